@@ -1,0 +1,4 @@
+subdir('runtime')
+subdir('splat')
+subdir('jobs')
+subdir('net')

@@ -1,0 +1,62 @@
+/* Runs ops in the order that their reads and writes demand: of two ops that share a variable,
+ * the one pushed first runs first if either writes it. Readers overlap.
+ * Ownership: the engine borrows its devices; a scope owns its variables and its pending ops.
+ * Threads: one worker for each device, and a pool for host ops. Any thread may push, an op too.
+ * An op must not wait. */
+#pragma once
+
+#include "runtime/device.h"
+
+enum { OP_MAX_VARIABLES = 8, OP_MAX_ARGUMENT_BYTES = 512 };
+
+struct engine;
+struct scope;    /* One job's ops. Its first error skips the rest of them, and no others. */
+struct variable; /* Stands for whatever its user says: a buffer, the model, a counter. */
+
+/* `stream` is NULL in a host op. */
+typedef bool op_function(struct stream *stream, const void *arguments, struct error *err);
+
+struct op {
+    const char *name;      /* Static text; it prefixes the op's error and keys its timing. */
+    struct device *device; /* NULL for the host pool. */
+    enum stream_role stream;
+    op_function *run;
+    const void *arguments; /* Copied by the push. */
+    size_t argument_bytes;
+    struct variable *reads[OP_MAX_VARIABLES]; /* NULL entries are ignored. */
+    struct variable *writes[OP_MAX_VARIABLES];
+};
+
+struct op_timing {
+    const char *name;
+    uint64_t runs;
+    double seconds;
+};
+
+MUST_CHECK bool engine_open(const struct device_list *devices, struct engine **out,
+                            struct error *err);
+void engine_close(struct engine *engine); /* After its scopes. Accepts NULL. */
+
+MUST_CHECK bool scope_open(struct engine *engine, struct scope **out, struct error *err);
+
+/* Skips the ops that have not begun, and waits for the others. Accepts NULL. */
+void scope_close(struct scope *scope);
+
+/* From now on, the device's work is waited for and checked after each op. */
+void scope_set_sync(struct scope *scope);
+
+/* Fails the scope with ERR_CANCELLED, unless it has failed already. Does not wait. */
+void scope_cancel(struct scope *scope);
+
+/* Lives until the scope closes. */
+MUST_CHECK bool scope_add_variable(struct scope *scope, struct variable **out, struct error *err);
+
+/* These three fail with the scope's first error. A steady stream of pushes allocates nothing.
+ * When a wait fails, none of the scope's ops is running or will run. */
+MUST_CHECK bool scope_push(struct scope *scope, const struct op *op, struct error *err);
+MUST_CHECK bool scope_wait(struct scope *scope, struct error *err);
+MUST_CHECK bool scope_wait_variable(struct scope *scope, struct variable *variable,
+                                    struct error *err); /* For the ops pushed on it so far. */
+
+/* Time spent in each op name, in order of first use. Returns how many it wrote. */
+size_t scope_timings(struct scope *scope, struct op_timing *timings, size_t capacity);

@@ -1,0 +1,45 @@
+/* A capture in host memory: posed photographs and sparse points, in the user's coordinates. */
+#pragma once
+
+#include "runtime/job_kind.h"
+
+enum { PHOTO_MAX_SIDE = 16384 };
+
+/* A pinhole: x right, y down, z forward. The top-left pixel's centre is (0.5, 0.5). */
+struct pinhole {
+    double rotation[3][3]; /* Camera from world. */
+    double translation[3];
+    double fx, fy, cx, cy; /* In pixels of the photograph as loaded. */
+};
+
+enum { PHOTO_PADDING_BYTES = 256 }; /* Readable after the last plane, for vector loads. */
+
+struct photo {
+    int width, height;
+    int channels;    /* 3, or 4 with straight alpha if some pixel is not opaque. */
+    uint8_t *planes; /* [channels][height][width] */
+};
+
+struct view {
+    char *name; /* As the model spells it. */
+    struct pinhole camera;
+    struct photo photo;
+};
+
+struct scene_point {
+    double position[3]; /* Finite. */
+    uint8_t rgb[3];
+};
+
+struct scene {
+    struct view *views; /* At least one, in name order. */
+    size_t view_count;
+    struct scene_point *points; /* Perhaps none. */
+    size_t point_count;
+};
+
+/* Reads host->input, decoding on all cores; warnings go to the job's log. Photographs are
+ * area-averaged to 1/downscale of their size. A failure leaves the scene empty. */
+MUST_CHECK bool scene_load(struct scene *scene, const struct job_host *host, int downscale,
+                           struct error *err);
+void scene_free(struct scene *scene); /* Also accepts a zeroed scene. */

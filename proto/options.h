@@ -1,0 +1,50 @@
+/* A job kind's options: one row drives validation, --help and docs.
+ * In JSON an option's key is its name with '_' for '-': --max-gaussians is "max_gaussians". */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "base/error.h"
+
+enum option_type {
+    OPTION_FLAG,     /* bool */
+    OPTION_INT,      /* int64_t */
+    OPTION_NUMBER,   /* double */
+    OPTION_DURATION, /* double, in seconds; as text also 90s, 5m, 1.5h, 1h30m */
+    OPTION_CHOICE,   /* int: the position in `choices` */
+    OPTION_COLOUR,   /* struct option_colour: black, white, random, or R,G,B from 0 to 1 */
+};
+
+struct option_colour {
+    bool random;
+    float rgb[3];
+};
+
+struct option_spec {
+    const char *name;
+    enum option_type type;
+    size_t offset;       /* Into the kind's struct of options. */
+    double min, max;     /* Inclusive; for integers, numbers and durations. */
+    const char *choices; /* "shard|replicate" */
+    const char *preset;  /* The default, as text. NULL leaves `unset`, for the kind to choose. */
+    double unset;        /* May lie outside the range; integers, numbers and durations only. */
+    const char *help;
+};
+
+struct option_table {
+    const struct option_spec *specs;
+    size_t count;
+    size_t struct_bytes;
+};
+
+/* Fills `values` from the defaults, then from `json` (an object, or NULL). A value is its JSON
+ * type or the text that a user would type; null means the default. An unknown key is ERR_USAGE,
+ * and suggests the nearest name. */
+MUST_CHECK bool options_from_json(const struct option_table *table, const cJSON *json, void *values,
+                                  struct error *err);
+
+/* Every option by key, unset ones as null; options_from_json reads it back. NULL without memory. */
+cJSON *options_to_json(const struct option_table *table, const void *values);
+
+/* By flag name or JSON key; NULL if there is none. */
+const struct option_spec *options_find(const struct option_table *table, const char *name);

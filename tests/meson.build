@@ -1,0 +1,14 @@
+harness_dep = declare_dependency(
+  link_with: static_library('harness', 'support/harness.c', dependencies: base_dep),
+  dependencies: base_dep,
+)
+
+subdir('base')
+subdir('proto')
+subdir('runtime')
+subdir('scene')
+subdir('splat')
+subdir('jobs')
+subdir('net')
+subdir('client')
+subdir('bench')
