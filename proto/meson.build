@@ -1,1 +1,8 @@
-proto_dep = declare_dependency(dependencies: [base_dep, cjson])
+proto_dep = declare_dependency(
+  link_with: static_library(
+    'proto',
+    'frame.c', 'message.c', 'methods.c', 'options.c',
+    dependencies: [base_dep, cjson],
+  ),
+  dependencies: [base_dep, cjson],
+)

@@ -48,3 +48,15 @@ cJSON *options_to_json(const struct option_table *table, const void *values);
 
 /* By flag name or JSON key; NULL if there is none. */
 const struct option_spec *options_find(const struct option_table *table, const char *name);
+
+/* The flag name nearest to a mistyped one; NULL if none is near. */
+const char *options_suggest(const struct option_table *table, const char *name);
+
+/* Stores one option in `values`, from the text that a user typed. */
+MUST_CHECK bool option_parse(const struct option_spec *spec, const char *text, void *values,
+                             struct error *err);
+
+enum { OPTION_KEY_BYTES = 64 };
+
+/* Writes the option's JSON key, and returns `key`. */
+const char *option_key(const struct option_spec *spec, char key[OPTION_KEY_BYTES]);

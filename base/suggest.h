@@ -1,0 +1,16 @@
+/* Finds the name that a user most likely meant:
+ *     struct suggestion nearest = {.typed = word};
+ *     for each name: suggestion_offer(&nearest, name);
+ *     if (nearest.name) ...
+ * Case, and the choice between '-' and '_', do not count. */
+#pragma once
+
+#include "base/common.h"
+
+struct suggestion {
+    const char *typed;
+    const char *name; /* Borrowed from an offer; NULL while none is close enough. */
+    size_t distance;
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *name);

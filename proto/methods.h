@@ -1,0 +1,55 @@
+/* The control protocol's vocabulary. One table drives dispatch, permissions and docs. */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "base/error.h"
+
+enum {
+    PROTOCOL_VERSION = 1,
+    DEFAULT_PORT = 6009,
+    FETCH_MAX_BYTES = 4 << 20,
+    METHOD_MAX_PARAMS = 8,
+};
+
+enum method {
+    METHOD_HELLO,
+    METHOD_SUBMIT,
+    METHOD_STATUS,
+    METHOD_LIST,
+    METHOD_WAIT,
+    METHOD_LOGS,
+    METHOD_CANCEL,
+    METHOD_FETCH,
+    METHOD_DEVICES,
+    METHOD_COUNT,
+};
+
+enum param_type { PARAM_TEXT, PARAM_COUNT, PARAM_FLAG, PARAM_OBJECT };
+
+struct param_spec {
+    const char *name;
+    enum param_type type; /* A count is a whole number from 0 to below 10^15. */
+    bool required;
+};
+
+struct method_spec {
+    const char *name;
+    bool before_login;                           /* Allowed over TCP without the token. */
+    bool names_job;                              /* Its `id` must be a job's. */
+    struct param_spec params[METHOD_MAX_PARAMS]; /* Unused entries have no name. */
+};
+
+extern const struct method_spec method_specs[METHOD_COUNT];
+
+/* An unknown name is ERR_USAGE, and suggests the nearest. */
+MUST_CHECK bool method_find(const char *name, enum method *out, struct error *err);
+
+/* Refuses missing, mistyped and unknown params; null counts as missing. Accepts NULL. */
+MUST_CHECK bool method_check_params(enum method method, const cJSON *params, struct error *err);
+
+enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_DONE, JOB_FAILED, JOB_CANCELLED };
+
+const char *job_state_name(enum job_state state);
+
+static inline bool job_state_has_ended(enum job_state state) { return state >= JOB_DONE; }
