@@ -24,7 +24,8 @@ size_t account_peak_bytes(struct account *account);
 MUST_CHECK bool block_alloc(struct account *account, struct stream *stream, size_t bytes,
                             struct block **out, struct error *err);
 
-/* Other streams get the block only once the work queued on `stream` ends. Accepts NULL. */
+/* Other streams get the block only once the work queued on `stream` ends. That is the work of ops
+ * that have begun: free a block in the last op that uses it, or after a wait. Accepts NULL. */
 void block_free(struct block *block, struct stream *stream);
 
 void *block_data(const struct block *block);   /* In the device's address space; NULL for NULL. */

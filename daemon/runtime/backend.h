@@ -1,0 +1,56 @@
+/* What a type of device provides; the rest of the runtime is the same for all types.
+ * Threads: any thread may call any entry, several at once. */
+#pragma once
+
+#include "runtime/device.h"
+
+struct backend {
+    enum device_type type;
+    void (*close)(void *context);
+    void (*bind_thread)(void *context); /* Optional. The device's worker calls it first. */
+
+    /* Aligned to BLOCK_ALIGNMENT, or NULL. `raw_free` gets the same size. */
+    void *(*raw_alloc)(void *context, size_t bytes);
+    void (*raw_free)(void *context, void *data, size_t bytes);
+
+    bool (*upload)(void *context, enum stream_role stream, void *to, const void *from, size_t bytes,
+                   struct error *err);
+    bool (*download)(void *context, enum stream_role stream, void *to, const void *from,
+                     size_t bytes, struct error *err);
+    bool (*zero)(void *context, enum stream_role stream, void *to, size_t bytes, struct error *err);
+
+    /* NULL if work has always ended by the time that the op which issued it returns. */
+    const struct backend_events *events;
+};
+
+/* An event stands for the work issued to a stream before the event's latest record. */
+struct backend_events {
+    bool (*open)(void *context, void **event, struct error *err);
+    void (*close)(void *context, void *event);
+    bool (*record)(void *context, void *event, enum stream_role stream, struct error *err);
+    bool (*has_ended)(void *context, void *event); /* Never waits. */
+
+    /* Makes the stream wait, and returns at once. The event may be of another device that has
+     * the same backend. */
+    bool (*follow)(void *context, void *event, enum stream_role stream, struct error *err);
+
+    /* Makes the caller wait. Fails if the device did. */
+    bool (*synchronize)(void *context, void *event, struct error *err);
+};
+
+struct device_spec {
+    const struct backend *backend;
+    void *context;
+    struct team *team; /* Optional; the context owns it. */
+    char name[16];
+    char model[128];
+    size_t limit_bytes;
+    enum allocator_strategy allocator;
+};
+
+/* For device_list_open and tests. The device owns the context from here on, even on failure. */
+MUST_CHECK bool device_list_add(struct device_list *list, const struct device_spec *spec,
+                                struct error *err);
+
+/* Fills in the backend, context, team and model of a spec that has the rest. */
+MUST_CHECK bool cpu_backend_open(struct device_spec *spec, unsigned threads, struct error *err);

@@ -1,0 +1,58 @@
+#include "runtime/device_internal.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "runtime/team.h"
+
+static void device_close(struct device *device)
+{
+    allocator_close(device->allocator);
+    for (int role = 0; role < STREAM_ROLES; role++)
+        stream_close(&device->streams[role]);
+    device->spec.backend->close(device->spec.context);
+    free(device);
+}
+
+bool device_list_add(struct device_list *list, const struct device_spec *spec, struct error *err)
+{
+    assert(list->count < MAX_DEVICES);
+    struct device *device = calloc(1, sizeof *device);
+    if (!device) {
+        spec->backend->close(spec->context);
+        return error_set(err, ERR_MEMORY, "no memory for a device");
+    }
+    device->spec = *spec;
+    device->index = list->count;
+    for (int role = 0; role < STREAM_ROLES; role++)
+        if (!stream_open(&device->streams[role], &device->spec, role, err))
+            goto fail;
+    if (!allocator_open(&device->spec, &device->allocator, err))
+        goto fail;
+    list->devices[list->count++] = device;
+    return true;
+fail:
+    device_close(device);
+    return false;
+}
+
+void device_list_close(struct device_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        device_close(list->devices[i]);
+    *list = (struct device_list){0};
+}
+
+enum device_type device_type(const struct device *device) { return device->spec.backend->type; }
+const char *device_name(const struct device *device) { return device->spec.name; }
+const char *device_model(const struct device *device) { return device->spec.model; }
+
+unsigned device_threads(const struct device *device)
+{
+    return device->spec.team ? team_size(device->spec.team) : 1;
+}
+
+struct stream *device_stream(struct device *device, enum stream_role role)
+{
+    return &device->streams[role];
+}

@@ -1,0 +1,101 @@
+/* The engine's parts. One lock guards them all: an op is a whole stage, so the lock is seldom
+ * contended, and under it an op joins the queues of all its variables in one step. */
+#pragma once
+
+#include <stdalign.h>
+
+#include "runtime/device_internal.h"
+#include "runtime/engine.h"
+#include "runtime/list.h"
+
+enum { MAX_STREAMS = MAX_DEVICES * STREAM_ROLES, MAX_HOST_WORKERS = 8 };
+
+/* Pushed ops that may run now, for one device's worker or for the host pool. */
+struct lane {
+    struct link ready;
+    pthread_cond_t filled;
+};
+
+struct worker {
+    struct engine *engine;
+    struct lane *lane;
+    struct device *device; /* NULL in the host pool. */
+    pthread_t thread;
+};
+
+struct engine {
+    pthread_mutex_t lock;
+    bool closing;
+    struct link skipped; /* Ready ops of failed scopes; empty whenever the lock is free. */
+
+    struct lane lanes[MAX_DEVICES + 1]; /* By device index, then the host pool's. */
+    size_t lane_count;
+    struct worker workers[MAX_DEVICES + MAX_HOST_WORKERS];
+    size_t worker_count;
+
+    /* An array of marks has an entry for each of these. */
+    struct stream *streams[MAX_STREAMS];
+    size_t stream_count;
+};
+
+struct scope {
+    struct engine *engine;
+    struct error error; /* ERR_NONE until the first failure. */
+    bool sync;
+    uint64_t pushed_count;
+    size_t pending_count;
+    struct link variables, spare_ops, waiters;
+    struct op_timing *timings;
+    size_t timing_count, timing_capacity;
+    uint64_t marks[MAX_STREAMS]; /* Where the device work of its finished ops ends. */
+};
+
+struct variable {
+    struct link link;
+    struct link blocked; /* Accesses in push order. */
+    size_t reader_count; /* Granted and not yet finished. */
+    bool has_writer;
+    size_t pending_count; /* Blocked or granted. */
+
+    /* Where the device work of its finished ops ends: of the last writer, and of all. */
+    size_t written_stream;
+    uint64_t written_mark;
+    uint64_t marks[];
+};
+
+struct access {
+    struct link link;
+    struct pending_op *op;
+    struct variable *variable;
+    bool writes;
+};
+
+struct pending_op {
+    struct link link; /* In a lane, or among the skipped or spare ops. */
+    struct scope *scope;
+    uint64_t serial;
+    const char *name;
+    size_t timing_index;
+    op_function *run;
+    struct lane *lane;
+    struct stream *stream; /* NULL on the host. */
+    size_t stream_index;
+    uint64_t end_mark;
+    size_t blocked_count, access_count;
+    struct access accesses[2 * OP_MAX_VARIABLES];
+    alignas(max_align_t) unsigned char arguments[OP_MAX_ARGUMENT_BYTES];
+};
+
+/* All of these need the lock. */
+
+/* variable.c: which op may run when. */
+void accesses_join(struct pending_op *op, const struct op *description);
+void accesses_leave(struct pending_op *op);
+void accesses_collect_marks(const struct pending_op *op, uint64_t *marks); /* To wait for. */
+
+/* engine.c: who runs it. */
+void engine_add_ready(struct engine *engine, struct pending_op *op);
+void engine_skip_ready(struct engine *engine, const struct scope *scope);
+
+/* scope.c: what follows. */
+void scope_finish_op(struct pending_op *op, double seconds, const struct error *failure);

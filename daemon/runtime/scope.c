@@ -1,0 +1,263 @@
+/* Pushing, waiting and failing. Static functions need the engine's lock. */
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/engine_internal.h"
+
+/* Lives on the waiting thread's stack, and is signalled once. */
+struct waiter {
+    struct link link;
+    const struct variable *variable; /* NULL to wait until the scope has no ops. */
+    uint64_t below_serial;           /* Ops on the variable that were pushed later do not count. */
+    size_t remaining_count;
+    bool done;
+    pthread_cond_t woken;
+    uint64_t marks[MAX_STREAMS];
+};
+
+static bool has_failed(const struct scope *scope) { return scope->error.code != ERR_NONE; }
+
+static bool uses(const struct pending_op *op, const struct variable *variable)
+{
+    for (size_t i = 0; i < op->access_count; i++)
+        if (op->accesses[i].variable == variable)
+            return true;
+    return false;
+}
+
+static void wake_if_done(struct scope *scope, struct waiter *waiter)
+{
+    if (waiter->done || (waiter->variable ? waiter->remaining_count : scope->pending_count))
+        return;
+    waiter->done = true;
+    memcpy(waiter->marks, waiter->variable ? waiter->variable->marks : scope->marks,
+           scope->engine->stream_count * sizeof *waiter->marks);
+    pthread_cond_signal(&waiter->woken);
+}
+
+static void retire(struct pending_op *op)
+{
+    struct scope *scope = op->scope;
+    accesses_leave(op);
+    if (op->end_mark)
+        scope->marks[op->stream_index] = op->end_mark;
+    scope->pending_count--;
+    LIST_EACH (at, &scope->waiters) {
+        struct waiter *waiter = LIST_ITEM(at, struct waiter, link);
+        if (op->serial < waiter->below_serial && uses(op, waiter->variable))
+            waiter->remaining_count--;
+        wake_if_done(scope, waiter);
+    }
+    list_append(&scope->spare_ops, &op->link);
+}
+
+/* Here and not on a worker, so that a failed job never waits behind another job's op. */
+static void retire_skipped(struct engine *engine)
+{
+    while (!list_is_empty(&engine->skipped))
+        retire(LIST_ITEM(list_pop(&engine->skipped), struct pending_op, link));
+}
+
+static void fail(struct scope *scope, const struct error *failure)
+{
+    if (has_failed(scope))
+        return;
+    scope->error = *failure;
+    engine_skip_ready(scope->engine, scope);
+    retire_skipped(scope->engine);
+}
+
+static bool check(const struct scope *scope, struct error *err)
+{
+    if (has_failed(scope))
+        *err = scope->error;
+    return !has_failed(scope);
+}
+
+void scope_finish_op(struct pending_op *op, double seconds, const struct error *failure)
+{
+    struct scope *scope = op->scope;
+    scope->timings[op->timing_index].runs++;
+    scope->timings[op->timing_index].seconds += seconds;
+    if (failure)
+        fail(scope, failure);
+    retire(op);
+    retire_skipped(scope->engine);
+}
+
+/* Waits for the ops, and then for the work that they left on streams. Lets go of the lock. */
+static void await(struct scope *scope, const struct variable *variable)
+{
+    struct engine *engine = scope->engine;
+    struct waiter waiter = {
+        .variable = variable,
+        .below_serial = scope->pushed_count,
+        .remaining_count = variable ? variable->pending_count : 0,
+        .woken = PTHREAD_COND_INITIALIZER,
+    };
+    list_append(&scope->waiters, &waiter.link);
+    wake_if_done(scope, &waiter);
+    while (!waiter.done)
+        pthread_cond_wait(&waiter.woken, &engine->lock);
+    list_remove(&waiter.link);
+    pthread_cond_destroy(&waiter.woken);
+
+    for (size_t s = 0; s < engine->stream_count; s++) {
+        if (!waiter.marks[s])
+            continue;
+        struct error err;
+        pthread_mutex_unlock(&engine->lock);
+        bool ok = stream_synchronize(engine->streams[s], waiter.marks[s], &err);
+        pthread_mutex_lock(&engine->lock);
+        if (!ok)
+            fail(scope, &err);
+    }
+}
+
+bool scope_wait_variable(struct scope *scope, struct variable *variable, struct error *err)
+{
+    pthread_mutex_lock(&scope->engine->lock);
+    await(scope, variable);
+    if (has_failed(scope))
+        await(scope, NULL);
+    bool ok = check(scope, err);
+    pthread_mutex_unlock(&scope->engine->lock);
+    return ok;
+}
+
+bool scope_wait(struct scope *scope, struct error *err)
+{
+    return scope_wait_variable(scope, NULL, err);
+}
+
+static bool find_timing(struct scope *scope, const char *name, size_t *index)
+{
+    for (*index = 0; *index < scope->timing_count; ++*index)
+        if (scope->timings[*index].name == name || strcmp(scope->timings[*index].name, name) == 0)
+            return true;
+    if (scope->timing_count == scope->timing_capacity) {
+        size_t capacity = MAX(2 * scope->timing_capacity, 16);
+        struct op_timing *timings = realloc(scope->timings, capacity * sizeof *timings);
+        if (!timings)
+            return false;
+        scope->timings = timings;
+        scope->timing_capacity = capacity;
+    }
+    scope->timings[scope->timing_count++] = (struct op_timing){.name = name};
+    return true;
+}
+
+static struct pending_op *take_spare_op(struct scope *scope)
+{
+    if (list_is_empty(&scope->spare_ops))
+        return malloc(sizeof(struct pending_op));
+    return LIST_ITEM(list_pop(&scope->spare_ops), struct pending_op, link);
+}
+
+static void add_op(struct scope *scope, const struct op *description)
+{
+    struct engine *engine = scope->engine;
+    struct device *device = description->device;
+    size_t timing_index;
+    struct pending_op *op =
+        find_timing(scope, description->name, &timing_index) ? take_spare_op(scope) : NULL;
+    if (!op) {
+        struct error err;
+        error_format(&err, ERR_MEMORY, "%s: no memory to queue it", description->name);
+        fail(scope, &err);
+        return;
+    }
+    op->scope = scope;
+    op->serial = scope->pushed_count++;
+    op->name = description->name;
+    op->timing_index = timing_index;
+    op->run = description->run;
+    op->lane = &engine->lanes[device ? device->index : engine->lane_count - 1];
+    op->stream = device ? device_stream(device, description->stream) : NULL;
+    op->stream_index = device ? device->index * STREAM_ROLES + description->stream : 0;
+    assert(!device || engine->streams[op->stream_index] == op->stream);
+    op->end_mark = 0;
+    if (description->argument_bytes)
+        memcpy(op->arguments, description->arguments, description->argument_bytes);
+    scope->pending_count++;
+    accesses_join(op, description);
+}
+
+bool scope_push(struct scope *scope, const struct op *op, struct error *err)
+{
+    assert(op->name && op->run && op->argument_bytes <= OP_MAX_ARGUMENT_BYTES);
+    pthread_mutex_lock(&scope->engine->lock);
+    if (!has_failed(scope))
+        add_op(scope, op);
+    bool ok = check(scope, err);
+    pthread_mutex_unlock(&scope->engine->lock);
+    return ok;
+}
+
+bool scope_open(struct engine *engine, struct scope **out, struct error *err)
+{
+    struct scope *scope = calloc(1, sizeof *scope);
+    if (!scope)
+        return error_set(err, ERR_MEMORY, "no memory for a job's ops");
+    scope->engine = engine;
+    list_init(&scope->variables);
+    list_init(&scope->spare_ops);
+    list_init(&scope->waiters);
+    *out = scope;
+    return true;
+}
+
+void scope_close(struct scope *scope)
+{
+    if (!scope)
+        return;
+    scope_cancel(scope);
+    pthread_mutex_lock(&scope->engine->lock);
+    await(scope, NULL);
+    pthread_mutex_unlock(&scope->engine->lock);
+    LIST_EACH (at, &scope->variables)
+        free(LIST_ITEM(at, struct variable, link));
+    LIST_EACH (at, &scope->spare_ops)
+        free(LIST_ITEM(at, struct pending_op, link));
+    free(scope->timings);
+    free(scope);
+}
+
+void scope_set_sync(struct scope *scope)
+{
+    pthread_mutex_lock(&scope->engine->lock);
+    scope->sync = true;
+    pthread_mutex_unlock(&scope->engine->lock);
+}
+
+void scope_cancel(struct scope *scope)
+{
+    pthread_mutex_lock(&scope->engine->lock);
+    fail(scope, &(struct error){.code = ERR_CANCELLED, .text = "cancelled"});
+    pthread_mutex_unlock(&scope->engine->lock);
+}
+
+bool scope_add_variable(struct scope *scope, struct variable **out, struct error *err)
+{
+    struct variable *variable =
+        calloc(1, sizeof *variable + scope->engine->stream_count * sizeof *variable->marks);
+    if (!variable)
+        return error_set(err, ERR_MEMORY, "no memory for a job's variables");
+    list_init(&variable->blocked);
+    pthread_mutex_lock(&scope->engine->lock);
+    list_append(&scope->variables, &variable->link);
+    pthread_mutex_unlock(&scope->engine->lock);
+    *out = variable;
+    return true;
+}
+
+size_t scope_timings(struct scope *scope, struct op_timing *timings, size_t capacity)
+{
+    pthread_mutex_lock(&scope->engine->lock);
+    size_t count = MIN(scope->timing_count, capacity);
+    for (size_t i = 0; i < count; i++)
+        timings[i] = scope->timings[i];
+    pthread_mutex_unlock(&scope->engine->lock);
+    return count;
+}

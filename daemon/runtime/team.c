@@ -1,0 +1,174 @@
+/* Every task ever run has a ticket from one counter that never resets. A thread that wins a ticket
+ * knows that its run cannot end without it, so it may read that run's description, and a thread
+ * that wakes late finds no ticket and touches nothing. */
+#include "runtime/team.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "runtime/processor.h"
+#include "runtime/thread.h"
+
+enum { CACHE_LINE = 64, SPINS_BETWEEN_CLOCKS = 32 };
+
+/* Bridges the gaps between the stages of a step, and is about what a sleep and a wake-up cost. */
+static const double SPIN_SECONDS = 80e-6;
+
+/* A waiter reads `rings`, checks its condition, and then waits for `rings` to change. */
+struct bell {
+    atomic_uint rings;
+    atomic_uint sleepers;
+};
+
+struct member {
+    struct team *team;
+    unsigned index;
+    pthread_t thread;
+};
+
+struct team {
+    /* Written once a run, by the caller. */
+    alignas(CACHE_LINE) struct bell started;
+    _Atomic uint64_t end_ticket;
+    uint64_t first_ticket;
+    team_task *task;
+    void *context;
+    atomic_bool closing;
+    unsigned size;
+    double spin_seconds;
+    struct member *members; /* Entry 0 stands for the caller. */
+
+    alignas(CACHE_LINE) _Atomic uint64_t next_ticket;
+
+    alignas(CACHE_LINE) _Atomic uint64_t ended_tickets;
+    struct bell ended;
+};
+
+static void bell_ring(struct bell *bell, size_t wake_count)
+{
+    atomic_fetch_add(&bell->rings, 1);
+    if (atomic_load(&bell->sleepers))
+        syscall(SYS_futex, &bell->rings, FUTEX_WAKE_PRIVATE, (int)MIN(wake_count, INT_MAX), NULL);
+}
+
+/* May return early. */
+static void bell_wait(struct bell *bell, unsigned rings_seen, double spin_seconds)
+{
+    for (double end = clock_seconds() + spin_seconds; clock_seconds() < end;) {
+        for (int i = 0; i < SPINS_BETWEEN_CLOCKS; i++) {
+            if (atomic_load(&bell->rings) != rings_seen)
+                return;
+            processor_relax();
+        }
+    }
+    atomic_fetch_add(&bell->sleepers, 1);
+    syscall(SYS_futex, &bell->rings, FUTEX_WAIT_PRIVATE, rings_seen, NULL);
+    atomic_fetch_sub(&bell->sleepers, 1);
+}
+
+/* Runs tasks until none is left. True if this thread ended the run. */
+static bool take_tasks(struct team *team, unsigned thread)
+{
+    uint64_t taken = 0, end = atomic_load(&team->end_ticket);
+    uint64_t ticket = atomic_load(&team->next_ticket);
+    while (ticket < end) {
+        if (!atomic_compare_exchange_weak(&team->next_ticket, &ticket, ticket + 1))
+            continue;
+        team->task(team->context, ticket - team->first_ticket, thread);
+        taken++;
+        ticket++;
+    }
+    return taken && atomic_fetch_add(&team->ended_tickets, taken) + taken == end;
+}
+
+static void *member_main(void *argument)
+{
+    const struct member *member = argument;
+    struct team *team = member->team;
+    float_mode_set(float_mode() | FLOAT_MODE_FLUSH_DENORMALS);
+    for (;;) {
+        unsigned rings = atomic_load(&team->started.rings);
+        if (atomic_load(&team->closing))
+            return NULL;
+        if (take_tasks(team, member->index))
+            bell_ring(&team->ended, 1);
+        bell_wait(&team->started, rings, team->spin_seconds);
+    }
+}
+
+static void share_tasks(struct team *team, size_t count, team_task *task, void *context)
+{
+    team->task = task;
+    team->context = context;
+    team->first_ticket = atomic_load(&team->end_ticket);
+    uint64_t end = team->first_ticket + count;
+    atomic_store(&team->end_ticket, end);
+    bell_ring(&team->started, count - 1);
+    take_tasks(team, 0);
+    for (;;) {
+        unsigned rings = atomic_load(&team->ended.rings);
+        if (atomic_load(&team->ended_tickets) == end)
+            return;
+        bell_wait(&team->ended, rings, team->spin_seconds);
+    }
+}
+
+void team_run(struct team *team, size_t count, team_task *task, void *context)
+{
+    uint64_t mode = float_mode();
+    float_mode_set(mode | FLOAT_MODE_FLUSH_DENORMALS);
+    if (team->size > 1 && count > 1) {
+        share_tasks(team, count, task, context);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            task(context, i, 0);
+    }
+    float_mode_set(mode);
+}
+
+bool team_open(unsigned size, struct team **out, struct error *err)
+{
+    struct team *team = aligned_alloc(alignof(struct team), sizeof *team);
+    struct member *members = calloc(MAX(size, 1), sizeof *members);
+    if (!team || !members) {
+        free(members);
+        free(team);
+        return error_set(err, ERR_MEMORY, "no memory for a team of %u threads", size);
+    }
+    /* With more threads than cores, spinning would hold up the very thread that it waits for. */
+    *team = (struct team){
+        .size = 1,
+        .spin_seconds = size <= cores_available() ? SPIN_SECONDS : 0,
+        .members = members,
+    };
+    for (; team->size < size; team->size++) {
+        struct member *member = &members[team->size];
+        *member = (struct member){.team = team, .index = team->size};
+        if (!thread_start(&member->thread, "team", member_main, member, err)) {
+            team_close(team);
+            return false;
+        }
+    }
+    *out = team;
+    return true;
+}
+
+void team_close(struct team *team)
+{
+    if (!team)
+        return;
+    atomic_store(&team->closing, true);
+    bell_ring(&team->started, team->size);
+    for (unsigned i = 1; i < team->size; i++)
+        pthread_join(team->members[i].thread, NULL);
+    free(team->members);
+    free(team);
+}
+
+unsigned team_size(const struct team *team) { return team->size; }

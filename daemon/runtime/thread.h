@@ -1,0 +1,10 @@
+#pragma once
+
+#include <pthread.h>
+
+#include "base/error.h"
+
+/* Starts a joinable thread with a roomy stack, whatever `ulimit -s` says, and with outside signals
+ * blocked. Debuggers and `top` show the first 15 bytes of `name`. */
+MUST_CHECK bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
+                             void *argument, struct error *err);
