@@ -79,11 +79,13 @@ static struct block *find_block(struct allocator *a, size_t bytes, const struct 
         release_cache(a);
         return add_segment(a, pool, bytes);
     }
-    struct block *block = pool_take(pool, bytes, stream);
+    /* A block that is cut from a much larger segment would keep all of that from going back. */
+    size_t max_segment_bytes = pool == &a->pools[POOL_LARGE] ? 4 * bytes : SIZE_MAX;
+    struct block *block = pool_take(pool, bytes, max_segment_bytes, stream);
     if (block)
         return block;
     pool_settle(pool, false);
-    block = pool_take(pool, bytes, stream);
+    block = pool_take(pool, bytes, max_segment_bytes, stream);
     if (block || a->device->allocator == ALLOCATOR_RESERVE)
         return block;
 
@@ -122,7 +124,7 @@ static struct block *find_block_when_full(struct allocator *a, size_t bytes,
     if (a->device->allocator != ALLOCATOR_RESERVE)
         block = add_segment(a, pool_for(a, bytes), bytes);
     for (int i = 0; i < POOLS && !block && a->device->allocator != ALLOCATOR_DIRECT; i++)
-        block = pool_take(&a->pools[i], bytes, stream);
+        block = pool_take(&a->pools[i], bytes, SIZE_MAX, stream);
     return block;
 }
 
@@ -182,7 +184,7 @@ bool block_alloc(struct account *account, struct stream *stream, size_t bytes, s
     struct block *block = NULL;
     pthread_mutex_lock(&a->lock);
     size_t padded = MAX(bytes, 1);
-    if (bytes <= MIN(a->device->limit_bytes, SIZE_MAX / 2)) {
+    if (bytes <= MIN(a->device->limit_bytes, SIZE_MAX / 8)) {
         if (a->device->allocator != ALLOCATOR_DIRECT)
             padded = ROUND_UP(padded, BLOCK_ALIGNMENT);
         block = find_block(a, padded, stream);

@@ -41,7 +41,7 @@ struct block *pool_adopt_segment(struct pool *pool, void *data, size_t bytes)
                               : LIST_ITEM(list_pop(&pool->spare), struct block, link);
     if (!block)
         return NULL;
-    *block = (struct block){.data = data, .bytes = bytes, .pool = pool};
+    *block = (struct block){.data = data, .bytes = bytes, .segment_bytes = bytes, .pool = pool};
     list_init(&block->link);
     list_init(&block->busy_link);
     return block;
@@ -60,13 +60,15 @@ static void unlist(struct block *block)
     list_remove(&block->busy_link);
 }
 
-struct block *pool_take(struct pool *pool, size_t bytes, const struct stream *stream)
+struct block *pool_take(struct pool *pool, size_t bytes, size_t max_segment_bytes,
+                        const struct stream *stream)
 {
     struct block *best = NULL;
     for (size_t i = size_class_of(bytes); i < SIZE_CLASSES && !best; i++) {
         LIST_EACH (at, &pool->classes[i]) {
             struct block *block = LIST_ITEM(at, struct block, link);
-            bool usable = !block->busy_stream || block->busy_stream == stream;
+            bool usable = (!block->busy_stream || block->busy_stream == stream) &&
+                          block->segment_bytes <= max_segment_bytes;
             if (usable && block->bytes >= bytes && (!best || block->bytes < best->bytes))
                 best = block;
             if (best && best->bytes == bytes)
@@ -85,6 +87,7 @@ void pool_split(struct block *block, size_t bytes)
     struct block *rest = pool_adopt_segment(block->pool, block->data + bytes, block->bytes - bytes);
     if (!rest)
         return; /* The block serves as it is. */
+    rest->segment_bytes = block->segment_bytes;
     rest->before = block;
     rest->after = block->after;
     if (rest->after)
@@ -142,7 +145,8 @@ bool pool_remove_segment(struct pool *pool, size_t below_bytes, void **data, siz
     for (size_t i = 0; i <= size_class_of(below_bytes); i++) {
         LIST_EACH (at, &pool->classes[i]) {
             struct block *block = LIST_ITEM(at, struct block, link);
-            if (block->before || block->after || block->busy_stream || block->bytes >= below_bytes)
+            if (block->bytes < block->segment_bytes || block->busy_stream ||
+                block->bytes >= below_bytes)
                 continue;
             *data = block->data;
             *bytes = block->bytes;

@@ -10,7 +10,7 @@ enum { CLASSES_PER_DOUBLING = 8, SIZE_CLASSES = 64 * CLASSES_PER_DOUBLING };
 
 struct block {
     char *data;
-    size_t bytes, asked_bytes;
+    size_t bytes, asked_bytes, segment_bytes;
     struct pool *pool;
     struct block *before, *after; /* Neighbours in the segment. */
     struct account *account;      /* NULL while the block is free. */
@@ -38,8 +38,10 @@ void pool_close(struct pool *pool); /* After its segments. */
 /* Describes a new segment as one block, not yet free. NULL if host memory ran out. */
 struct block *pool_adopt_segment(struct pool *pool, void *data, size_t bytes);
 
-/* Takes out the smallest free block of at least `bytes` that `stream` may use now, or NULL. */
-struct block *pool_take(struct pool *pool, size_t bytes, const struct stream *stream);
+/* Takes out the smallest free block of at least `bytes` that `stream` may use now and whose
+ * segment is small enough, or NULL. */
+struct block *pool_take(struct pool *pool, size_t bytes, size_t max_segment_bytes,
+                        const struct stream *stream);
 
 /* Gives back what a taken block has beyond `bytes`, if that is worth keeping apart. */
 void pool_split(struct block *block, size_t bytes);

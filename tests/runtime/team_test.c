@@ -1,0 +1,83 @@
+#include <float.h>
+#include <stdatomic.h>
+
+#include "runtime/team.h"
+#include "tests/runtime/latch.h"
+#include "tests/support/harness.h"
+
+enum { MAX_TASKS = 100, MAX_THREADS = 9 };
+
+/* Not atomic, so that ThreadSanitizer judges the team's ordering. */
+struct tally {
+    struct test *t;
+    unsigned size;
+    int runs[MAX_TASKS];
+    size_t next_task_of[MAX_THREADS];
+};
+
+static void count_task(void *context, size_t task, unsigned thread)
+{
+    struct tally *tally = context;
+    REQUIRE(tally->t, thread < tally->size && task < MAX_TASKS);
+    CHECK(tally->t, task >= tally->next_task_of[thread]);
+    tally->next_task_of[thread] = task + 1;
+    tally->runs[task]++;
+}
+
+TEST(every_task_runs_once_and_in_order_at_any_team_size)
+{
+    const unsigned sizes[] = {1, 2, 3, MAX_THREADS};
+    for (size_t s = 0; s < COUNT_OF(sizes); s++) {
+        struct team *team;
+        struct error err;
+        REQUIRE(t, team_open(sizes[s], &team, &err));
+        CHECK(t, team_size(team) == sizes[s]);
+        for (int round = 0; round < 2000; round++) {
+            struct tally tally = {.t = t, .size = sizes[s]};
+            size_t count = random_below(&t->random, round % 2 ? MAX_TASKS + 1 : 4);
+            team_run(team, count, count_task, &tally);
+            for (size_t i = 0; i < MAX_TASKS; i++)
+                CHECK(t, tally.runs[i] == (i < count));
+        }
+        team_close(team);
+    }
+}
+
+struct meeting {
+    struct latch everyone;
+    atomic_uint met_threads, flushing_threads; /* A bit for each. */
+};
+
+static bool flushes_denormals(void)
+{
+    volatile float smallest = FLT_MIN, denormal = FLT_TRUE_MIN;
+    volatile float halved = smallest / 2, scaled = denormal * 0x1p100f;
+    return halved == 0 && scaled == 0;
+}
+
+static void meet_task(void *context, size_t task, unsigned thread)
+{
+    (void)task;
+    struct meeting *meeting = context;
+    if (latch_meet(&meeting->everyone))
+        meeting->met_threads |= 1u << thread;
+    if (flushes_denormals())
+        meeting->flushing_threads |= 1u << thread;
+}
+
+TEST(all_threads_work_at_once_and_flush_denormals_only_meanwhile)
+{
+    for (unsigned size = 1; size <= 5; size++) {
+        struct team *team;
+        struct error err;
+        REQUIRE(t, team_open(size, &team, &err));
+        for (int round = 0; round < 50 && !t->failures; round++) {
+            struct meeting meeting = {.everyone = {.remaining = (int)size}};
+            team_run(team, size, meet_task, &meeting);
+            CHECK(t, meeting.met_threads == (1u << size) - 1);
+            CHECK(t, meeting.flushing_threads == (1u << size) - 1);
+            CHECK(t, !flushes_denormals());
+        }
+        team_close(team);
+    }
+}
