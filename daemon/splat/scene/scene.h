@@ -43,3 +43,7 @@ struct scene {
 MUST_CHECK bool scene_load(struct scene *scene, const struct job_host *host, int downscale,
                            struct error *err);
 void scene_free(struct scene *scene); /* Also accepts a zeroed scene. */
+
+/* `scene_load`, refusing photographs that need more than `memory_bytes`. */
+MUST_CHECK bool scene_load_within(struct scene *scene, const struct job_host *host, int downscale,
+                                  uint64_t memory_bytes, struct error *err);

@@ -1,0 +1,1 @@
+demo_dep = declare_dependency(dependencies: base_dep)

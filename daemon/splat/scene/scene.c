@@ -1,0 +1,61 @@
+#include "splat/scene/scene.h"
+
+#include <stdlib.h>
+#include <uv.h>
+
+#include "splat/scene/colmap.h"
+#include "splat/scene/photo.h"
+#include "splat/scene/views.h"
+
+bool scene_load_within(struct scene *scene, const struct job_host *host, int downscale,
+                       uint64_t memory_bytes, struct error *err)
+{
+    *scene = (struct scene){0};
+    struct source *source = NULL;
+    struct capture capture = {0};
+    bool ok = source_open(host->input, &source, err) && colmap_read(source, host, &capture, err);
+    if (ok) {
+        scene->views = calloc(capture.shot_count, sizeof *scene->views);
+        ok = scene->views || error_set(err, ERR_MEMORY, "no memory for the scene's views");
+    }
+    if (ok) {
+        scene->view_count = capture.shot_count;
+        scene->points = capture.points;
+        scene->point_count = capture.point_count;
+        capture.points = NULL;
+        struct views_request request = {.host = host,
+                                        .source = source,
+                                        .capture = &capture,
+                                        .downscale = downscale,
+                                        .memory_bytes = memory_bytes};
+        ok = views_load(&request, scene->views, err);
+    }
+    capture_free(&capture);
+    source_close(source);
+    if (ok)
+        return true;
+    scene_free(scene);
+    if (err->code == ERR_NOT_FOUND) /* To a client, that code means an unknown job. */
+        err->code = ERR_INPUT;
+    return false;
+}
+
+bool scene_load(struct scene *scene, const struct job_host *host, int downscale, struct error *err)
+{
+    uint64_t memory = uv_get_total_memory(), allowed = uv_get_constrained_memory();
+    if (allowed > 0)
+        memory = MIN(memory, allowed);
+    /* The rest is for the model and for everything else on the machine. */
+    return scene_load_within(scene, host, downscale, memory / 4 * 3, err);
+}
+
+void scene_free(struct scene *scene)
+{
+    for (size_t i = 0; i < scene->view_count; i++) {
+        free(scene->views[i].name);
+        photo_free(&scene->views[i].photo);
+    }
+    free(scene->views);
+    free(scene->points);
+    *scene = (struct scene){0};
+}
