@@ -49,3 +49,12 @@ void suggestion_offer(struct suggestion *suggestion, const char *name)
         suggestion->distance = distance;
     }
 }
+
+void suggestion_format(const struct suggestion *suggestion, const char *what, struct error *err)
+{
+    if (suggestion->name)
+        error_format(err, ERR_USAGE, "unknown %s '%s'; did you mean '%s'?", what, suggestion->typed,
+                     suggestion->name);
+    else
+        error_format(err, ERR_USAGE, "unknown %s '%s'", what, suggestion->typed);
+}

@@ -5,7 +5,7 @@
  * Case, and the choice between '-' and '_', do not count. */
 #pragma once
 
-#include "base/common.h"
+#include "base/error.h"
 
 struct suggestion {
     const char *typed;
@@ -14,3 +14,9 @@ struct suggestion {
 };
 
 void suggestion_offer(struct suggestion *suggestion, const char *name);
+
+/* Sets ERR_USAGE to "unknown WHAT 'typed'", with the suggestion if there is one. */
+void suggestion_format(const struct suggestion *suggestion, const char *what, struct error *err);
+
+/* The same, yielding false like error_set. */
+#define suggestion_refuse(...) (suggestion_format(__VA_ARGS__), error_false())

@@ -32,14 +32,6 @@ const struct method_spec method_specs[METHOD_COUNT] = {
 };
 /* clang-format on */
 
-static bool refuse_name(const char *what, const struct suggestion *nearest, struct error *err)
-{
-    if (nearest->name)
-        return error_set(err, ERR_USAGE, "unknown %s '%s'; did you mean '%s'?", what,
-                         nearest->typed, nearest->name);
-    return error_set(err, ERR_USAGE, "unknown %s '%s'", what, nearest->typed);
-}
-
 bool method_find(const char *name, enum method *out, struct error *err)
 {
     for (enum method method = 0; method < METHOD_COUNT; method++) {
@@ -51,7 +43,7 @@ bool method_find(const char *name, enum method *out, struct error *err)
     struct suggestion nearest = {.typed = name};
     for (enum method method = 0; method < METHOD_COUNT; method++)
         suggestion_offer(&nearest, method_specs[method].name);
-    return refuse_name("method", &nearest, err);
+    return suggestion_refuse(&nearest, "method", err);
 }
 
 /* What the value should have been, or NULL if it is fine. */
@@ -84,7 +76,7 @@ static bool check_param(const struct param_spec *specs, const cJSON *value, stru
         const char *wanted = cJSON_IsNull(value) ? NULL : type_mismatch(specs[i].type, value);
         return !wanted || error_set(err, ERR_USAGE, "'%s' must be %s", specs[i].name, wanted);
     }
-    return refuse_name("parameter", &nearest, err);
+    return suggestion_refuse(&nearest, "parameter", err);
 }
 
 bool method_check_params(enum method method, const cJSON *params, struct error *err)

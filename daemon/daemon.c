@@ -1,0 +1,262 @@
+/* Opens the daemon's parts in order, runs the loop, and closes them in reverse. */
+#include "daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "config.h"
+#include "net/listener.h"
+
+enum { EXIT_USAGE = 2, STOP_GRACE_MICROSECONDS = 1500000 };
+
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+struct daemon {
+    struct config config;
+    struct daemon_paths paths;
+
+    uv_loop_t loop;
+    bool has_loop;
+    /* A handle's .data is set once it needs closing. */
+    uv_signal_t signals[COUNT_OF(stop_signals)];
+    uv_poll_t client; /* A private daemon's. */
+
+    struct store store;
+    int log_fd;
+    struct logger *logger;
+    struct token token;
+    struct device_list devices;
+    struct engine *engine;
+    struct queue *queue;
+    struct listener *listener;
+};
+
+static bool is_private(const struct daemon *daemon) { return daemon->config.private_fd >= 0; }
+
+static void prepare_process(void)
+{
+    /* A socket must never become descriptor 0, 1 or 2. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            break;
+    /* A peer that is gone, or a limit on file size, is an error to report. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static void on_grace_over(int number)
+{
+    (void)number;
+    _exit(EXIT_SUCCESS);
+}
+
+/* The sockets close at once. Jobs get a moment to end in good order; a long op, a stuck disk or an
+ * unread log cannot hold the process beyond it. */
+static void daemon_stop(struct daemon *daemon, const char *reason)
+{
+    if (!daemon->listener)
+        return;
+    const struct itimerval grace = {.it_value = {.tv_sec = STOP_GRACE_MICROSECONDS / 1000000,
+                                                 .tv_usec = STOP_GRACE_MICROSECONDS % 1000000}};
+    signal(SIGALRM, on_grace_over);
+    setitimer(ITIMER_REAL, &grace, NULL);
+    logger_print(daemon->logger, LOG_INFO, "stopping: %s", reason);
+    listener_close(daemon->listener);
+    daemon->listener = NULL;
+    uv_stop(&daemon->loop);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    daemon_stop(handle->data, number == SIGINT    ? "SIGINT"
+                              : number == SIGTERM ? "SIGTERM"
+                                                  : "SIGHUP");
+}
+
+static void on_client_readable(uv_poll_t *handle, int status, int events)
+{
+    (void)events;
+    struct daemon *daemon = handle->data;
+    char unwanted[256];
+    ssize_t bytes = status < 0 ? 0 : read(daemon->config.private_fd, unwanted, sizeof unwanted);
+    if (bytes == 0 || (bytes < 0 && errno != EAGAIN && errno != EINTR))
+        daemon_stop(daemon, "its client has gone");
+}
+
+static int watch_signal(struct daemon *daemon, uv_signal_t *handle, int number)
+{
+    struct sigaction inherited;
+    if (number == SIGHUP && sigaction(number, NULL, &inherited) == 0 &&
+        inherited.sa_handler == SIG_IGN)
+        return 0; /* Under nohup. */
+    int rc = uv_signal_init(&daemon->loop, handle);
+    if (rc != 0)
+        return rc;
+    handle->data = daemon;
+    return uv_signal_start(handle, on_signal, number);
+}
+
+/* First of all, so that a signal during the start is heard once the loop runs. */
+static bool open_loop(struct daemon *daemon, struct error *err)
+{
+    int rc = uv_loop_init(&daemon->loop);
+    daemon->has_loop = rc == 0;
+    for (size_t i = 0; rc == 0 && i < COUNT_OF(stop_signals); i++)
+        rc = watch_signal(daemon, &daemon->signals[i], stop_signals[i]);
+    if (rc != 0)
+        return error_set(err, ERR_IO, "cannot start the event loop: %s", uv_strerror(rc));
+    if (!is_private(daemon))
+        return true;
+    rc = uv_poll_init(&daemon->loop, &daemon->client, daemon->config.private_fd);
+    if (rc == 0) {
+        daemon->client.data = daemon;
+        rc = uv_poll_start(&daemon->client, UV_READABLE, on_client_readable);
+    }
+    return rc == 0 || error_set(err, ERR_USAGE, "--private-fd %d is not a socket: %s",
+                                daemon->config.private_fd, uv_strerror(rc));
+}
+
+/* A private daemon leaves the terminal to its client. */
+static bool open_log(struct daemon *daemon, struct error *err)
+{
+    char path[PATH_MAX];
+    if (!is_private(daemon))
+        return logger_open(STDERR_FILENO, &daemon->logger, err);
+    if (!path_format(path, err, "%s/daemon.log", daemon->paths.state_dir))
+        return false;
+    daemon->log_fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (daemon->log_fd < 0)
+        return error_set(err, ERR_IO, "cannot write %s: %s", path, strerror(errno));
+    return logger_open(daemon->log_fd, &daemon->logger, err);
+}
+
+static void log_ready(struct daemon *daemon)
+{
+    for (size_t i = 0; i < daemon->devices.count; i++) {
+        struct device *device = daemon->devices.devices[i];
+        logger_print(daemon->logger, LOG_INFO, "%s: %s, %u thread%s, up to %.6g MiB",
+                     device_name(device), device_model(device), device_threads(device),
+                     device_threads(device) == 1 ? "" : "s",
+                     (double)device_memory(device).limit_bytes / (1 << 20));
+    }
+    logger_print(daemon->logger, LOG_INFO, "gtraind %s is ready, with its state in %s",
+                 GTRAIN_VERSION, daemon->paths.state_dir);
+}
+
+static const char *chosen(const char *path) { return path[0] ? path : NULL; }
+
+static bool daemon_open(struct daemon *daemon, const struct job_kind *const *kinds,
+                        struct error *err)
+{
+    const struct config *config = &daemon->config;
+    const struct device_settings devices = {
+        .names = config->devices,
+        .memory_limit = config->memory_limit,
+        .allocator = config->allocator,
+    };
+    if (!open_loop(daemon, err) ||
+        !daemon_paths_resolve(&daemon->paths, chosen(config->state_dir), chosen(config->socket),
+                              err) ||
+        !device_list_open(&daemon->devices, &devices, err) ||
+        !engine_open(&daemon->devices, &daemon->engine, err) ||
+        !store_open(&daemon->store, daemon->paths.state_dir, err) || !open_log(daemon, err) ||
+        !token_load(&daemon->token, daemon->paths.token, err))
+        return false;
+    const struct queue_settings queue = {
+        .kinds = kinds,
+        .devices = &daemon->devices,
+        .engine = daemon->engine,
+        .store = &daemon->store,
+        .logger = daemon->logger,
+        .sync = config->sync,
+    };
+    if (!queue_open(&queue, &daemon->queue, err))
+        return false;
+    const struct listener_settings listener = {
+        .socket_path = daemon->paths.socket,
+        .tcp = config->listens ? &config->listen : NULL,
+        .any_port_if_busy = is_private(daemon),
+        .token = &daemon->token,
+        .queue = daemon->queue,
+        .logger = daemon->logger,
+        .limits = LISTENER_DEFAULT_LIMITS,
+    };
+    return listener_open(&daemon->loop, &listener, &daemon->listener, err);
+}
+
+static void close_loop(struct daemon *daemon)
+{
+    /* Closing its handle makes a signal fatal again, which a second Ctrl-C must not be. */
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+        if (daemon->signals[i].data) {
+            uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+            signal(stop_signals[i], SIG_IGN);
+        }
+    }
+    if (daemon->client.data)
+        uv_close((uv_handle_t *)&daemon->client, NULL);
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&daemon->loop);
+}
+
+/* Also accepts a half-open daemon. Its listener is closed already. */
+static void daemon_close(struct daemon *daemon)
+{
+    if (daemon->has_loop)
+        close_loop(daemon);
+    queue_close(daemon->queue);
+    logger_close(daemon->logger);
+    if (daemon->log_fd >= 0)
+        close(daemon->log_fd);
+    engine_close(daemon->engine);
+    device_list_close(&daemon->devices);
+    store_close(&daemon->store);
+}
+
+static int report_failure(const struct daemon *daemon, struct error *err, int status)
+{
+    text_make_printable(err->text);
+    if (!is_private(daemon) || dprintf(daemon->config.private_fd, "error: %s\n", err->text) < 0)
+        fprintf(stderr, "gtraind: %s\n", err->text);
+    return status;
+}
+
+int daemon_main(int argc, char **argv, const struct job_kind *const *kinds)
+{
+    struct daemon daemon = {.log_fd = -1};
+    struct error err;
+    prepare_process();
+    if (!config_load(&daemon.config, argc, argv, &err))
+        return report_failure(&daemon, &err, EXIT_USAGE);
+    if (daemon.config.wants_help) {
+        config_print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (daemon.config.wants_version) {
+        puts("gtraind " GTRAIN_VERSION);
+        return EXIT_SUCCESS;
+    }
+    bool started = daemon_open(&daemon, kinds, &err);
+    if (started) {
+        log_ready(&daemon);
+        if (is_private(&daemon))
+            dprintf(daemon.config.private_fd, "ready\n"); /* If this fails, the poll says so. */
+        uv_run(&daemon.loop, UV_RUN_DEFAULT);
+    }
+    daemon_close(&daemon);
+    return started
+               ? EXIT_SUCCESS
+               : report_failure(&daemon, &err, err.code == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE);
+}

@@ -1,0 +1,21 @@
+/* A job's log: its newest lines, numbered from 0 so that a reader can tell what it missed.
+ * Threads: the caller's lock guards it. A zeroed transcript is empty. */
+#pragma once
+
+#include "runtime/job_kind.h"
+
+enum { TRANSCRIPT_MAX_LINES = 1000, TRANSCRIPT_MAX_TEXT_BYTES = 1000 };
+
+struct transcript {
+    struct transcript_line *oldest, *newest;
+    uint64_t first; /* The oldest line's number. */
+    uint64_t end;   /* The next line's. */
+};
+
+/* Without memory, the line is lost. */
+void transcript_add(struct transcript *transcript, enum log_level level, const char *text);
+void transcript_clear(struct transcript *transcript); /* The numbering goes on. */
+
+/* An array of {time, level, text} from line `from` on; a warning stands for those that are gone.
+ * NULL without memory. */
+cJSON *transcript_to_json(const struct transcript *transcript, uint64_t from);

@@ -1,0 +1,8 @@
+#include "daemon.h"
+#include "splat/splat.h"
+
+int main(int argc, char **argv)
+{
+    static const struct job_kind *const kinds[] = {&splat_job_kind, NULL};
+    return daemon_main(argc, argv, kinds);
+}

@@ -1,0 +1,386 @@
+#include "net/connection.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "net/control.h"
+#include "net/waiter.h"
+#include "proto/frame.h"
+
+enum { READ_BYTES = 4096, MAX_UNSENT_BYTES = 256 << 10 };
+
+struct delivery {
+    uv_write_t request;
+    struct packet packet;
+};
+
+static void take_frames(struct connection *connection);
+
+static bool is_serving(const struct connection *connection)
+{
+    return connection->state < CONNECTION_LEAVING;
+}
+
+bool connection_is_behind(const struct connection *connection)
+{
+    return connection->unsent_bytes > MAX_UNSENT_BYTES;
+}
+
+static void connection_unref(struct connection *connection)
+{
+    if (--connection->refs > 0)
+        return;
+    free(connection->input);
+    free(connection);
+}
+
+static void on_closed(uv_handle_t *handle) { connection_unref(handle->data); }
+
+static void count_in(struct connection *connection, size_t *counter)
+{
+    if (connection->counter)
+        --*connection->counter;
+    connection->counter = counter;
+    if (counter)
+        ++*counter;
+}
+
+static void cancel_attached_jobs(struct connection *connection)
+{
+    if (connection->has_attached_jobs)
+        queue_cancel_attached(connection->set->queue, connection);
+    connection->has_attached_jobs = false;
+}
+
+void connection_close(struct connection *connection)
+{
+    if (connection->state == CONNECTION_CLOSED)
+        return;
+    connection->state = CONNECTION_CLOSED;
+    cancel_attached_jobs(connection);
+    waiters_drop(connection);
+    count_in(connection, NULL);
+    TAILQ_REMOVE(&connection->set->all, connection, link);
+    connection->set = NULL;
+    uv_close(&connection->handle, on_closed);
+    uv_close((uv_handle_t *)&connection->deadline, on_closed);
+}
+
+static void packet_free(struct packet packet)
+{
+    free(packet.frame);
+    free(packet.bulk);
+}
+
+static void on_written(uv_write_t *request, int status)
+{
+    struct delivery *delivery = request->data;
+    struct connection *connection = request->handle->data;
+    bool was_behind = connection_is_behind(connection);
+    connection->unsent_bytes -= delivery->packet.frame_bytes + delivery->packet.bulk_bytes;
+    packet_free(delivery->packet);
+    free(delivery);
+    if (status != 0) {
+        connection_close(connection);
+    } else if (was_behind && !connection_is_behind(connection)) {
+        waiters_serve(connection);
+        take_frames(connection);
+    }
+}
+
+void connection_send_packet(struct connection *connection, struct packet packet)
+{
+    struct delivery *delivery =
+        packet.frame && is_serving(connection) ? malloc(sizeof *delivery) : NULL;
+    if (delivery) {
+        *delivery = (struct delivery){.request.data = delivery, .packet = packet};
+        uv_buf_t parts[] = {{.base = packet.frame, .len = packet.frame_bytes},
+                            {.base = packet.bulk, .len = packet.bulk_bytes}};
+        if (uv_write(&delivery->request, &connection->stream, parts, packet.bulk_bytes ? 2 : 1,
+                     on_written) == 0) {
+            connection->unsent_bytes += packet.frame_bytes + packet.bulk_bytes;
+            return;
+        }
+    }
+    free(delivery);
+    packet_free(packet);
+    if (is_serving(connection))
+        connection_close(connection);
+}
+
+void connection_send(struct connection *connection, cJSON *message)
+{
+    struct packet packet = {0};
+    packet.frame = frame_encode(message, &packet.frame_bytes);
+    cJSON_Delete(message);
+    connection_send_packet(connection, packet);
+}
+
+static void tell(struct connection *connection, const cJSON *id, enum rpc_code code,
+                 const struct error *error)
+{
+    logger_print(connection->set->logger, LOG_WARNING, "%s: %s", connection->peer, error->text);
+    connection_send(connection, message_error(id, code, error));
+}
+
+static void on_room_wanted(uv_handle_t *handle, size_t suggested_bytes, uv_buf_t *buffer)
+{
+    (void)suggested_bytes;
+    struct connection *connection = handle->data;
+    if (!is_serving(connection))
+        connection->input_bytes = 0;
+    /* Less than one frame is ever left over, which bounds this. */
+    size_t wanted = connection->input_bytes + READ_BYTES;
+    if (wanted > connection->input_capacity) {
+        char *input = realloc(connection->input, wanted);
+        if (!input) {
+            *buffer = (uv_buf_t){0}; /* libuv reports UV_ENOBUFS. */
+            return;
+        }
+        connection->input = input;
+        connection->input_capacity = wanted;
+    }
+    *buffer = (uv_buf_t){.base = connection->input + connection->input_bytes, .len = READ_BYTES};
+}
+
+static void on_read(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *buffer);
+
+static void set_reading(struct connection *connection, bool reading)
+{
+    if (reading == connection->reading || connection->input_ended)
+        return;
+    connection->reading = reading;
+    if (!reading)
+        uv_read_stop(&connection->stream);
+    else if (uv_read_start(&connection->stream, on_room_wanted, on_read) != 0)
+        connection_close(connection);
+}
+
+static void on_shutdown(uv_shutdown_t *request, int status)
+{
+    struct connection *connection = request->handle->data;
+    connection->output_ended = true;
+    if (status != 0 || connection->input_ended)
+        connection_close(connection);
+}
+
+static void on_deadline(uv_timer_t *timer);
+
+static void start_deadline(struct connection *connection)
+{
+    uv_timer_start(&connection->deadline, on_deadline, connection->set->limits.patience_ms, 0);
+}
+
+/* Closing with unread input would reset the connection, and could take our last words with it.
+ * So end our side, and read on until the peer ends its own. */
+static void leave(struct connection *connection)
+{
+    if (!is_serving(connection))
+        return;
+    connection->state = CONNECTION_LEAVING;
+    cancel_attached_jobs(connection);
+    waiters_drop(connection);
+    start_deadline(connection);
+    if (uv_shutdown(&connection->shutdown, &connection->stream, on_shutdown) != 0)
+        connection_close(connection);
+    else
+        set_reading(connection, true);
+}
+
+void connection_reject(struct connection *connection, const cJSON *id, enum rpc_code code,
+                       const struct error *error)
+{
+    tell(connection, id, code, error);
+    if (connection->state == CONNECTION_STRANGER)
+        leave(connection);
+}
+
+static void tell_half_frame(struct connection *connection, const char *event)
+{
+    struct error err;
+    size_t bytes;
+    if (connection->input_bytes < FRAME_HEADER_BYTES)
+        error_format(&err, ERR_USAGE, "incomplete frame: %s after %zu of its header's %d bytes",
+                     event, connection->input_bytes, FRAME_HEADER_BYTES);
+    else if (frame_length(connection->input, FRAME_MAX_REQUEST_BYTES, &bytes, &err))
+        error_format(&err, ERR_USAGE, "incomplete frame: %s after %zu of its %zu bytes", event,
+                     connection->input_bytes - FRAME_HEADER_BYTES, bytes);
+    tell(connection, NULL, RPC_PARSE_ERROR, &err);
+}
+
+static void on_deadline(uv_timer_t *timer)
+{
+    struct connection *connection = timer->data;
+    if (!is_serving(connection)) {
+        connection_close(connection);
+        return;
+    }
+    if (connection->input_bytes > 0)
+        tell_half_frame(connection, "time ran out");
+    else
+        tell(connection, NULL, RPC_FAILED,
+             &(struct error){ERR_DENIED, "time ran out before a hello with the token"});
+    leave(connection);
+}
+
+static bool wants_request(const struct connection *connection)
+{
+    return is_serving(connection) && !connection->busy && !connection_is_behind(connection);
+}
+
+/* Returns the bytes that it used: none, until the frame is whole. */
+static size_t take_frame(struct connection *connection, const char *input, size_t input_bytes)
+{
+    struct error err;
+    size_t bytes;
+    cJSON *json;
+    if (input_bytes < FRAME_HEADER_BYTES)
+        return 0;
+    if (!frame_length(input, FRAME_MAX_REQUEST_BYTES, &bytes, &err)) {
+        tell(connection, NULL, RPC_PARSE_ERROR, &err);
+        leave(connection); /* There is no telling where the next frame starts. */
+        return 0;
+    }
+    if (input_bytes < FRAME_HEADER_BYTES + bytes)
+        return 0;
+    if (frame_parse(input + FRAME_HEADER_BYTES, bytes, &json, &err))
+        control_handle(connection, json);
+    else
+        connection_reject(connection, NULL, RPC_PARSE_ERROR, &err);
+    return FRAME_HEADER_BYTES + bytes;
+}
+
+static void take_frames(struct connection *connection)
+{
+    size_t used = 0;
+    for (size_t bytes = 1; bytes > 0 && wants_request(connection); used += bytes)
+        bytes = take_frame(connection, connection->input + used, connection->input_bytes - used);
+    if (!is_serving(connection))
+        return;
+    connection->input_bytes -= used;
+    memmove(connection->input, connection->input + used, connection->input_bytes);
+
+    /* A member's clock runs only while we wait for the rest of a frame; a stranger's runs on. */
+    bool owes_bytes = wants_request(connection) && connection->input_bytes > 0;
+    if (connection->state == CONNECTION_MEMBER && !owes_bytes)
+        uv_timer_stop(&connection->deadline);
+    else if (used > 0 || !uv_is_active((uv_handle_t *)&connection->deadline))
+        start_deadline(connection);
+    set_reading(connection, wants_request(connection));
+}
+
+static void on_read(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *buffer)
+{
+    (void)buffer;
+    struct connection *connection = stream->data;
+    if (bytes >= 0) {
+        connection->input_bytes += (size_t)bytes;
+        take_frames(connection);
+        return;
+    }
+    connection->input_ended = true;
+    if (is_serving(connection) && connection->input_bytes > 0)
+        tell_half_frame(connection, "the connection ended");
+    if (bytes != UV_EOF || connection->output_ended)
+        connection_close(connection);
+    else
+        leave(connection);
+}
+
+void connection_pause(struct connection *connection)
+{
+    connection->busy = true;
+    connection->refs++;
+}
+
+void connection_resume(struct connection *connection)
+{
+    connection->busy = false;
+    take_frames(connection);
+    connection_unref(connection);
+}
+
+bool connection_admit(struct connection *connection, struct error *err)
+{
+    struct connection_set *set = connection->set;
+    if (set->member_count >= set->limits.connections)
+        return error_set(err, ERR_DENIED, "the daemon is at its limit of %zu connections",
+                         set->limits.connections);
+    connection->state = CONNECTION_MEMBER;
+    count_in(connection, &set->member_count);
+    return true;
+}
+
+/* Strangers cannot keep a client with the token out: it needs only a moment to log in. */
+static void evict_oldest_stranger(struct connection_set *set)
+{
+    struct connection *oldest = TAILQ_FIRST(&set->all);
+    while (oldest->counter != &set->stranger_count)
+        oldest = TAILQ_NEXT(oldest, link);
+    if (is_serving(oldest))
+        tell(oldest, NULL, RPC_FAILED,
+             &(struct error){ERR_DENIED, "too many connections have yet to log in"});
+    connection_close(oldest);
+}
+
+static void greet_tcp(struct connection *connection)
+{
+    union address address = {0};
+    int bytes = sizeof address;
+    uv_tcp_nodelay(&connection->tcp, 1);
+    uv_tcp_keepalive(&connection->tcp, 1, 60); /* Ends the attached jobs of a host that is gone. */
+    uv_tcp_getpeername(&connection->tcp, &address.any, &bytes);
+    address_text(&address, connection->peer);
+    connection->uid = geteuid(); /* The token stands for the daemon's own user. */
+    start_deadline(connection);
+}
+
+/* Whoever the socket file's mode lets in is a member. */
+static void greet_unix(struct connection *connection)
+{
+    struct ucred peer;
+    socklen_t bytes = sizeof peer;
+    struct error err;
+    int fd;
+    if (uv_fileno(&connection->handle, &fd) != 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) != 0) {
+        connection_close(connection);
+        return;
+    }
+    connection->uid = peer.uid;
+    snprintf(connection->peer, sizeof connection->peer, "process %ld", (long)peer.pid);
+    if (!connection_admit(connection, &err))
+        connection_reject(connection, NULL, RPC_FAILED, &err);
+}
+
+bool connection_accept(struct connection_set *set, uv_stream_t *server)
+{
+    struct connection *connection = calloc(1, sizeof *connection);
+    if (!connection)
+        return false;
+    bool is_tcp = server->type == UV_TCP;
+    /* None of these can fail, since they open no descriptor. */
+    if (is_tcp)
+        uv_tcp_init(server->loop, &connection->tcp);
+    else
+        uv_pipe_init(server->loop, &connection->pipe, 0);
+    uv_timer_init(server->loop, &connection->deadline);
+    connection->handle.data = connection->deadline.data = connection;
+    connection->refs = 2;
+    connection->set = set;
+    TAILQ_INSERT_TAIL(&set->all, connection, link);
+    count_in(connection, &set->stranger_count);
+
+    if (uv_accept(server, &connection->stream) != 0)
+        connection_close(connection);
+    else if (is_tcp)
+        greet_tcp(connection);
+    else
+        greet_unix(connection);
+    if (is_serving(connection))
+        set_reading(connection, true);
+    if (set->stranger_count > set->limits.strangers)
+        evict_oldest_stranger(set);
+    return true;
+}

@@ -1,0 +1,80 @@
+"""Fixtures for the end-to-end tests. GTRAIN_BUILD names the build folder (default: build/)."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).parent))
+
+from support.daemon import Daemon  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def build():
+    return Path(os.environ.get("GTRAIN_BUILD", Path(__file__).parents[1] / "build")).resolve()
+
+
+@pytest.fixture
+def folder():
+    """Like tmp_path, but short enough for Python to connect to a socket in it."""
+    with tempfile.TemporaryDirectory(prefix="gtrain-") as name:
+        yield Path(name)
+
+
+@pytest.fixture(autouse=True)
+def home(folder, monkeypatch):
+    """Points every default path into the test's own folder, away from any real daemon."""
+    for variable in list(os.environ):
+        if variable.startswith(("GTRAIN_", "SLURM_")) and variable != "GTRAIN_BUILD":
+            monkeypatch.delenv(variable)
+    for variable, name in [("HOME", "home"), ("XDG_STATE_HOME", "xdg"), ("XDG_RUNTIME_DIR", "run")]:
+        (folder / name).mkdir()
+        monkeypatch.setenv(variable, str(folder / name))
+    return folder / "home"
+
+
+@pytest.fixture
+def start_daemon(build, folder):
+    """start_daemon(*flags, ...) -> Daemon. Each is stopped, and must exit cleanly, at the end.
+
+    program: relative to the build folder; "daemon/gtraind" is the one that trains splats.
+    state_dir: None leaves out the flag, for the default paths.
+    listen: a port of the kernel's choosing by default; None leaves out the flag.
+    ready: False returns without waiting, for a start that should fail.
+    """
+    daemons = []
+
+    def start(
+        *flags,
+        program="tests/jobs/gtraind-tiny",
+        state_dir=folder / "state",
+        listen="127.0.0.1:0",
+        ready=True,
+        **popen,
+    ):
+        command = [build / program]
+        command += ["--state-dir", state_dir] if state_dir else []
+        command += ["--listen", listen] if listen else []
+        daemons.append(Daemon([*command, *flags], **popen))
+        if ready:
+            daemons[-1].wait_until_ready()
+        return daemons[-1]
+
+    yield start
+    unclean = [daemon.log for daemon in daemons if not daemon.close()]
+    assert not unclean, "\n".join(unclean)
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    """A running daemon with the tiny job kind (tests/jobs/tiny.h) and one device."""
+    return start_daemon()
+
+
+@pytest.fixture
+def rpc(daemon):
+    """A connection to `daemon` over its Unix socket."""
+    return daemon.connect()
