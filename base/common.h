@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define MUST_CHECK __attribute__((warn_unused_result))
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* These evaluate their arguments twice. */

@@ -3,6 +3,8 @@ harness_dep = declare_dependency(
   dependencies: base_dep,
 )
 
+executable('planted_fault', 'support/planted_fault.c', dependencies: threads)
+
 subdir('base')
 subdir('proto')
 subdir('runtime')

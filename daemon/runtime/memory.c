@@ -160,7 +160,9 @@ static void charge(struct account *account, struct block *block)
     struct allocator *a = account->allocator;
     block->account = account;
     list_append(&account->blocks, &block->link);
-    size_t by_account = account->used_bytes += block->bytes, by_all = a->used_bytes += block->bytes;
+    account->used_bytes += block->bytes;
+    a->used_bytes += block->bytes;
+    size_t by_account = account->used_bytes, by_all = a->used_bytes;
     if (by_account > account->peak_bytes)
         account->peak_bytes = by_account;
     if (by_all > a->peak_bytes)

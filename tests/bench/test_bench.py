@@ -1,0 +1,61 @@
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bench
+import peer
+import status
+
+
+def images_bin(names):
+    records = b"".join(
+        bytes(64) + name + b"\0" + struct.pack("<Q", len(name)) + bytes(24 * len(name))
+        for name in names
+    )
+    return struct.pack("<Q", len(names)) + records
+
+
+def test_the_peer_trains_without_every_nth_view_in_name_order():
+    images = images_bin([b"b.jpg", b"d10.jpg", b"a.jpg", b"e.jpg", b"c.jpg"])
+    assert peer.without_held_out(images, 3) == images_bin([b"b.jpg", b"c.jpg", b"e.jpg"])
+    assert len(peer.without_held_out(images, 0)) == len(images)
+
+
+@pytest.mark.parametrize("length", [0, 40, 75, 100])
+def test_a_truncated_model_is_refused_by_name(tmp_path, length):
+    (tmp_path / "images").mkdir()
+    (tmp_path / "images.bin").write_bytes(images_bin([b"a.jpg"])[:length])
+    with pytest.raises(RuntimeError, match="images.bin is cut short"):
+        peer.copy_training_views(tmp_path, tmp_path / "copy", 8)
+
+
+@pytest.mark.parametrize(
+    ("given", "passed_on"),
+    [
+        ("", "--steps 2000 --holdout 8"),
+        ("--seed 3 --steps=50 --holdout 4", "--seed 3 --steps 50 --holdout 4"),
+        ("--preset draft", "--preset draft --holdout 8"),
+        ("--time-limit=9s --scaling", "--time-limit=9s --holdout 8"),
+    ],
+)
+def test_train_options_pass_through_with_the_defaults(given, passed_on):
+    for scene in [], ["/some scene"]:
+        args, options = bench.parse_arguments(scene + given.split())
+        assert args.scene == (Path(scene[0]) if scene else None)
+        assert options == [*passed_on.split(), "--downscale", "1"]
+
+
+def test_percentiles_are_by_nearest_rank():
+    values = list(range(1, 201))
+    assert [status.percentile(values, p) for p in (50, 99, 100)] == [100, 198, 200]
+    assert status.percentile([7], 99) == 7
+
+
+def test_a_scene_that_cannot_be_trained_ends_with_the_cause(tmp_path):
+    command = [sys.executable, bench.__file__, tmp_path / "nowhere"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1
+    assert "nowhere" in result.stderr and "Traceback" not in result.stderr
