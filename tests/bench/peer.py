@@ -6,7 +6,8 @@ from pathlib import Path
 
 ENVIRONMENT = {"OMP_WAIT_POLICY": "passive"}
 
-# Its defaults never densify in a short run. These are for 2,000 steps, and scale with the steps.
+# Its defaults never densify in a short run. These are for 2,000 steps, and stretch for more.
+# They never shrink: it has crashed when told to densify every few steps.
 SCHEDULE_STEPS = 2000
 SCHEDULE = {
     "--densify-from": 100,
@@ -59,5 +60,5 @@ def command(program: Path, folder: Path, steps: int, downscale: int) -> list[str
     words = [str(program.resolve()), str(folder), "--cpu", "-n", str(steps)]
     words += ["--num-downscales", "1", "--downscale-factor", str(downscale)]
     for flag, value in SCHEDULE.items():
-        words += [flag, str(max(2, value * steps // SCHEDULE_STEPS))]
+        words += [flag, str(max(value, value * steps // SCHEDULE_STEPS))]
     return [*words, "-o", str(folder / "model.ply")]
