@@ -103,14 +103,12 @@ def sanitizers_of(build: Path) -> str:
 
 
 def main(build: Path, folders: list[str]) -> int:
-    sanitizers = sanitizers_of(build)
-    patience = SANITIZER_FACTOR if sanitizers else 1
+    patience = SANITIZER_FACTOR if sanitizers_of(build) else 1
     patience *= LONG_FACTOR if os.environ.get("GTRAIN_TEST_LONG") else 1
     with tempfile.TemporaryDirectory(prefix="gtrain-reports-") as name:
         report_folder = Path(name)
         report_folder.chmod(0o1777)  # Some tests run the programs as another user.
-        env = os.environ | sanitizer_environment(report_folder)
-        env |= {"GTRAIN_BUILD": str(build), "GTRAIN_SANITIZE": sanitizers}
+        env = os.environ | sanitizer_environment(report_folder) | {"GTRAIN_BUILD": str(build)}
         counts = run_meson(build, folders, env, patience)
         counts += run_pytest(build, folders, env, patience)
         reports = read_reports(report_folder)

@@ -46,9 +46,10 @@ def test_errors_outside_a_pytest_case_count_as_failed():
     ],
 )
 def test_a_report_is_found_though_nobody_watched_the_process(tmp_path, sanitizer, fault, says):
-    if sanitizer not in os.environ.get("GTRAIN_SANITIZE", ""):
+    build = Path(os.environ["GTRAIN_BUILD"])
+    if sanitizer not in run.sanitizers_of(build):
         pytest.skip(f"needs the {sanitizer} sanitizer")
-    program = Path(os.environ["GTRAIN_BUILD"]) / "tests/planted_fault"
+    program = build / "tests/planted_fault"
     env = os.environ | run.sanitizer_environment(tmp_path)
     subprocess.run([program, "none"], env=env, check=True, timeout=60)
     assert run.read_reports(tmp_path) == []
