@@ -1,0 +1,12 @@
+manual = '-DPROTOCOL_MANUAL="@0@"'.format(meson.project_source_root() / 'docs/protocol.md')
+
+foreach name : ['message', 'options']
+  test(
+    name,
+    executable(
+      name + '_test', name + '_test.c',
+      c_args: manual, dependencies: [harness_dep, proto_dep],
+    ),
+    protocol: 'tap', suite: 'proto',
+  )
+endforeach
