@@ -4,7 +4,7 @@ scene_dep = declare_dependency(
     'capture.c', 'colmap.c', 'colmap_binary.c', 'colmap_records.c', 'colmap_text.c',
     'image.c', 'image_jpeg.c', 'image_png.c', 'photo.c', 'scene.c', 'source.c', 'text_lines.c',
     'views.c',
-    dependencies: [runtime_dep, libpng, libuv, turbojpeg],
+    dependencies: [runtime_dep, libpng, turbojpeg],
   ),
   dependencies: runtime_dep,
 )

@@ -1,8 +1,8 @@
 #include "splat/scene/scene.h"
 
 #include <stdlib.h>
-#include <uv.h>
 
+#include "runtime/machine.h"
 #include "splat/scene/colmap.h"
 #include "splat/scene/photo.h"
 #include "splat/scene/views.h"
@@ -42,11 +42,8 @@ bool scene_load_within(struct scene *scene, const struct job_host *host, int dow
 
 bool scene_load(struct scene *scene, const struct job_host *host, int downscale, struct error *err)
 {
-    uint64_t memory = uv_get_total_memory(), allowed = uv_get_constrained_memory();
-    if (allowed > 0)
-        memory = MIN(memory, allowed);
     /* The rest is for the model and for everything else on the machine. */
-    return scene_load_within(scene, host, downscale, memory / 4 * 3, err);
+    return scene_load_within(scene, host, downscale, memory_available_bytes() / 4 * 3, err);
 }
 
 void scene_free(struct scene *scene)
