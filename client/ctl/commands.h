@@ -1,0 +1,82 @@
+/* gtrainctl's commands and its own flags. Each row drives parsing, --help and suggestions; the
+ * training options come from the splat kind's table. */
+#pragma once
+
+#include "base/common.h"
+
+enum exit_code { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_NO_DAEMON };
+
+/* A command takes the flags of the groups that it names, and the global ones. */
+enum flag_group {
+    GROUP_GLOBAL = 1 << 0,
+    GROUP_OUTPUT = 1 << 1,
+    GROUP_JOB = 1 << 2, /* With the training options. */
+    GROUP_KIND = 1 << 3,
+    GROUP_PRIVATE = 1 << 4,
+    GROUP_DEMO = 1 << 5,
+    GROUP_LOGS = 1 << 6,
+};
+
+enum flag_id {
+    FLAG_OUTPUT,
+    FLAG_FOLLOW,
+    FLAG_SCENE_ONLY,
+    FLAG_SCENE_SIZE,
+    FLAG_SCENE_VIEWS,
+    FLAG_NAME,
+    FLAG_KIND,
+    FLAG_SET,
+    FLAG_PRIVATE,
+    FLAG_DEVICES,
+    FLAG_MEMORY_LIMIT,
+    FLAG_ALLOCATOR,
+    FLAG_SOCKET,
+    FLAG_HOST,
+    FLAG_TOKEN_FILE,
+    FLAG_JSON,
+    FLAG_VERSION,
+    FLAG_HELP,
+    FLAG_COUNT,
+};
+
+struct flag {
+    const char *name;
+    char letter;       /* Or 0. */
+    const char *value; /* Its name in --help; NULL if the flag takes none. */
+    enum flag_group group;
+    const char *help;
+};
+
+enum operand { OPERAND_NONE, OPERAND_SCENE, OPERAND_ID };
+
+struct arguments;
+
+struct command {
+    const char *name;
+    enum operand operand;
+    unsigned groups; /* enum flag_group */
+    bool needs_output;
+    const char *summary;
+    const char *details; /* May be NULL. */
+    const char *examples[4];
+    enum exit_code (*run)(const struct arguments *args); /* Reports its own failure. */
+};
+
+extern const struct flag flags[FLAG_COUNT];
+extern const struct command commands[]; /* Ends with a NULL name. */
+
+static inline bool command_takes(const struct command *command, enum flag_group group)
+{
+    return ((command->groups | GROUP_GLOBAL) & group) != 0;
+}
+
+enum exit_code run_train(const struct arguments *args);
+enum exit_code run_demo(const struct arguments *args);
+enum exit_code run_submit(const struct arguments *args);
+enum exit_code run_list(const struct arguments *args);
+enum exit_code run_status(const struct arguments *args);
+enum exit_code run_wait(const struct arguments *args);
+enum exit_code run_logs(const struct arguments *args);
+enum exit_code run_cancel(const struct arguments *args);
+enum exit_code run_fetch(const struct arguments *args);
+enum exit_code run_devices(const struct arguments *args);

@@ -1,0 +1,116 @@
+#include "client/ctl/help.h"
+
+#include <string.h>
+
+#include "splat/options.h"
+
+enum { PAGE_COLUMNS = 80, LABEL_COLUMNS = 24, LABEL_BYTES = 96 };
+
+/* The cursor is at `indent`. */
+static void print_wrapped(FILE *out, int indent, const char *text)
+{
+    size_t room = (size_t)(PAGE_COLUMNS - indent);
+    while (strlen(text) > room) {
+        const char *space = memrchr(text, ' ', room + 1);
+        if (!space)
+            break;
+        fprintf(out, "%.*s\n%*s", (int)(space - text), text, indent, "");
+        text = space + 1;
+    }
+    fprintf(out, "%s\n", text);
+}
+
+static void print_row(FILE *out, const char *label, const char *help)
+{
+    int used = fprintf(out, "  %s", label);
+    if (used + 2 > LABEL_COLUMNS) {
+        fputc('\n', out);
+        used = 0;
+    }
+    fprintf(out, "%*s", LABEL_COLUMNS - used, "");
+    print_wrapped(out, LABEL_COLUMNS, help);
+}
+
+static void print_flags(FILE *out, const char *heading, unsigned groups)
+{
+    if (groups)
+        fprintf(out, "\n%s:\n", heading);
+    for (const struct flag *flag = flags; flag < flags + FLAG_COUNT; flag++) {
+        char letter[] = {'-', flag->letter, ',', ' ', '\0'}, label[LABEL_BYTES];
+        snprintf(label, sizeof label, "%s--%s%s%s", flag->letter ? letter : "", flag->name,
+                 flag->value ? " " : "", flag->value ? flag->value : "");
+        if (flag->group & groups)
+            print_row(out, label, flag->help);
+    }
+}
+
+static void print_training_options(FILE *out)
+{
+    static const char *const values[] = {
+        [OPTION_FLAG] = "",          [OPTION_INT] = " N",
+        [OPTION_NUMBER] = " X",      [OPTION_CHOICE] = " ",
+        [OPTION_DURATION] = " TIME", [OPTION_COLOUR] = " black|white|random|R,G,B",
+    };
+    fputs("\nTraining:\n", out);
+    for (size_t i = 0; i < splat_option_table.count; i++) {
+        const struct option_spec *spec = &splat_option_table.specs[i];
+        char label[LABEL_BYTES], help[512];
+        snprintf(label, sizeof label, "--%s%s%s", spec->name, values[spec->type],
+                 spec->type == OPTION_CHOICE ? spec->choices : "");
+        if (spec->preset && spec->type != OPTION_FLAG)
+            snprintf(help, sizeof help, "%s (default: %s)", spec->help, spec->preset);
+        else
+            snprintf(help, sizeof help, "%s", spec->help);
+        print_row(out, label, help);
+    }
+}
+
+static void write_synopsis(const struct command *command, char text[LABEL_BYTES])
+{
+    static const char *const operands[] = {
+        [OPERAND_NONE] = "", [OPERAND_SCENE] = " SCENE", [OPERAND_ID] = " ID"};
+    const char *output = command_takes(command, GROUP_OUTPUT) ? " [-o DIR]" : "";
+    snprintf(text, LABEL_BYTES, "%s%s%s", command->name, operands[command->operand],
+             command->needs_output ? " -o DIR" : output);
+}
+
+static void print_overview(FILE *out)
+{
+    fputs("Usage: gtrainctl COMMAND [options]\n\n"
+          "Trains 3D Gaussian Splatting models from posed photographs.\n\nCommands:\n",
+          out);
+    for (const struct command *command = commands; command->name; command++) {
+        char synopsis[LABEL_BYTES];
+        write_synopsis(command, synopsis);
+        print_row(out, synopsis, command->summary);
+    }
+    print_flags(out, "Options of every command", GROUP_GLOBAL);
+    fputs("\nExamples:\n"
+          "  gtrainctl demo\n"
+          "  gtrainctl train garden -o out --steps 2000 --holdout 8\n"
+          "  gtrainctl train --help\n\n"
+          "Exit codes: 0 done, 1 the job or request failed, 2 usage, 3 no daemon reached.\n",
+          out);
+}
+
+void help_print(FILE *out, const struct command *command)
+{
+    if (!command) {
+        print_overview(out);
+        return;
+    }
+    char synopsis[LABEL_BYTES];
+    write_synopsis(command, synopsis);
+    fprintf(out, "Usage: gtrainctl %s [options]\n\n%s.\n", synopsis, command->summary);
+    if (command->details)
+        print_wrapped(out, 0, command->details);
+    print_flags(out, "Options", command->groups & ~(unsigned)GROUP_PRIVATE);
+    if (command_takes(command, GROUP_JOB))
+        print_training_options(out);
+    print_flags(out, "Private daemon, started when none is running",
+                command->groups & GROUP_PRIVATE);
+    print_flags(out, "Options of every command", GROUP_GLOBAL);
+    fputs("\nExamples:\n", out);
+    for (size_t i = 0; i < COUNT_OF(command->examples) && command->examples[i]; i++)
+        fprintf(out, "  gtrainctl %s\n", command->examples[i]);
+}

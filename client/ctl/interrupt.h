@@ -1,0 +1,12 @@
+/* Lets a command clean up before it dies of Ctrl-C, SIGTERM or a hang-up. */
+#pragma once
+
+#include "client/lib/gtrain.h"
+
+/* From here on these signals stay pending, and make the client's calls fail with ERR_CANCELLED.
+ * One that is ignored, as under nohup, stays ignored. Once in a process. */
+MUST_CHECK bool interrupt_hold(struct gtrain_client *client, struct error *err);
+
+/* Does not return if a signal is pending: a shell stops its loop only for a child that died of
+ * Ctrl-C. */
+void interrupt_release(void);

@@ -1,0 +1,226 @@
+#include "client/ctl/private_daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/paths.h"
+#include "base/sockets.h"
+#include "client/ctl/print.h"
+
+enum { STOP_DEADLINE_MS = 10000 };
+
+/* What a start needs only until the client has connected. */
+struct launch {
+    char program[PATH_MAX];
+    char socket[PATH_MAX];
+    char socket_folder[PATH_MAX]; /* Empty unless it is a temporary one. */
+    int state_lock_fd;
+    int daemon_end_fd;
+};
+
+/* Installed, then in a build tree; failing those, the bare name makes spawning search PATH. */
+static void find_program(char program[PATH_MAX])
+{
+    static const char *const places[] = {"gtraind", "../../daemon/gtraind"};
+    char self[PATH_MAX];
+    struct error ignored;
+    char *slash = realpath("/proc/self/exe", self) ? strrchr(self, '/') : NULL;
+    for (size_t i = 0; slash && i < COUNT_OF(places); i++) {
+        if (path_format(program, &ignored, "%.*s/%s", (int)(slash - self), self, places[i]) &&
+            access(program, X_OK) == 0)
+            return;
+    }
+    snprintf(program, PATH_MAX, "gtraind");
+}
+
+/* The daemon inherits this lock. After a kill -9 of its client it needs a moment to stop, and a
+ * new command waits that out here. */
+static bool lock_state(struct launch *launch, const char *state_dir, struct error *err)
+{
+    int fd = launch->state_lock_fd = open(state_dir, O_RDONLY | O_DIRECTORY);
+    if (fd < 0)
+        return error_set(err, ERR_IO, "cannot open %s: %s", state_dir, strerror(errno));
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        print_line(stderr, "waiting for an earlier daemon in %s to stop", state_dir);
+        flock(fd, LOCK_EX);
+    }
+    return true;
+}
+
+/* FAT, SMB and the Windows drives of WSL cannot hold a socket. */
+static bool can_hold_socket(const char *folder)
+{
+    char probe[PATH_MAX];
+    struct error ignored;
+    if (!path_format(probe, &ignored, "%s/probe.sock", folder))
+        return false;
+    unlink(probe);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+    bool bound = unix_socket_bind(fd, probe) == 0;
+    close(fd);
+    unlink(probe);
+    return bound;
+}
+
+static bool place_socket(struct launch *launch, const char *state_dir, struct error *err)
+{
+    if (can_hold_socket(state_dir))
+        return path_format(launch->socket, err, "%s/gtrain.sock", state_dir);
+    const char *base = getenv("TMPDIR");
+    char folder[PATH_MAX];
+    if (!path_format(folder, err, "%s/gtrain-XXXXXX", base && base[0] == '/' ? base : "/tmp"))
+        return false;
+    if (!mkdtemp(folder))
+        return error_set(err, ERR_IO, "cannot create %s: %s", folder, strerror(errno));
+    memcpy(launch->socket_folder, folder, sizeof folder);
+    return path_format(launch->socket, err, "%s/gtrain.sock", folder);
+}
+
+/* In a session of its own, so that Ctrl-C reaches only the client, which then stops it. */
+static int spawn_detached(pid_t *pid, const char *const *argv)
+{
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_init(&attributes);
+    posix_spawn_file_actions_init(&actions);
+    int cause = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO && !cause; fd++)
+        cause = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    if (!cause)
+        cause = posix_spawnp(pid, argv[0], &actions, &attributes, (char *const *)argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return cause;
+}
+
+static bool spawn(struct private_daemon *daemon, const struct launch *launch,
+                  const struct arguments *args, struct error *err)
+{
+    char fd_text[16], names[FLAG_COUNT][32];
+    snprintf(fd_text, sizeof fd_text, "%d", launch->daemon_end_fd);
+    const char *argv[8 + 2 * FLAG_COUNT] = {
+        launch->program, "--state-dir",  daemon->state_dir, "--socket",
+        launch->socket,  "--private-fd", fd_text,
+    };
+    size_t count = 0;
+    while (argv[count])
+        count++;
+    for (int id = 0; id < FLAG_COUNT; id++) {
+        if (flags[id].group == GROUP_PRIVATE && flags[id].value && args->given[id]) {
+            snprintf(names[id], sizeof names[id], "--%s", flags[id].name);
+            argv[count++] = names[id];
+            argv[count++] = args->given[id];
+        }
+    }
+    signal(SIGCHLD, SIG_DFL); /* If a parent left it ignored, the exit status would be lost. */
+    int cause = spawn_detached(&daemon->pid, argv);
+    if (cause == ENOENT)
+        return error_set(err, ERR_IO, "cannot find gtraind beside gtrainctl or on PATH");
+    return !cause || error_set(err, ERR_IO, "cannot run %s: %s", launch->program, strerror(cause));
+}
+
+static bool start_process(struct private_daemon *daemon, struct launch *launch,
+                          const struct arguments *args, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+        return error_set(err, ERR_IO, "cannot make a socket pair: %s", strerror(errno));
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    daemon->lifeline_fd = ends[0];
+    launch->daemon_end_fd = ends[1];
+    bool ok = spawn(daemon, launch, args, err);
+    close(ends[1]);
+    if (!ok) {
+        close(ends[0]);
+        daemon->pid = 0;
+    }
+    return ok;
+}
+
+static bool await_ready(struct private_daemon *daemon, struct error *err)
+{
+    static const char ready[] = "ready\n", refusal[] = "error: ";
+    char said[1024] = "";
+    size_t used = 0;
+    while (strcmp(said, ready) != 0) {
+        ssize_t got = read(daemon->lifeline_fd, said + used, sizeof said - 1 - used);
+        if (got <= 0)
+            break;
+        used += (size_t)got;
+    }
+    if (strcmp(said, ready) == 0)
+        return true;
+    int status = private_daemon_stop(daemon);
+    if (strncmp(said, refusal, strlen(refusal)) != 0)
+        return private_daemon_failed(status, err);
+    if (said[used - 1] == '\n')
+        said[used - 1] = '\0';
+    if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_USAGE)
+        return error_set(err, ERR_USAGE, "%s", said + strlen(refusal));
+    return error_set(err, ERR_IO, "the private daemon did not start: %s", said + strlen(refusal));
+}
+
+bool private_daemon_start(struct private_daemon *daemon, const struct arguments *args,
+                          const char *folder, struct gtrain_client **client, struct error *err)
+{
+    struct launch launch = {.state_lock_fd = -1};
+    find_program(launch.program);
+    bool ok = path_format(daemon->state_dir, err, "%s/.gtrain", folder) &&
+              folder_make(daemon->state_dir, 0700, err) &&
+              lock_state(&launch, daemon->state_dir, err) &&
+              place_socket(&launch, daemon->state_dir, err) &&
+              start_process(daemon, &launch, args, err) && await_ready(daemon, err) &&
+              gtrain_open_unix(launch.socket, client, err);
+    if (launch.state_lock_fd >= 0)
+        close(launch.state_lock_fd);
+    if (launch.socket_folder[0]) /* Now, so that not even kill -9 leaves it behind. */
+        folder_remove(launch.socket_folder);
+    if (!ok)
+        private_daemon_stop(daemon);
+    return ok;
+}
+
+int private_daemon_stop(struct private_daemon *daemon)
+{
+    if (!daemon->pid)
+        return 0;
+    /* With no events asked for, only the hang-up of the daemon's end wakes this. */
+    struct pollfd lifeline = {.fd = daemon->lifeline_fd};
+    shutdown(daemon->lifeline_fd, SHUT_WR);
+    if (poll(&lifeline, 1, STOP_DEADLINE_MS) == 0)
+        kill(daemon->pid, SIGKILL);
+    close(daemon->lifeline_fd);
+    int status = 0;
+    waitpid(daemon->pid, &status, 0);
+    daemon->pid = 0;
+    return status;
+}
+
+bool private_daemon_failed(int wait_status, struct error *err)
+{
+    if (!WIFSIGNALED(wait_status))
+        return error_set(err, ERR_IO, "the private daemon stopped early, with exit code %d",
+                         WEXITSTATUS(wait_status));
+    int number = WTERMSIG(wait_status);
+    return error_set(err, ERR_IO, "the private daemon died of signal %d (%s)%s", number,
+                     strsignal(number),
+                     number == SIGKILL ? "; the system may have run out of memory" : "");
+}
+
+bool private_daemon_results(const struct private_daemon *daemon, int64_t id, char path[PATH_MAX],
+                            struct error *err)
+{
+    return path_format(path, err, "%s/jobs/%" PRId64 "/results", daemon->state_dir, id);
+}

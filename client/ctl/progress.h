@@ -1,0 +1,36 @@
+/* Shows a job as it runs: a bar redrawn in place on a terminal, and a few plain lines elsewhere. */
+#pragma once
+
+#include <cjson/cJSON.h>
+#include <stdio.h>
+
+#include "base/common.h"
+
+enum { PROGRESS_LINE_BYTES = 512 };
+
+struct progress_style {
+    bool unicode;
+    bool colour;
+};
+
+struct progress {
+    FILE *out;
+    bool terminal;
+    struct progress_style style;
+    char bar[PROGRESS_LINE_BYTES]; /* What is on the screen; empty if nothing is. */
+    int tenths_shown;              /* Of the job, at the last plain line. */
+    double shown_at_seconds;
+};
+
+void progress_open(struct progress *progress, FILE *out);
+void progress_update(struct progress *progress, const cJSON *job);
+
+/* Prints a line of the job's log above the bar. */
+void progress_log(struct progress *progress, const cJSON *line);
+
+/* Erases the bar. */
+void progress_close(struct progress *progress);
+
+/* At most `columns` wide. As room runs out the bar shrinks, then the lesser figures go. */
+void progress_compose_bar(const cJSON *job, int columns, struct progress_style style,
+                          char line[PROGRESS_LINE_BYTES]);

@@ -1,0 +1,136 @@
+#include "client/ctl/session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/paths.h"
+#include "client/ctl/print.h"
+
+enum { TOKEN_BYTES = 1024 };
+
+/* Editors add byte-order marks and line ends, and neither belongs to the token. */
+static bool trim_token(char token[TOKEN_BYTES], const char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf", blanks[] = " \t\r\n";
+    if (strncmp(text, mark, strlen(mark)) == 0)
+        text += strlen(mark);
+    text += strspn(text, blanks);
+    snprintf(token, TOKEN_BYTES, "%.*s", (int)strcspn(text, blanks), text);
+    return token[0] != '\0';
+}
+
+static bool read_token(char token[TOKEN_BYTES], const char *path, struct error *err)
+{
+    char text[TOKEN_BYTES] = "";
+    FILE *file = fopen(path, "re");
+    size_t length = file ? fread(text, 1, sizeof text - 1, file) : 0;
+    int cause = !file || ferror(file) ? errno : 0;
+    if (file)
+        fclose(file);
+    if (cause)
+        return error_set(err, ERR_DENIED, "cannot read the token in %s: %s", path, strerror(cause));
+    if (strlen(text) != length)
+        return error_set(err, ERR_DENIED, "the token file %s is not UTF-8 text", path);
+    return trim_token(token, text) || error_set(err, ERR_DENIED, "%s holds no token", path);
+}
+
+/* This user's own token is never sent to another machine unasked. */
+static bool find_token(struct session *s, char token[TOKEN_BYTES])
+{
+    const char *file = s->args->given[FLAG_TOKEN_FILE], *variable = getenv("GTRAIN_TOKEN");
+    struct daemon_paths paths;
+    if (file)
+        return read_token(token, file, &s->err);
+    if (variable && trim_token(token, variable))
+        return true;
+    if (gtrain_is_loopback(s->client) && daemon_paths_resolve(&paths, NULL, NULL, &s->err) &&
+        read_token(token, paths.token, &s->err))
+        return true;
+    return error_set(&s->err, ERR_DENIED,
+                     "%s needs a token: set GTRAIN_TOKEN or give --token-file; it is the file "
+                     "'token' in that daemon's state folder",
+                     s->args->given[FLAG_HOST]);
+}
+
+static bool greet(struct session *s, const char *where)
+{
+    char token[TOKEN_BYTES];
+    bool needs_token = s->args->given[FLAG_HOST];
+    s->reached = true;
+    if (needs_token && !find_token(s, token))
+        return false;
+    if (gtrain_hello(s->client, needs_token ? token : NULL, &s->err))
+        return true;
+    s->reached = gtrain_is_connected(s->client);
+    return error_prefix(&s->err, "%s", where);
+}
+
+static bool connect_default(struct session *s, struct daemon_paths *paths)
+{
+    return daemon_paths_resolve(paths, NULL, NULL, &s->err) &&
+           gtrain_open_unix(paths->socket, &s->client, &s->err);
+}
+
+bool session_open(struct session *s, const struct arguments *args)
+{
+    *s = (struct session){.args = args};
+    const char *host = args->given[FLAG_HOST], *socket = args->given[FLAG_SOCKET];
+    struct daemon_paths paths;
+    if (host)
+        return gtrain_open_tcp(host, &s->client, &s->err) && greet(s, host);
+    if (socket)
+        return gtrain_open_unix(socket, &s->client, &s->err) && greet(s, socket);
+    if (connect_default(s, &paths))
+        return greet(s, paths.socket);
+    if (s->err.code != ERR_NOT_FOUND)
+        return false;
+    return error_set(&s->err, ERR_NOT_FOUND,
+                     "no daemon is listening at %s; start gtraind, or use 'gtrainctl train', "
+                     "which needs none",
+                     paths.socket);
+}
+
+static bool check_no_daemon_flags(struct session *s, const char *socket)
+{
+    for (int id = 0; id < FLAG_COUNT; id++) {
+        if (flags[id].group == GROUP_PRIVATE && s->args->given[id])
+            return error_set(&s->err, ERR_USAGE,
+                             "--%s cannot change the daemon that is running at %s; add --private "
+                             "to start another",
+                             flags[id].name, socket);
+    }
+    return true;
+}
+
+bool session_open_or_start(struct session *s, const struct arguments *args, const char *folder)
+{
+    if (args->given[FLAG_HOST] || args->given[FLAG_SOCKET])
+        return session_open(s, args);
+    *s = (struct session){.args = args};
+    /* Under Slurm a running daemon is outside the allocation, and would not use its devices. */
+    const char *slurm_job = getenv("SLURM_JOB_ID");
+    bool wants_private = args->given[FLAG_PRIVATE] || (slurm_job && slurm_job[0]);
+    struct daemon_paths paths;
+    if (!wants_private && connect_default(s, &paths))
+        return check_no_daemon_flags(s, paths.socket) && greet(s, paths.socket);
+    return private_daemon_start(&s->daemon, args, folder, &s->client, &s->err) &&
+           greet(s, "the private daemon");
+}
+
+enum exit_code report_failure(const struct error *err)
+{
+    print_line(stderr, "gtrainctl: %s", err->text);
+    return err->code == ERR_USAGE ? EXIT_USAGE : EXIT_FAILED;
+}
+
+enum exit_code session_close(struct session *s, bool ok)
+{
+    gtrain_close(s->client);
+    s->client = NULL;
+    private_daemon_stop(&s->daemon);
+    if (ok)
+        return EXIT_DONE;
+    enum exit_code code = report_failure(&s->err);
+    return code == EXIT_FAILED && !s->reached ? EXIT_NO_DAEMON : code;
+}

@@ -1,0 +1,28 @@
+/* One command's dealings with a daemon, from finding it to reporting how things went:
+ *     struct session s;
+ *     bool ok = session_open(&s, args) && ...(s.client, &s.err);
+ *     return session_close(&s, ok); */
+#pragma once
+
+#include "client/ctl/private_daemon.h"
+
+struct session {
+    const struct arguments *args;
+    struct gtrain_client *client;
+    struct private_daemon daemon;
+    bool reached; /* A daemon has answered. */
+    struct error err;
+};
+
+/* Connects to the daemon that the flags name, or to the default one. */
+MUST_CHECK bool session_open(struct session *session, const struct arguments *args);
+
+/* The same, but starts a private daemon in `folder` if one is asked for or none is running. */
+MUST_CHECK bool session_open_or_start(struct session *session, const struct arguments *args,
+                                      const char *folder);
+
+/* Disconnects, stops a private daemon and, unless `ok`, reports `err`. Follows either open. */
+enum exit_code session_close(struct session *session, bool ok);
+
+/* Prints the error, and returns the exit code that goes with it. */
+enum exit_code report_failure(const struct error *err);

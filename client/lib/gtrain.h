@@ -1,0 +1,55 @@
+/* A blocking client of gtraind's control protocol; docs/protocol.md lists the methods.
+ * Ownership: calls consume `params`, and the caller deletes every cJSON that they hand out.
+ * Threads: one at a time for each client. Nothing here raises SIGPIPE or prints. */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "base/error.h"
+
+struct gtrain_client;
+
+/* `address` is HOST:PORT or [IPV6]:PORT. A malformed one is ERR_USAGE. */
+MUST_CHECK bool gtrain_open_tcp(const char *address, struct gtrain_client **out, struct error *err);
+MUST_CHECK bool gtrain_open_unix(const char *path, struct gtrain_client **out, struct error *err);
+
+/* The daemon cancels this client's attached jobs. Accepts NULL. */
+void gtrain_close(struct gtrain_client *client);
+
+/* The first call on a connection; it gives up on a peer that stays silent. Only TCP needs `token`.
+ */
+MUST_CHECK bool gtrain_hello(struct gtrain_client *client, const char *token, struct error *err);
+
+/* Whether the address that answered is a loopback one, whatever name led to it. */
+bool gtrain_is_loopback(const struct gtrain_client *client);
+
+/* False once the stream has ended or lost its place. A refusal by the daemon leaves it true. */
+bool gtrain_is_connected(const struct gtrain_client *client);
+
+/* Once `fd` is readable, calls fail with ERR_CANCELLED and the connection is spent.
+ * The caller keeps `fd`, which is never read; -1 turns this off. */
+void gtrain_interrupt_on(struct gtrain_client *client, int fd);
+
+/* `params` and `result` may be NULL. */
+MUST_CHECK bool gtrain_call(struct gtrain_client *client, const char *method, cJSON *params,
+                            cJSON **result, struct error *err);
+
+/* Calls a method that takes only a job's id: status, logs, cancel, fetch. */
+MUST_CHECK bool gtrain_call_on_job(struct gtrain_client *client, const char *method, int64_t id,
+                                   cJSON **result, struct error *err);
+
+/* The callbacks borrow their argument, and must not use the client. Either may be NULL. */
+struct gtrain_watcher {
+    void (*on_log)(void *context, const cJSON *line);
+    void (*on_progress)(void *context, const cJSON *job);
+    void *context;
+};
+
+/* Succeeds once the job has ended, in whatever state. `watcher` may be NULL. */
+MUST_CHECK bool gtrain_wait(struct gtrain_client *client, int64_t id,
+                            const struct gtrain_watcher *watcher, cJSON **job, struct error *err);
+
+/* Copies a job's results into `folder`, which exists. No file there is replaced until all have
+ * arrived and are on disk. `files` is an array of {name, bytes}. */
+MUST_CHECK bool gtrain_fetch(struct gtrain_client *client, int64_t id, const char *folder,
+                             cJSON **files, struct error *err);
