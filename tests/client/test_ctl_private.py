@@ -5,7 +5,7 @@ import resource
 import signal
 
 import pytest
-from ctl_process import has_ended, tiny
+from ctl_process import has_ended, state_and_parent, tiny
 
 from support.rpc import wait_until
 
@@ -53,6 +53,20 @@ def test_no_signal_leaves_a_daemon_behind_or_blocks_the_next_run(tiny_ctl, folde
     assert (folder / "out/sum.txt").read_text() == "55\n"
     wait_until(lambda: has_ended(daemon))
     train.finish(-number)
+
+
+def test_a_new_run_waits_for_a_daemon_that_is_slow_to_stop(tiny_ctl):
+    first = tiny_ctl.start(*tiny("train", ".", "-o", "out", hold="step")).wait_for("holding")
+    (daemon,) = first.children()
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        first.close()
+        second = tiny_ctl.start(*tiny("train", ".", "-o", "out")).wait_for("an earlier daemon")
+        wait_until(lambda: state_and_parent(second.process.pid)[0] == "S")
+        assert not second.children()
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    assert "out/sum.txt" in second.finish().stdout
 
 
 def test_under_nohup_a_hang_up_changes_nothing(tiny_ctl):
