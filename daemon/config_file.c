@@ -28,6 +28,17 @@ static size_t length_before_comment(const char *line, size_t length)
     return length;
 }
 
+static bool check_line(const char *line, size_t length, int max_bytes, struct error *err)
+{
+    if (length > (size_t)max_bytes)
+        return error_set(err, ERR_USAGE, "the line is over %d bytes; give this one as a flag",
+                         max_bytes);
+    /* Pasted from a web page, it would become an unseen part of a path. */
+    if (memmem(line, length, "\xc2\xa0", 2))
+        return error_set(err, ERR_USAGE, "the line has a no-break space; type a plain one");
+    return true;
+}
+
 /* inih would take an indented line for more of the value above, and split a long line in two. */
 static char *next_line(char *buffer, int capacity, void *context)
 {
@@ -42,12 +53,9 @@ static char *next_line(char *buffer, int capacity, void *context)
     length = length_before_comment(line, length);
     while (length > 0 && isblank((unsigned char)line[length - 1]))
         length--;
-    if (length > MAX_LINE_BYTES || length >= (size_t)capacity) {
-        error_format(reading->err, ERR_USAGE, "the line is over %d bytes; give this one as a flag",
-                     MAX_LINE_BYTES);
-        reading->failed = true;
+    reading->failed = !check_line(line, length, MIN(capacity - 1, MAX_LINE_BYTES), reading->err);
+    if (reading->failed)
         return NULL;
-    }
     snprintf(buffer, (size_t)capacity, "%.*s", (int)length, line);
     return buffer;
 }

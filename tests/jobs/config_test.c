@@ -81,8 +81,7 @@ TEST(a_file_means_the_same_however_it_was_saved_and_flags_win)
 {
     const char *forms[] = {
         "state-dir = my state\nsync = true\nlisten = off\nallocator = direct\n",
-        "\xef\xbb\xbf# Saved on Windows\r\n[gtraind]\r\n\r\nstate-dir=my state\r\nsync=1\r\n"
-        "listen=OFF",
+        "\xef\xbb\xbf# Windows\r\n[gtraind]\r\n\r\nstate-dir=my state\r\nsync=1\r\nlisten=OFF",
         "State_Dir: \"my state\"\rsync = yes ; why\rlisten = 'off'\r",
         "\xef\xbb\xbf  state-dir = my state # why\n\tsync = on  \n    listen = off\n",
     };
@@ -120,6 +119,7 @@ TEST(a_fault_in_a_file_is_named_with_its_line)
         {"socket = $HOME/s\n", ":1: variables are not expanded"},
         {"devices =\n", ":1: --devices needs a value"},
         {"config = other\n", ":1: 'config' works only as a flag"},
+        {"socket =\xc2\xa0/s\n", ":1: the line has a no-break space"},
         {long_line, ":2: the line is over 190 bytes"},
     };
     struct config config;

@@ -5,6 +5,7 @@ import os
 import resource
 
 import pytest
+
 from support.rpc import RpcError, wait_until
 
 ENDLESS = {"steps": 10**9, "step_seconds": 0.001}
@@ -34,9 +35,12 @@ def test_a_job_runs_and_its_results_can_be_fetched(rpc):
 
 
 def test_options_that_the_kind_chose_are_reported(rpc):
-    assert rpc.call("submit", input="/")["options"]["steps"] is None
-    assert rpc.call("wait", id=1)["options"]["steps"] == 10
-    assert json.loads(rpc.fetch(1, "report.json"))["options"]["steps"] == 10
+    ahead = rpc.submit(hold="prepare")
+    job = rpc.call("submit", input="/")
+    assert job["options"]["steps"] is None
+    rpc.call("cancel", id=ahead)
+    assert rpc.call("wait", id=job["id"])["options"]["steps"] == 10
+    assert json.loads(rpc.fetch(job["id"], "report.json"))["options"]["steps"] == 10
 
 
 def test_a_large_result_comes_in_parts(rpc):

@@ -8,6 +8,7 @@ import struct
 import subprocess
 
 import pytest
+
 from support.rpc import Connection, RpcError, frame, wait_until
 
 

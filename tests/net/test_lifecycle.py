@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support.rpc import DEADLINE_SECONDS, RpcError, wait_until
 
 
@@ -33,7 +34,9 @@ def test_help_and_the_manual_name_the_same_flags(build):
     manual = (Path(__file__).parents[2] / "docs/daemon.md").read_text()
     flags = re.findall(r"^  (--[a-z-]+)", subprocess.check_output([program, "-h"], text=True), re.M)
     assert flags and flags == re.findall(r"^\| `(--[a-z-]+)", manual, re.M)
-    assert re.fullmatch(rb"gtraind \d+\.\d+\.\d+\n", subprocess.check_output([program, "--version"]))
+    assert re.fullmatch(
+        rb"gtraind \d+\.\d+\.\d+\n", subprocess.check_output([program, "--version"])
+    )
 
 
 def test_default_paths_follow_the_environment(start_daemon, folder, home, monkeypatch):
