@@ -29,15 +29,17 @@ static struct size shown_size(const struct photo *photo)
 static void composite(struct sheet *sheet, int left, int top, const struct photo *photo,
                       const float background[3])
 {
+    bool has_alpha = photo->channels == 4;
     for (int y = 0; y < photo->height; y++) {
         uint8_t *out = sheet->rgb + 3 * ((size_t)(top + y) * sheet->width + left);
-        const uint8_t *alpha = photo->channels == 4 ? photo_row(photo, 3, y) : NULL;
+        const uint8_t *alpha = photo_row(photo, has_alpha ? 3 : 0, y);
         for (int channel = 0; channel < 3; channel++) {
             const uint8_t *row = photo_row(photo, channel, y);
             int behind = (int)(255 * CLAMP(background[channel], 0.0f, 1.0f) + 0.5f);
             for (int x = 0; x < photo->width; x++)
                 out[3 * x + channel] =
-                    alpha ? (row[x] * alpha[x] + behind * (255 - alpha[x]) + 127) / 255 : row[x];
+                    has_alpha ? (row[x] * alpha[x] + behind * (255 - alpha[x]) + 127) / 255
+                              : row[x];
         }
     }
 }

@@ -73,6 +73,9 @@ static bool read_point(struct colmap *model, struct line *line, struct error *er
             return false;
         point.rgb[channel] = (uint8_t)level;
     }
+    /* The error is not needed, but without it the last colour may have been cut short. */
+    if (line->last && !*line->cursor)
+        return error_set(err, ERR_INPUT, "the line ends before the point's error");
     return capture_add_point(model->capture, &point, err);
 }
 
@@ -105,9 +108,16 @@ static const struct record_type {
 
 struct tally {
     size_t records;
-    size_t announced; /* By COLMAP's comment, "# Number of images: 4"; 0 without one. */
+    size_t announced;   /* By COLMAP's comment, "# Number of images: 4"; 0 without one. */
+    size_t record_line; /* Of the latest record. */
     bool after_image;
 };
+
+/* An image line that is cut after three, six or nine fields looks like keypoints. */
+static bool may_be_a_cut_image(const struct line *line, const struct tally *tally)
+{
+    return line->last && !line->clipped && line->number > tally->record_line + 1;
+}
 
 static bool read_line(struct colmap *model, enum colmap_part part, struct line *line,
                       struct tally *tally, struct error *err)
@@ -120,13 +130,14 @@ static bool read_line(struct colmap *model, enum colmap_part part, struct line *
             tally->announced = strtoull(count + 1, NULL, 10);
         return true;
     }
-    if (tally->after_image && holds_keypoints(line)) {
+    if (tally->after_image && holds_keypoints(line) && !may_be_a_cut_image(line, tally)) {
         tally->after_image = false;
         return true;
     }
     if (!record_types[part].read(model, line, err))
         return false;
     tally->after_image = part == COLMAP_IMAGES;
+    tally->record_line = line->number;
     tally->records++;
     return true;
 }
@@ -137,6 +148,9 @@ bool colmap_read_text(struct colmap *model, enum colmap_part part, const struct 
     /* An empty points3D.txt is COLMAP's own recipe for a model with known poses and no points. */
     if (file->bytes == 0 && part != COLMAP_POINTS)
         return error_set(err, ERR_INPUT, "the file is empty");
+    if (file->bytes == 0)
+        job_log(model->host, LOG_WARNING, "%s is empty, so the scene has no points",
+                model->file_name);
     const char *plural = record_types[part].plural;
     struct line line = {.stream = file->stream};
     struct tally tally = {0};

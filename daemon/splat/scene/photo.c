@@ -1,5 +1,6 @@
 #include "splat/scene/photo.h"
 
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,24 +24,30 @@ void photo_free(struct photo *photo)
     *photo = (struct photo){0};
 }
 
+/* Loops over whole pixels become plain vector loads. Red is the lowest byte. */
+static uint32_t pixel_at(const uint8_t *rgba, size_t index)
+{
+    uint32_t pixel;
+    memcpy(&pixel, rgba + 4 * index, sizeof pixel);
+    return le32toh(pixel);
+}
+
 static bool is_opaque(const uint8_t *rgba, size_t pixels)
 {
-    uint32_t common = UINT32_MAX; /* Whole pixels, so that the loop becomes plain vector loads. */
-    for (size_t i = 0; i < pixels; i++) {
-        uint32_t pixel;
-        memcpy(&pixel, rgba + 4 * i, sizeof pixel);
-        common &= pixel;
-    }
-    return ((const uint8_t *)&common)[ALPHA] == UINT8_MAX;
+    uint32_t common = UINT32_MAX;
+    for (size_t i = 0; i < pixels; i++)
+        common &= pixel_at(rgba, i);
+    return common >> 24 == UINT8_MAX;
 }
 
 static void split_colours(const uint8_t *restrict rgba, size_t pixels, uint8_t *restrict red,
                           uint8_t *restrict green, uint8_t *restrict blue)
 {
     for (size_t i = 0; i < pixels; i++) {
-        red[i] = rgba[4 * i];
-        green[i] = rgba[4 * i + 1];
-        blue[i] = rgba[4 * i + 2];
+        uint32_t pixel = pixel_at(rgba, i);
+        red[i] = (uint8_t)pixel;
+        green[i] = (uint8_t)(pixel >> 8);
+        blue[i] = (uint8_t)(pixel >> 16);
     }
 }
 

@@ -16,10 +16,10 @@ bool scene_load_within(struct scene *scene, const struct job_host *host, int dow
     bool ok = source_open(host->input, &source, err) && colmap_read(source, host, &capture, err);
     if (ok) {
         scene->views = calloc(capture.shot_count, sizeof *scene->views);
+        scene->view_count = scene->views ? capture.shot_count : 0;
         ok = scene->views || error_set(err, ERR_MEMORY, "no memory for the scene's views");
     }
     if (ok) {
-        scene->view_count = capture.shot_count;
         scene->points = capture.points;
         scene->point_count = capture.point_count;
         capture.points = NULL;
