@@ -100,10 +100,11 @@ def test_a_failed_fetch_loses_nothing_and_says_where_the_results_are(tiny_ctl, f
     assert (kept / "sum.txt").read_text() == "55\n"
 
 
-def test_an_unusable_output_or_scene_is_found_before_a_daemon_starts(tiny_ctl, folder):
+def test_a_bad_output_or_scene_is_found_before_a_daemon_starts(tiny_ctl, folder, monkeypatch):
     def fill_disk():  # Unlike a folder's mode, this stops root too.
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
 
+    monkeypatch.setenv("TMPDIR", str(folder / "absent"))  # TSan would write there, before main.
     (folder / "file").touch()
     for words, popen, message in [
         ([".", "-o", "file/out"], {}, "a file has that name"),
