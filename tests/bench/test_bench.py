@@ -1,3 +1,4 @@
+import re
 import struct
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 
 import bench
 import peer
+import run
 import status
 
 
@@ -59,3 +61,19 @@ def test_a_scene_that_cannot_be_trained_ends_with_the_cause(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert result.returncode == 1
     assert "nowhere" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_every_measurement_is_printed_for_the_demo_scene(build, tmp_path):
+    if run.sanitizers_of(build):
+        pytest.skip("slow under sanitizers, and other tests take the same paths")
+    stand_in = tmp_path / "peer"
+    stand_in.write_text(f'#!/bin/sh\ncp "$1/sparse/0/images.bin" "{tmp_path}"\n')
+    stand_in.chmod(0o755)
+    command = [sys.executable, bench.__file__, "--steps=100", "--downscale=4", "--no-kernels"]
+    command += ["--scaling", "--latency", "--peer", stand_in]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stderr
+    for label in "PSNR", "Gaussians", "peak resident memory", "speed-up", "99th percentile":
+        assert float(re.search(rf"{label} +([\d.]+)", result.stdout)[1]) > 0
+    assert "for 100 steps" in result.stdout and "ms a step" in result.stdout
+    assert "wall time ratio" in result.stdout and (tmp_path / "images.bin").exists()
