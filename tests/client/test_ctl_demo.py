@@ -1,8 +1,6 @@
 """demo and train with the real daemon and trainer, on very small scenes."""
 
 import json
-import re
-import shutil
 
 import pytest
 
@@ -26,17 +24,14 @@ def test_demo_yields_to_a_given_holdout(ctl):
     assert (job["report"]["train_views"], job["report"]["psnr"]) == (9, None)
 
 
-def test_missing_images_are_named_once(ctl, folder):
+def test_a_missing_image_is_one_clear_message(ctl, folder):
     ctl("demo", "--scene-only", *SMALL, "-o", ".")
-    first = min((folder / "scene/images").iterdir())
-    first.unlink()
-    skipping = ctl.start("train", "scene", "-o", "out", "--steps=2")
-    assert skipping.finish().stderr.count(first.name) == 1
-
-    shutil.rmtree(folder / "scene/images")
-    result = ctl("train", "scene", "-o", "none", code=1)
-    assert len(re.findall("^gtrainctl: .*images", result.stderr, re.M)) == 1
-    assert not result.stdout and not (folder / "none/model.ply").exists()
+    image = min((folder / "scene/images").iterdir())
+    image.unlink()
+    result = ctl("train", "scene", "-o", "out", "--steps=2", code=1)
+    (line,) = result.stderr.splitlines()
+    assert image.name in line and "missing" in line
+    assert not result.stdout and not (folder / "out/model.ply").exists()
 
 
 def test_scene_only_replaces_an_earlier_demo_but_nobodys_own_scene(ctl, folder):
