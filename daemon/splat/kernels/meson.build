@@ -1,0 +1,31 @@
+# One source, built once for each instruction set; choose.c picks one at run time.
+cpu_kernel_sources = files(
+  'cpu/bin.c', 'cpu/blend.c', 'cpu/blend_backward.c', 'cpu/exposure.c', 'cpu/loss.c',
+  'cpu/project.c', 'cpu/rebuild.c', 'cpu/table.c', 'cpu/update.c',
+)
+cpu_kernel_args = ['-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
+
+avx2_args = ['-mavx2', '-mfma', '-mbmi', '-mbmi2']
+cpu_variants = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  cpu_variants += {
+    'avx2': avx2_args + ['-mtune=skylake'],
+    'avx512': avx2_args + ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl', '-mtune=skylake'],
+  }
+endif
+
+variant_libraries = []
+foreach variant, args : cpu_variants
+  variant_libraries += static_library(
+    'kernels_' + variant, cpu_kernel_sources,
+    c_args: cpu_kernel_args + args + ['-DVARIANT=' + variant],
+    dependencies: runtime_dep,
+  )
+endforeach
+
+kernels_dep = declare_dependency(
+  link_with: static_library(
+    'kernels', 'choose.c', link_with: variant_libraries, dependencies: runtime_dep,
+  ),
+  dependencies: runtime_dep,
+)

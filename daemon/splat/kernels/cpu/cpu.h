@@ -1,0 +1,121 @@
+/* What the CPU stages share. Every file that includes this is built once for each variant, and
+ * VARIANT is that variant's name. */
+#pragma once
+
+#include "runtime/team.h"
+#include "splat/kernels/buffer.h"
+#include "splat/kernels/cpu/simd.h"
+#include "splat/kernels/kernels.h"
+
+/* Gives a function the variant's name at link level only, so that grep still finds it. */
+#define QUOTE_TOKENS(tokens) #tokens
+#define QUOTE(tokens) QUOTE_TOKENS(tokens)
+#define PER_VARIANT(name) name __asm__(#name "_" QUOTE(VARIANT))
+
+kernel PER_VARIANT(cpu_project);
+kernel PER_VARIANT(cpu_bin);
+kernel PER_VARIANT(cpu_blend);
+kernel PER_VARIANT(cpu_blend_backward);
+kernel PER_VARIANT(cpu_loss);
+kernel PER_VARIANT(cpu_update);
+kernel PER_VARIANT(cpu_expose);
+kernel PER_VARIANT(cpu_expose_backward);
+kernel PER_VARIANT(cpu_gather);
+kernel PER_VARIANT(cpu_edit);
+kernel PER_VARIANT(cpu_clamp);
+
+/* A cell is one vector of pixels. A tile is 8 by 8 cells, so a 64-bit mask names any set of them. */
+enum {
+    CELL_WIDTH = 4,
+    CELL_HEIGHT = QUADS,
+    TILE_SIDE_CELLS = 8,
+    TILE_CELLS = TILE_SIDE_CELLS * TILE_SIDE_CELLS,
+    TILE_WIDTH = TILE_SIDE_CELLS * CELL_WIDTH,
+    TILE_HEIGHT = TILE_SIDE_CELLS * CELL_HEIGHT,
+    BLOCK_VECTORS = BLOCK_GAUSSIANS / LANES,
+};
+
+/* A record in a tile's list. */
+struct pair {
+    uint32_t gaussian;
+    uint32_t slot; /* For the pair's gradient. A record's slots are consecutive. */
+    union {
+        uint64_t depth_bits; /* From bin. */
+        uint64_t cells;      /* From blend: those that it was drawn on. */
+    };
+};
+
+struct tile {
+    uint32_t first, count; /* In the pairs. Blend leaves only those that it drew, in depth order. */
+};
+
+/* A run of blocks that one task bins. */
+struct chunk {
+    size_t first_block, end_block;
+    size_t first_slot;
+};
+
+enum { MAX_CHUNKS = 256 };
+
+struct workspace {
+    struct account *account;
+    struct buffer tiles;   /* [tile] struct tile */
+    struct buffer order;   /* [tile] uint32_t: the longest lists first */
+    struct buffer cursors; /* [chunk][grid point] uint32_t */
+    struct buffer pairs;
+    struct buffer slots;   /* [pair] struct record_gradient; valid where `touched` is `stamp` */
+    struct buffer scratch; /* For any one stage. */
+    struct chunk chunks[MAX_CHUNKS];
+    size_t chunk_count, pair_count, longest_list;
+    unsigned tiles_across, tiles_down;
+    uint32_t stamp;
+};
+
+FORMULA size_t block_count(size_t gaussians) { return DIV_UP(gaussians, BLOCK_GAUSSIANS); }
+
+/* The tiles that a record's box meets. */
+struct tile_box {
+    unsigned left, top, end_x, end_y;
+};
+
+FORMULA struct tile_box tile_box_of(const struct record *r)
+{
+    return (struct tile_box){r->left / TILE_WIDTH, r->top / TILE_HEIGHT,
+                             r->right / TILE_WIDTH + 1u, r->bottom / TILE_HEIGHT + 1u};
+}
+
+FORMULA unsigned tile_box_area(struct tile_box box)
+{
+    return (box.end_x - box.left) * (box.end_y - box.top);
+}
+
+/* Walks the visible Gaussians of a chunk, in order. */
+struct visible_walk {
+    const struct block_visibility *visible;
+    size_t next_word, end_word;
+    uint64_t bits;
+};
+
+FORMULA struct visible_walk visible_walk_of(const struct screen *screen, const struct chunk *chunk)
+{
+    return (struct visible_walk){screen->visible, 2 * chunk->first_block, 2 * chunk->end_block, 0};
+}
+
+FORMULA bool visible_walk_next(struct visible_walk *walk, size_t *gaussian)
+{
+    for (; !walk->bits; walk->next_word++) {
+        if (walk->next_word == walk->end_word)
+            return false;
+        walk->bits = walk->visible[walk->next_word / 2].words[walk->next_word % 2];
+    }
+    *gaussian = (walk->next_word - 1) * 64 + (size_t)__builtin_ctzll(walk->bits);
+    walk->bits &= walk->bits - 1;
+    return true;
+}
+
+/* Asks for fields [first, end) of a block early; their stride defeats the hardware's prefetcher. */
+FORMULA void fields_prefetch(const float *block, int first, int end)
+{
+    for (int i = first * BLOCK_GAUSSIANS; i < end * BLOCK_GAUSSIANS; i += 16)
+        __builtin_prefetch(block + i, 0, 2);
+}

@@ -1,0 +1,111 @@
+/* Gaussians to screen records, a Gaussian a lane. */
+#include "splat/kernels/cpu/cpu.h"
+
+#include "splat/kernels/harmonics.h"
+
+enum { TASK_BLOCKS = 4 };
+
+FORMULA real field_load(const float *vector, int field)
+{
+    return real_load(vector + (size_t)field * BLOCK_GAUSSIANS);
+}
+
+/* Reads position and scale only. */
+FORMULA bool vector_may_show(const float *geometry, const struct camera *camera)
+{
+    real fields[GEOMETRY_FIELDS];
+    for (int f = 0; f < FIELD_ROTATION; f++)
+        fields[f] = field_load(geometry, f);
+    const real *log_scale = fields + FIELD_LOG_SCALE;
+    real longest = real_exp(real_max(real_max(log_scale[0], log_scale[1]), log_scale[2]));
+    struct sighting sighting = sighting_of(position_of(fields), camera);
+    return mask_bits(sighting_may_show(&sighting, longest, camera)) != 0;
+}
+
+FORMULA real pack_pixel(real x, real y)
+{
+    return (real)(ints_truncate(x) | ints_truncate(y) << 16);
+}
+
+/* Returns a bit for each lane that shows. */
+FORMULA unsigned project_vector(const float *geometry, const float *colour, int degree,
+                                const struct camera *camera, struct record *records)
+{
+    real fields[GEOMETRY_FIELDS];
+    for (int f = 0; f < GEOMETRY_FIELDS; f++)
+        fields[f] = field_load(geometry, f);
+    struct shape shape = shape_of(fields);
+    struct sighting sighting = sighting_of(position_of(fields), camera);
+    struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], camera);
+    struct reach reach = reach_of(&f, &sighting, camera);
+    if (!mask_bits(reach.shows))
+        return 0;
+    fields_store(&records->x, sizeof *records, sighting.x, sighting.y, f.ux * UV_PER_SIGMA,
+                 f.uy * UV_PER_SIGMA);
+    fields_store(&records->vy, sizeof *records, f.vy * UV_PER_SIGMA, reach.peak,
+                 pack_pixel(reach.left, reach.top), pack_pixel(reach.right, reach.bottom));
+
+    real basis[MAX_SH_COEFFICIENTS], rgb[3];
+    sh_basis(direction_of(position_of(fields), camera).unit, degree, basis);
+    for (int c = 0; c < 3; c++) {
+        rgb[c] = real_all(0.5f);
+        for (int k = 0; k < sh_coefficients(degree); k++)
+            rgb[c] += basis[k] * field_load(colour, 3 * k + c);
+    }
+    mask finite = real_abs(rgb[0] + rgb[1] + rgb[2]) < 1e30f;
+    real zero = real_all(0.0f);
+    fields_store(records->rgb, sizeof *records, real_max(rgb[0], zero), real_max(rgb[1], zero),
+                 real_max(rgb[2], zero), sighting.depth);
+    return mask_bits(reach.shows & finite);
+}
+
+FORMULA void project_block(const struct project_args *a, size_t block, int degree)
+{
+    const struct camera camera = a->camera; /* A copy, which no store can alias. */
+    size_t first = block * BLOCK_GAUSSIANS;
+    const float *geometry = a->model.arrays[ARRAY_GEOMETRY] + first * GEOMETRY_FIELDS;
+    const float *colour = a->model.arrays[ARRAY_COLOUR] + first * (size_t)a->model.colour_fields;
+    size_t count = MIN(a->model.count - first, BLOCK_GAUSSIANS);
+
+    size_t offsets[BLOCK_VECTORS], candidates = 0;
+    for (size_t at = 0; at < count; at += LANES) {
+        offsets[candidates] = at;
+        candidates += vector_may_show(geometry + at, &camera);
+    }
+    struct block_visibility visible = {{0}};
+    for (size_t i = 0; i < candidates; i++) {
+        size_t at = offsets[i];
+        for (int f = 0; f < 3 * sh_coefficients(degree); f++)
+            __builtin_prefetch(colour + (size_t)f * BLOCK_GAUSSIANS + at + LANES);
+        uint64_t bits = project_vector(geometry + at, colour + at, degree, &camera,
+                                       a->screen.records + first + at);
+        bits &= (1u << MIN(count - at, LANES)) - 1;
+        visible.words[at / 64] |= bits << at % 64;
+    }
+    a->screen.visible[block] = visible;
+}
+
+static void project_task(void *context, size_t task, unsigned thread)
+{
+    (void)thread;
+    const struct project_args *a = context;
+    size_t end = MIN((task + 1) * TASK_BLOCKS, block_count(a->model.count));
+    for (size_t block = task * TASK_BLOCKS; block < end; block++) {
+        if (a->sh_degree == 0) /* Constant degrees unroll. */
+            project_block(a, block, 0);
+        else if (a->sh_degree == 1)
+            project_block(a, block, 1);
+        else if (a->sh_degree == 2)
+            project_block(a, block, 2);
+        else
+            project_block(a, block, 3);
+    }
+}
+
+bool cpu_project(struct stream *stream, const void *args, struct error *err)
+{
+    (void)err;
+    struct project_args a = *(const struct project_args *)args;
+    team_run(stream_team(stream), DIV_UP(block_count(a.model.count), TASK_BLOCKS), project_task, &a);
+    return true;
+}

@@ -1,0 +1,51 @@
+/* The primitives with which a strategy changes the model. */
+#include "splat/kernels/cpu/cpu.h"
+
+static void gather_task(void *context, size_t block, unsigned thread)
+{
+    (void)thread;
+    const struct gather_args a = *(const struct gather_args *)context;
+    size_t first = block * BLOCK_GAUSSIANS, fields = (size_t)a.fields;
+    size_t from[BLOCK_GAUSSIANS], to[BLOCK_GAUSSIANS], kept = 0;
+    for (size_t i = 0; i < MIN(a.count - first, BLOCK_GAUSSIANS); i++) {
+        uint32_t source = a.sources[first + i];
+        from[kept] = field_index(fields, 0, source & ~SOURCE_FRESH);
+        to[kept] = i;
+        kept += !(a.zero_fresh && source & SOURCE_FRESH);
+    }
+    float *out = a.to + first * fields;
+    memset(out, 0, fields * BLOCK_GAUSSIANS * sizeof *out);
+    for (size_t field = 0; field < fields * BLOCK_GAUSSIANS; field += BLOCK_GAUSSIANS)
+        for (size_t i = 0; i < kept; i++)
+            out[field + to[i]] = a.from[field + from[i]];
+}
+
+bool cpu_gather(struct stream *stream, const void *args, struct error *err)
+{
+    (void)err;
+    struct gather_args a = *(const struct gather_args *)args;
+    team_run(stream_team(stream), block_count(a.count), gather_task, &a);
+    return true;
+}
+
+bool cpu_edit(struct stream *stream, const void *args, struct error *err)
+{
+    (void)stream, (void)err;
+    const struct edit_args *a = args;
+    for (size_t i = 0; i < a->count; i++)
+        for (size_t f = 0; f < GEOMETRY_FIELDS; f++)
+            a->geometry[field_index(GEOMETRY_FIELDS, f, a->edits[i].gaussian)] =
+                a->edits[i].geometry[f];
+    return true;
+}
+
+bool cpu_clamp(struct stream *stream, const void *args, struct error *err)
+{
+    (void)stream, (void)err;
+    const struct clamp_args *a = args;
+    for (size_t i = 0; i < a->count; i++) {
+        float *value = &a->array[field_index((size_t)a->fields, (size_t)a->field, i)];
+        *value = CLAMP(*value, a->low, a->high);
+    }
+    return true;
+}

@@ -1,0 +1,165 @@
+/* The vector type behind `real`, as wide as the instruction set that this file is compiled for.
+ * A vector is also seen as QUADS groups of four lanes, within which shuffles are cheap. */
+#pragma once
+
+#include <string.h>
+
+#include "splat/kernels/layout.h"
+
+#if defined(__AVX512F__) || defined(EMULATED_AVX512)
+#include "splat/kernels/cpu/simd_avx512.h"
+#elif defined(__AVX2__)
+#include "splat/kernels/cpu/simd_avx2.h"
+#elif defined(__SSE2__)
+#include "splat/kernels/cpu/simd_sse2.h"
+#elif defined(__aarch64__)
+#include "splat/kernels/cpu/simd_neon.h"
+#else
+#error "gtrain's kernels need x86-64 or 64-bit Arm"
+#endif
+
+enum { QUADS = LANES / 4 };
+
+FORMULA real real_all(float value) { return value - (real){0}; }
+
+FORMULA real real_load(const float *from)
+{
+    real value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+FORMULA void real_store(float *to, real value) { memcpy(to, &value, sizeof value); }
+
+FORMULA quad quad_load(const void *from)
+{
+    quad value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+FORMULA void quad_store(void *to, quad value) { memcpy(to, &value, sizeof value); }
+
+FORMULA ints lane_indices(void)
+{
+    static const int32_t indices[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    ints value;
+    memcpy(&value, indices, sizeof value);
+    return value;
+}
+
+FORMULA mask mask_from_bits(unsigned bits)
+{
+    static const int32_t powers[16] = {1,   2,   4,    8,    16,   32,   64,    128,
+                                       256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+    ints value;
+    memcpy(&value, powers, sizeof value);
+    return (value & (int32_t)bits) != 0;
+}
+
+FORMULA real real_from_ints(ints value) { return __builtin_convertvector(value, real); }
+FORMULA ints ints_truncate(real value) { return __builtin_convertvector(value, ints); }
+FORMULA real real_keep(mask keep, real value) { return (real)(keep & (ints)value); }
+FORMULA real real_abs(real value) { return (real)((ints)value & 0x7fffffff); }
+
+FORMULA real real_select(mask choose, real yes, real no)
+{
+    return (real)((choose & (ints)yes) | (~choose & (ints)no));
+}
+
+/* Both for values within 2^31. */
+FORMULA real real_floor(real value)
+{
+    ints whole = ints_truncate(value);
+    return real_from_ints(whole + (real_from_ints(whole) > value));
+}
+
+FORMULA real real_ceil(real value) { return -real_floor(-value); }
+
+FORMULA float real_sum(real value)
+{
+    quad sum = quads_add(value);
+    return (sum[0] + sum[1]) + (sum[2] + sum[3]);
+}
+
+/* To 3e-7, relatively; it levels off beyond e^-80 and e^80, and is 1 - 2^-24 or less below 0. */
+FORMULA real real_exp(real x)
+{
+    const float rounder = 12582912.0f; /* 1.5 * 2^23: adding it leaves the integer in the low bits. */
+    x = real_min(real_max(x, real_all(-80.0f)), real_all(80.0f));
+    real shifted = x * 1.44269504f + rounder, twos = shifted - rounder;
+    real r = x - twos * 0.693359375f + twos * 2.12194440e-4f;
+    real series = 1.0f / 120 + r * (1.0f / 720);
+    series = 0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * series));
+    return (real)((uints)(1.0f + r * (1.0f + r * series)) + ((uints)shifted << 23));
+}
+
+/* For positive, normal numbers. */
+FORMULA real real_log(real x)
+{
+    const uint32_t root_half = 0x3f3504f3;
+    ints twos = (ints)((uints)x - root_half) >> 23;
+    real mantissa = (real)((uints)x - ((uints)twos << 23));
+    real t = (mantissa - 1.0f) / (mantissa + 1.0f), tt = t * t;
+    return real_from_ints(twos) * 0.693147181f +
+           t * (2.0f + tt * (2.0f / 3 + tt * (2.0f / 5 + tt * (2.0f / 7))));
+}
+
+/* To 0.2%. The processors' own estimates differ by vendor, which would change a model's bytes. */
+FORMULA real real_rough_rsqrt(real x)
+{
+    real guess = (real)(0x5f375a86u - ((uints)x >> 1));
+    return guess * (1.5f - 0.5f * x * guess * guess);
+}
+
+/* Transposes four vectors within each quad. */
+FORMULA void quads_transpose(real v[4])
+{
+    real low01 = quads_zip_low(v[0], v[1]), high01 = quads_zip_high(v[0], v[1]);
+    real low23 = quads_zip_low(v[2], v[3]), high23 = quads_zip_high(v[2], v[3]);
+    v[0] = quads_join_low(low01, low23);
+    v[1] = quads_join_high(low01, low23);
+    v[2] = quads_join_low(high01, high23);
+    v[3] = quads_join_high(high01, high23);
+}
+
+/* The sums of four vectors. */
+FORMULA quad real_sum4(real a, real b, real c, real d)
+{
+    real ab = quads_zip_low(a, b) + quads_zip_high(a, b);
+    real cd = quads_zip_low(c, d) + quads_zip_high(c, d);
+    return quads_add(quads_join_low(ab, cd) + quads_join_high(ab, cd));
+}
+
+/* Quad q comes from, or goes to, `first` + q * stride_bytes. */
+FORMULA real quads_load(const void *first, size_t stride_bytes)
+{
+    quad parts[QUADS];
+    for (size_t q = 0; q < QUADS; q++)
+        parts[q] = quad_load((const char *)first + q * stride_bytes);
+    return real_from_quads(parts);
+}
+
+FORMULA void quads_store(void *first, size_t stride_bytes, real value)
+{
+    quad parts[QUADS];
+    real_to_quads(value, parts);
+    for (size_t q = 0; q < QUADS; q++)
+        quad_store((char *)first + q * stride_bytes, parts[q]);
+}
+
+/* Moves four adjacent fields of LANES consecutive structs to one vector a field, and back. */
+FORMULA void fields_load(const void *first, size_t struct_bytes, real fields[4])
+{
+    for (size_t i = 0; i < 4; i++)
+        fields[i] = quads_load((const char *)first + i * struct_bytes, 4 * struct_bytes);
+    quads_transpose(fields);
+}
+
+FORMULA void fields_store(void *first, size_t struct_bytes, real a, real b, real c, real d)
+{
+    real fields[4] = {a, b, c, d};
+    quads_transpose(fields);
+    for (size_t i = 0; i < 4; i++)
+        quads_store((char *)first + i * struct_bytes, 4 * struct_bytes, fields[i]);
+}

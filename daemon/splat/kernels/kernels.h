@@ -1,0 +1,149 @@
+/* The stages of a step and the primitives of a strategy, as one table for each target.
+ *
+ *     project -> records -> bin, blend -> image -> loss -> image gradient
+ *             -> blend_backward -> record gradients -> update
+ *
+ * Threads: each entry runs inside an op, on its stream. Every pointer in the arguments is a device
+ * pointer. Results do not depend on the number of threads. */
+#pragma once
+
+#include "runtime/device.h"
+#include "runtime/memory.h"
+#include "splat/kernels/layout.h"
+
+/* A target's working memory. It grows on demand, and carries one view from bin to
+ * blend_backward. */
+struct workspace;
+
+struct project_args {
+    struct model_arrays model;
+    struct camera camera;
+    int sh_degree; /* In use; the model may hold more. */
+    struct screen screen;
+};
+
+struct blend_args {
+    struct workspace *workspace;
+    struct screen screen;
+    struct image image;
+    struct image gradient; /* blend_backward only */
+    float background[3];
+    float min_transmittance; /* Pixels below it may be closed. */
+    bool statistics;         /* Also sum abs_h and weight. */
+};
+
+/* Means over pixels and channels. */
+struct loss_terms {
+    double absolute, squared, ssim;
+};
+
+/* loss = absolute_weight |d| + squared_weight d^2 + ssim_weight (1 - SSIM) */
+struct loss_args {
+    struct workspace *workspace;
+    struct image image;
+    struct image gradient; /* With no planes, scores the image as it is once rounded to 8 bits. */
+    struct target target;
+    float absolute_weight, squared_weight, ssim_weight;
+    struct loss_terms *terms; /* SSIM is 1 if its weight is 0. */
+};
+
+enum update_form {
+    UPDATE_FUSED, /* Gradients go straight into Adam. */
+    UPDATE_STORE, /* Writes the gradients, zero for unseen Gaussians, and leaves the model. */
+    UPDATE_APPLY, /* Runs Adam on stored gradients. */
+};
+
+struct learning_rates {
+    float position;
+    float position_per_scale; /* Adds this share of the Gaussian's longest axis. */
+    float log_scale, rotation, opacity_logit, colour, sh_rest;
+};
+
+struct optimiser {
+    struct learning_rates rates;
+    float beta1, beta2;
+    /* Zero: only Gaussians with a gradient move, each with a bias correction of its own.
+     * Otherwise all move, and this is the step's number, from 1. */
+    int64_t dense_step;
+    float opacity_penalty, scale_penalty; /* Loss for each unit of opacity and of scale. */
+    float noise;                          /* Shakes faint Gaussians, by their covariance. */
+    uint32_t noise_seed;
+};
+
+struct update_args {
+    struct project_args view;
+    enum update_form form;
+    struct optimiser optimiser;
+    bool statistics;
+    float *geometry_gradient, *colour_gradient; /* Laid out as the model; unless fused. */
+};
+
+/* A 3x4 colour map for one photograph, with Adam's state. All zeros is the identity. */
+struct exposure {
+    float change[3][4], mean[3][4], variance[3][4];
+    float updates;
+};
+
+struct exposure_args {
+    struct workspace *workspace;
+    struct exposure *exposure;
+    struct image image, exposed;
+    struct image gradient; /* Of `exposed` before expose_backward, and of `image` after. */
+    float rate;
+};
+
+#define SOURCE_FRESH 0x80000000u /* Marks a Gaussian whose optimiser state starts anew. */
+
+struct gather_args {
+    float *to;
+    const float *from;
+    const uint32_t *sources; /* [count] */
+    size_t count;
+    int fields;
+    bool zero_fresh;
+};
+
+struct geometry_edit {
+    uint32_t gaussian;
+    float geometry[GEOMETRY_FIELDS];
+};
+
+struct edit_args {
+    float *geometry;
+    const struct geometry_edit *edits; /* [count], each of another Gaussian */
+    size_t count;
+};
+
+struct clamp_args {
+    float *array;
+    size_t count;
+    int fields, field;
+    float low, high;
+};
+
+/* Each stage has the type op_function, and takes the struct named beside it. */
+typedef bool kernel(struct stream *stream, const void *args, struct error *err);
+
+struct kernels {
+    const char *name;
+    bool (*workspace_open)(struct account *account, struct workspace **out, struct error *err);
+    void (*workspace_close)(struct workspace *workspace, struct stream *stream); /* Accepts NULL. */
+
+    kernel *project;                      /* project_args */
+    kernel *bin, *blend, *blend_backward; /* blend_args */
+    kernel *loss;                         /* loss_args */
+    kernel *update;                       /* update_args */
+    kernel *expose, *expose_backward;     /* exposure_args; the second also runs Adam */
+    kernel *gather;                       /* gather_args */
+    kernel *edit;                         /* edit_args */
+    kernel *clamp;                        /* clamp_args */
+};
+
+enum { MAX_CPU_VARIANTS = 3 };
+
+/* The variants that this processor can run, fastest first. Returns how many. */
+size_t kernels_cpu_variants(const struct kernels *variants[MAX_CPU_VARIANTS]);
+
+/* The fastest for the device, or the CPU variant that GTRAIN_KERNELS names. */
+MUST_CHECK bool kernels_choose(const struct device *device, const struct kernels **out,
+                               struct error *err);

@@ -1,0 +1,148 @@
+/* How Gaussians, screen records and images lie in device memory. C and CUDA both read this. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define FORMULA static __host__ __device__ __forceinline__
+#else
+#define FORMULA static inline __attribute__((always_inline))
+#endif
+
+/* A per-Gaussian array is [block][field][BLOCK_GAUSSIANS] floats, with zeros past the count. */
+enum { BLOCK_GAUSSIANS = 128 };
+
+FORMULA size_t field_index(size_t fields, size_t field, size_t gaussian)
+{
+    return (gaussian / BLOCK_GAUSSIANS * fields + field) * BLOCK_GAUSSIANS +
+           gaussian % BLOCK_GAUSSIANS;
+}
+
+enum geometry_field {
+    FIELD_POSITION = 0,
+    FIELD_LOG_SCALE = 3,
+    FIELD_ROTATION = 6, /* w x y z, of any length */
+    FIELD_OPACITY_LOGIT = 10,
+    GEOMETRY_FIELDS,
+};
+
+/* Colour fields are [coefficient][channel], so the bands not yet in use are never touched. */
+enum { MAX_SH_DEGREE = 3, MAX_SH_COEFFICIENTS = 16, MAX_COLOUR_FIELDS = 3 * MAX_SH_COEFFICIENTS };
+
+#define SH_0 0.282094792f /* colour = 0.5 + SH_0 coefficient + the higher bands */
+
+FORMULA int sh_coefficients(int degree) { return (degree + 1) * (degree + 1); }
+
+/* Sums over the steps since the model was last rebuilt. */
+enum statistic_field {
+    STATISTIC_VIEWS,    /* Steps with the Gaussian in view. */
+    STATISTIC_GRADIENT, /* Length of the centre's gradient, in units of half the image. */
+    STATISTIC_ERROR,    /* Absolute gradient of log alpha, over the pixels. */
+    STATISTIC_SHARP,
+    STATISTIC_WEIGHT,   /* Blend weight, as a share of the image. */
+    STATISTIC_FIELDS,
+};
+
+enum model_array {
+    ARRAY_GEOMETRY,
+    ARRAY_GEOMETRY_MEAN, /* Adam's first moment */
+    ARRAY_GEOMETRY_VARIANCE,
+    ARRAY_COLOUR,
+    ARRAY_COLOUR_MEAN,
+    ARRAY_COLOUR_VARIANCE,
+    ARRAY_UPDATES, /* One field: the Adam steps that this Gaussian has taken. */
+    ARRAY_STATISTICS,
+    MODEL_ARRAYS,
+};
+
+FORMULA size_t array_fields(int array, int colour_fields)
+{
+    if (array <= ARRAY_GEOMETRY_VARIANCE)
+        return GEOMETRY_FIELDS;
+    if (array <= ARRAY_COLOUR_VARIANCE)
+        return (size_t)colour_fields;
+    return array == ARRAY_UPDATES ? 1 : STATISTIC_FIELDS;
+}
+
+struct model_arrays {
+    float *arrays[MODEL_ARRAYS];
+    size_t count;
+    int colour_fields;
+};
+
+/* x right, y down, z forward; the top-left pixel's centre is (0.5, 0.5). */
+struct camera {
+    float rotation[3][3]; /* Camera from world. */
+    float translation[3];
+    float centre[3]; /* In the world. */
+    float fx, fy, cx, cy;
+    int width, height;
+    float near;
+    float dilation; /* Added to the screen covariance; pixels squared. */
+    /* Opacity is lowered so that a Gaussian covers what it would with this smaller dilation.
+     * Equal values give the classic renderer, and zero the antialiased one. */
+    float covered_dilation;
+};
+
+/* A Gaussian on the screen. At the offset (dx, dy) from its centre,
+ *     u = ux dx + uy dy,  v = vy dy,  alpha = alpha_from_level(peak - u^2 - v^2). */
+struct record {
+    float x, y, ux, uy;
+    float vy, peak;
+    uint16_t left, top, right, bottom; /* The pixels that it can reach, inclusive. */
+    float rgb[3];
+    float depth;
+};
+
+/* Sums over a record's pixels, with h the loss's gradient with respect to log alpha. */
+struct record_gradient {
+    float h, hu, hv, huu;
+    float huv, hvv, abs_h, weight;
+    float rgb[3];
+    uint32_t touched; /* Zero if the record reached no pixel that is still open. */
+};
+
+/* One bit a Gaussian. Only visible ones have a record and a gradient. */
+struct block_visibility {
+    uint64_t words[BLOCK_GAUSSIANS / 64];
+};
+
+struct screen {
+    struct record *records;           /* [count rounded up to blocks] */
+    struct record_gradient *gradients; /* The same; NULL when only rendering. */
+    struct block_visibility *visible; /* [blocks] */
+    size_t count;
+};
+
+/* [3][rows][stride] floats; both sides are rounded up, so that no kernel needs a tail. */
+enum { IMAGE_ALIGNMENT = 32 };
+
+struct image {
+    float *planes;
+    int width, height;
+};
+
+FORMULA size_t image_padded(int side)
+{
+    return ((size_t)side + IMAGE_ALIGNMENT - 1) / IMAGE_ALIGNMENT * IMAGE_ALIGNMENT;
+}
+
+FORMULA size_t image_bytes(int width, int height)
+{
+    return 3 * image_padded(width) * image_padded(height) * sizeof(float);
+}
+
+FORMULA float *image_row(struct image image, int channel, int y)
+{
+    return image.planes + (channel * image_padded(image.height) + y) * image_padded(image.width);
+}
+
+/* A photograph as the loss sees it: pixel (x, y) is the mean of the `box` by `box` pixels from
+ * (left + x stride, top + y stride), over the background. */
+struct target {
+    const uint8_t *planes; /* [channels][height][width], and 256 readable bytes more */
+    int width, height, channels;
+    int stride, box, left, top;
+    float background[3];
+};

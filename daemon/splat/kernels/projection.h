@@ -1,0 +1,272 @@
+/* One Gaussian's way to the screen, and its gradient's way back.
+ * The includer defines `real`, `mask` and the real_* functions. Select, never branch on a value. */
+#pragma once
+
+#include "splat/kernels/alpha.h"
+
+#define JACOBIAN_MARGIN 0.15f /* Of the image; past it, perspective stops stretching a Gaussian. */
+#define MIN_DETERMINANT 1e-12f
+
+struct vec3 {
+    real x, y, z;
+};
+
+FORMULA struct vec3 vec3_make(real x, real y, real z)
+{
+    struct vec3 v = {x, y, z};
+    return v;
+}
+
+FORMULA struct vec3 vec3_all(const float v[3])
+{
+    return vec3_make(real_all(v[0]), real_all(v[1]), real_all(v[2]));
+}
+
+FORMULA real vec3_dot(struct vec3 a, struct vec3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+
+FORMULA struct vec3 vec3_cross(struct vec3 a, struct vec3 b)
+{
+    return vec3_make(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x);
+}
+
+FORMULA struct vec3 vec3_scale(struct vec3 a, real s)
+{
+    return vec3_make(a.x * s, a.y * s, a.z * s);
+}
+
+FORMULA struct vec3 vec3_multiply(struct vec3 a, struct vec3 b)
+{
+    return vec3_make(a.x * b.x, a.y * b.y, a.z * b.z);
+}
+
+/* a + b s */
+FORMULA struct vec3 vec3_add_scaled(struct vec3 a, struct vec3 b, real s)
+{
+    return vec3_make(a.x + b.x * s, a.y + b.y * s, a.z + b.z * s);
+}
+
+/* The Gaussian's own frame. */
+struct shape {
+    real w; /* The unit quaternion. */
+    struct vec3 axis;
+    real inverse_length;
+    struct vec3 rows[3]; /* World from own. */
+    struct vec3 scale;
+};
+
+FORMULA struct shape shape_of(const real geometry[GEOMETRY_FIELDS])
+{
+    struct shape s;
+    const real *q = geometry + FIELD_ROTATION, *log_scale = geometry + FIELD_LOG_SCALE;
+    s.inverse_length = 1.0f / real_sqrt(q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3]);
+    s.w = q[0] * s.inverse_length;
+    s.axis = vec3_scale(vec3_make(q[1], q[2], q[3]), s.inverse_length);
+    real w = s.w, x = s.axis.x, y = s.axis.y, z = s.axis.z;
+    real x2 = x + x, y2 = y + y, z2 = z + z;
+    s.rows[0] = vec3_make(1.0f - y * y2 - z * z2, x * y2 - w * z2, x * z2 + w * y2);
+    s.rows[1] = vec3_make(x * y2 + w * z2, 1.0f - x * x2 - z * z2, y * z2 - w * x2);
+    s.rows[2] = vec3_make(x * z2 - w * y2, y * z2 + w * x2, 1.0f - x * x2 - y * y2);
+    s.scale = vec3_make(real_exp(log_scale[0]), real_exp(log_scale[1]), real_exp(log_scale[2]));
+    return s;
+}
+
+/* A world direction's extent along each scaled axis: S R^T v. */
+FORMULA struct vec3 shape_extents(const struct shape *s, struct vec3 v)
+{
+    struct vec3 own = vec3_scale(s->rows[0], v.x);
+    own = vec3_add_scaled(vec3_add_scaled(own, s->rows[1], v.y), s->rows[2], v.z);
+    return vec3_multiply(own, s->scale);
+}
+
+/* The transpose of shape_extents: R S v. */
+FORMULA struct vec3 shape_offset(const struct shape *s, struct vec3 v)
+{
+    v = vec3_multiply(v, s->scale);
+    return vec3_make(vec3_dot(s->rows[0], v), vec3_dot(s->rows[1], v), vec3_dot(s->rows[2], v));
+}
+
+FORMULA real sigmoid(real logit) { return 1.0f / (1.0f + real_exp(-logit)); }
+
+FORMULA struct vec3 position_of(const real geometry[GEOMETRY_FIELDS])
+{
+    return vec3_make(geometry[FIELD_POSITION], geometry[FIELD_POSITION + 1],
+                     geometry[FIELD_POSITION + 2]);
+}
+
+/* The centre as the camera sees it. */
+struct sighting {
+    real depth, inverse_depth;
+    real slope_x, slope_y, held_x, held_y; /* x/z and y/z; held within the margin */
+    real x, y;                             /* Pixels. */
+};
+
+FORMULA real held_slope(real slope, float size, float centre, float focal)
+{
+    return real_min(real_max(slope, real_all((-JACOBIAN_MARGIN * size - centre) / focal)),
+                    real_all(((1.0f + JACOBIAN_MARGIN) * size - centre) / focal));
+}
+
+FORMULA struct sighting sighting_of(struct vec3 position, const struct camera *c)
+{
+    struct sighting s;
+    s.depth = vec3_dot(vec3_all(c->rotation[2]), position) + c->translation[2];
+    s.inverse_depth = 1.0f / s.depth;
+    s.slope_x = (vec3_dot(vec3_all(c->rotation[0]), position) + c->translation[0]) * s.inverse_depth;
+    s.slope_y = (vec3_dot(vec3_all(c->rotation[1]), position) + c->translation[1]) * s.inverse_depth;
+    s.held_x = held_slope(s.slope_x, (float)c->width, c->cx, c->fx);
+    s.held_y = held_slope(s.slope_y, (float)c->height, c->cy, c->fy);
+    s.x = s.slope_x * c->fx + c->cx;
+    s.y = s.slope_y * c->fy + c->cy;
+    return s;
+}
+
+/* A cheap test that passes every Gaussian that can reach the image. */
+FORMULA mask sighting_may_show(const struct sighting *s, real longest_axis, const struct camera *c)
+{
+    const float sigmas = 3.33f; /* Where an opaque Gaussian falls to 1/255. */
+    real size = longest_axis * s->inverse_depth;
+    real spare = sigmas * real_sqrt(real_all(c->dilation));
+    real reach_x = size * (sigmas * c->fx) * (1.0f + 0.5f * s->held_x * s->held_x) + spare;
+    real reach_y = size * (sigmas * c->fy) * (1.0f + 0.5f * s->held_y * s->held_y) + spare;
+    return (s->depth > c->near) & (s->x + reach_x > 0.0f) & (s->x - reach_x < (float)c->width) &
+           (s->y + reach_y > 0.0f) & (s->y - reach_y < (float)c->height);
+}
+
+struct footprint {
+    struct vec3 pixel_x, pixel_y;     /* Pixels for each world unit. */
+    struct vec3 extents_x, extents_y; /* The covariance is their dot products. */
+    real xx, xy, yy;                  /* Before dilation. */
+    real determinant, covered_determinant;
+    real ux, uy, vy; /* As in a record, but in standard deviations. */
+    real opacity;    /* Before it is lowered for the dilation. */
+};
+
+FORMULA struct footprint footprint_of(const struct shape *shape, const struct sighting *s,
+                                      real opacity_logit, const struct camera *c)
+{
+    struct footprint f;
+    struct vec3 forward = vec3_all(c->rotation[2]);
+    f.pixel_x = vec3_scale(vec3_add_scaled(vec3_all(c->rotation[0]), forward, -s->held_x),
+                           c->fx * s->inverse_depth);
+    f.pixel_y = vec3_scale(vec3_add_scaled(vec3_all(c->rotation[1]), forward, -s->held_y),
+                           c->fy * s->inverse_depth);
+    f.extents_x = shape_extents(shape, f.pixel_x);
+    f.extents_y = shape_extents(shape, f.pixel_y);
+    f.xx = vec3_dot(f.extents_x, f.extents_x);
+    f.xy = vec3_dot(f.extents_x, f.extents_y);
+    f.yy = vec3_dot(f.extents_y, f.extents_y);
+
+    /* Unlike xx yy - xy^2, the cross product's square cannot cancel for a needle. */
+    struct vec3 normal = vec3_cross(f.extents_x, f.extents_y);
+    real bare = vec3_dot(normal, normal), trace = f.xx + f.yy;
+    f.determinant = bare + (trace + c->dilation) * c->dilation;
+    f.covered_determinant =
+        bare + (trace + c->covered_dilation) * c->covered_dilation + MIN_DETERMINANT;
+
+    real inverse_yy = 1.0f / (f.yy + c->dilation);
+    f.vy = real_sqrt(inverse_yy);
+    f.ux = real_sqrt((f.yy + c->dilation) / f.determinant);
+    f.uy = -f.ux * f.xy * inverse_yy;
+    f.opacity = sigmoid(opacity_logit);
+    return f;
+}
+
+/* The level at the centre, and the pixels within reach; `shows` is false for NaN too. */
+struct reach {
+    real peak, left, top, right, bottom;
+    mask shows;
+};
+
+FORMULA struct reach reach_of(const struct footprint *f, const struct sighting *s,
+                              const struct camera *c)
+{
+    struct reach r;
+    real opacity = f->opacity;
+    if (c->covered_dilation != c->dilation)
+        opacity = opacity * real_sqrt(f->covered_determinant / f->determinant);
+    r.peak = LEVEL_OPAQUE + LEVEL_PER_LOG * real_log(opacity);
+    real sigmas_squared = (r.peak - LEVEL_FAINTEST) * (2.0f / LEVEL_PER_LOG);
+    real half_width = real_sqrt(sigmas_squared * (f->xx + c->dilation));
+    real half_height = real_sqrt(sigmas_squared * (f->yy + c->dilation));
+    real last_x = real_all((float)c->width - 1.0f), last_y = real_all((float)c->height - 1.0f);
+    real left = s->x - half_width - 0.5f, right = s->x + half_width - 0.5f;
+    real top = s->y - half_height - 0.5f, bottom = s->y + half_height - 0.5f;
+    r.shows = (s->depth > c->near) & (opacity > 1.0f / 255.0f) & (f->determinant < 1e30f) &
+              (left <= last_x) & (right >= 0.0f) & (top <= last_y) & (bottom >= 0.0f);
+    real zero = real_all(0.0f);
+    r.left = real_ceil(real_select(r.shows, real_max(left, zero), zero));
+    r.top = real_ceil(real_select(r.shows, real_max(top, zero), zero));
+    r.right = real_floor(real_select(r.shows, real_min(right, last_x), zero));
+    r.bottom = real_floor(real_select(r.shows, real_min(bottom, last_y), zero));
+    r.shows = r.shows & (r.left <= r.right) & (r.top <= r.bottom);
+    return r;
+}
+
+/* The first six fields of a record_gradient. */
+struct moments {
+    real h, hu, hv, huu, huv, hvv;
+};
+
+FORMULA void centre_gradient(const struct footprint *f, const struct moments *m, real *x, real *y)
+{
+    *x = f->ux * m->hu * (1.0f / UV_PER_SIGMA);
+    *y = (f->uy * m->hu + f->vy * m->hv) * (1.0f / UV_PER_SIGMA);
+}
+
+/* The position's gradient through the view direction is left to the colour. */
+FORMULA void geometry_gradient(const struct shape *shape, const struct sighting *s,
+                               const struct footprint *f, const struct moments *m,
+                               const struct camera *c, real out[GEOMETRY_FIELDS])
+{
+    /* Twice the covariance's gradient is L^T M L, with L = [ux uy; 0 vy] and M the moments. */
+    const float unit = 1.0f / (UV_PER_SIGMA * UV_PER_SIGMA);
+    real uu = m->huu * unit, uv = m->huv * unit, vv = m->hvv * unit;
+    real gxx = real_all(0.0f), gxy = gxx, gyy = gxx;
+    if (c->covered_dilation != c->dilation) {
+        real covered = m->h / f->covered_determinant;
+        gxx = covered * (f->yy + c->covered_dilation);
+        gxy = -covered * f->xy;
+        gyy = covered * (f->xx + c->covered_dilation);
+        uu = uu - m->h;
+        vv = vv - m->h;
+    }
+    real mixed = f->uy * uu + f->vy * uv;
+    gxx = gxx + f->ux * f->ux * uu;
+    gxy = gxy + f->ux * mixed;
+    gyy = gyy + f->uy * mixed + f->vy * (f->uy * uv + f->vy * vv);
+
+    struct vec3 by_extents_x = vec3_add_scaled(vec3_scale(f->extents_x, gxx), f->extents_y, gxy);
+    struct vec3 by_extents_y = vec3_add_scaled(vec3_scale(f->extents_x, gxy), f->extents_y, gyy);
+    out[FIELD_LOG_SCALE] = by_extents_x.x * f->extents_x.x + by_extents_y.x * f->extents_y.x;
+    out[FIELD_LOG_SCALE + 1] = by_extents_x.y * f->extents_x.y + by_extents_y.y * f->extents_y.y;
+    out[FIELD_LOG_SCALE + 2] = by_extents_x.z * f->extents_x.z + by_extents_y.z * f->extents_y.z;
+
+    /* The rotation feels a torque; the quaternion's gradient is 2 (0, torque) q / |q|. */
+    struct vec3 by_pixel_x = shape_offset(shape, by_extents_x);
+    struct vec3 by_pixel_y = shape_offset(shape, by_extents_y);
+    real twice = 2.0f * shape->inverse_length;
+    struct vec3 torque = vec3_add_scaled(vec3_scale(vec3_cross(by_pixel_x, f->pixel_x), twice),
+                                         vec3_cross(by_pixel_y, f->pixel_y), twice);
+    struct vec3 turn = vec3_add_scaled(vec3_cross(torque, shape->axis), torque, shape->w);
+    out[FIELD_ROTATION] = -vec3_dot(torque, shape->axis);
+    out[FIELD_ROTATION + 1] = turn.x;
+    out[FIELD_ROTATION + 2] = turn.y;
+    out[FIELD_ROTATION + 3] = turn.z;
+
+    struct vec3 forward = vec3_all(c->rotation[2]);
+    real by_x, by_y, zero = real_all(0.0f);
+    centre_gradient(f, m, &by_x, &by_y);
+    real stretch_x = vec3_dot(by_pixel_x, forward) * s->inverse_depth;
+    real stretch_y = vec3_dot(by_pixel_y, forward) * s->inverse_depth;
+    real by_slope_x = (by_x - real_select(s->held_x == s->slope_x, stretch_x, zero)) * c->fx;
+    real by_slope_y = (by_y - real_select(s->held_y == s->slope_y, stretch_y, zero)) * c->fy;
+    real by_depth = -(by_slope_x * s->slope_x + by_slope_y * s->slope_y +
+                      vec3_dot(by_pixel_x, f->pixel_x) + vec3_dot(by_pixel_y, f->pixel_y));
+    struct vec3 by_position = vec3_scale(forward, by_depth);
+    by_position = vec3_add_scaled(by_position, vec3_all(c->rotation[0]), by_slope_x);
+    by_position = vec3_add_scaled(by_position, vec3_all(c->rotation[1]), by_slope_y);
+    out[FIELD_POSITION] = by_position.x * s->inverse_depth;
+    out[FIELD_POSITION + 1] = by_position.y * s->inverse_depth;
+    out[FIELD_POSITION + 2] = by_position.z * s->inverse_depth;
+    out[FIELD_OPACITY_LOGIT] = m->h * (1.0f - f->opacity);
+}
