@@ -7,3 +7,17 @@ splat_options_dep = declare_dependency(
 subdir('scene')
 subdir('export')
 subdir('kernels')
+
+splat_dependencies = [splat_options_dep, scene_dep, export_dep, kernels_dep, runtime_dep]
+splat_dep = declare_dependency(
+  link_with: static_library(
+    'splat',
+    'dataset.c', 'model.c', 'neighbours.c', 'pipeline.c', 'ranking.c', 'results.c', 'schedule.c',
+    'seeds.c', 'site.c', 'splat.c', 'trainer.c',
+    'strategy/census.c', 'strategy/classic.c', 'strategy/default.c', 'strategy/mcmc.c',
+    'strategy/paper.c',
+    c_args: '-fno-math-errno',
+    dependencies: splat_dependencies,
+  ),
+  dependencies: splat_dependencies,
+)

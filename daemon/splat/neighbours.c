@@ -1,0 +1,114 @@
+#include "splat/neighbours.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "splat/ranking.h"
+
+enum { LEAF_POINTS = 16, NEAREST = 3 };
+
+struct point {
+    float position[3];
+    uint32_t index;
+};
+
+struct split {
+    float at;
+    int axis;
+};
+
+/* Implicit: node n holds a range of points, and nodes 2n and 2n + 1 its halves. */
+struct tree {
+    struct point *points;
+    struct split *splits;
+    float *scratch;
+};
+
+static int widest_axis(const struct point *points, size_t count)
+{
+    float low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
+    for (size_t i = 0; i < count; i++) {
+        for (int j = 0; j < 3; j++) {
+            low[j] = MIN(low[j], points[i].position[j]);
+            high[j] = MAX(high[j], points[i].position[j]);
+        }
+    }
+    int axis = high[1] - low[1] > high[0] - low[0];
+    return high[2] - low[2] > high[axis] - low[axis] ? 2 : axis;
+}
+
+/* Moves the points below `limit` to the front, and returns how many they are. */
+static size_t partition(struct point *points, size_t count, int axis, float limit)
+{
+    size_t below = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct point point = points[i];
+        points[i] = points[below];
+        points[below] = point;
+        below += point.position[axis] < limit;
+    }
+    return below;
+}
+
+static void build(const struct tree *t, size_t node, struct point *points, size_t count)
+{
+    if (count <= LEAF_POINTS)
+        return;
+    int axis = widest_axis(points, count);
+    for (size_t i = 0; i < count; i++)
+        t->scratch[i] = points[i].position[axis];
+    float median = nth_smallest(t->scratch, count, count / 2);
+    size_t below = partition(points, count, axis, median);
+    if (below < count / 2) /* Points equal to the median fill the lower half. */
+        partition(points + below, count - below, axis, nextafterf(median, INFINITY));
+    t->splits[node] = (struct split){median, axis};
+    build(t, 2 * node, points, count / 2);
+    build(t, 2 * node + 1, points + count / 2, count - count / 2);
+}
+
+/* `nearest` holds squared distances in rising order, the query's own zero first. */
+static void search(const struct tree *t, size_t node, const struct point *points, size_t count,
+                   const float query[3], float nearest[NEAREST + 1])
+{
+    if (count <= LEAF_POINTS) {
+        for (size_t i = 0; i < count; i++) {
+            float x = points[i].position[0] - query[0], y = points[i].position[1] - query[1];
+            float z = points[i].position[2] - query[2], distance = x * x + y * y + z * z;
+            for (int k = 0; k <= NEAREST; k++) {
+                float nearer = MIN(nearest[k], distance);
+                distance = MAX(nearest[k], distance);
+                nearest[k] = nearer;
+            }
+        }
+        return;
+    }
+    float beyond = query[t->splits[node].axis] - t->splits[node].at;
+    size_t side = beyond > 0, starts[2] = {0, count / 2}, counts[2] = {count / 2, count - count / 2};
+    search(t, 2 * node + side, points + starts[side], counts[side], query, nearest);
+    if (beyond * beyond < nearest[NEAREST])
+        search(t, 2 * node + !side, points + starts[!side], counts[!side], query, nearest);
+}
+
+bool neighbour_spacing(const float (*positions)[3], size_t count, float *spacing, struct error *err)
+{
+    struct tree t = {.points = calloc(count + 1, sizeof *t.points),
+                     .splits = calloc(4 * count / LEAF_POINTS + 2, sizeof *t.splits),
+                     .scratch = spacing};
+    bool ok = t.points && t.splits;
+    if (ok) {
+        for (size_t i = 0; i < count; i++) {
+            memcpy(t.points[i].position, positions[i], sizeof *positions);
+            t.points[i].index = (uint32_t)i;
+        }
+        build(&t, 1, t.points, count);
+        for (size_t i = 0; i < count; i++) {
+            float nearest[NEAREST + 1] = {INFINITY, INFINITY, INFINITY, INFINITY};
+            search(&t, 1, t.points, count, t.points[i].position, nearest);
+            spacing[t.points[i].index] = sqrtf((nearest[1] + nearest[2] + nearest[3]) / NEAREST);
+        }
+    }
+    free(t.points);
+    free(t.splits);
+    return ok || error_set(err, ERR_MEMORY, "no host memory to index %zu points", count);
+}

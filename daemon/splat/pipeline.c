@@ -1,0 +1,161 @@
+#include "splat/pipeline.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool pipeline_open(struct pipeline *p, const struct site *site, struct error *err)
+{
+    *p = (struct pipeline){.site = site};
+    return scope_add_variable(site->scope, &p->screen_variable, err) &&
+           scope_add_variable(site->scope, &p->image_variable, err) &&
+           site->kernels->workspace_open(site->account, &p->workspace, err) &&
+           site_reserve(site, &p->terms, sizeof(struct loss_terms), p->image_variable, err);
+}
+
+void pipeline_close(struct pipeline *p)
+{
+    if (!p->site)
+        return;
+    struct buffer *buffers[] = {&p->records, &p->record_gradients, &p->visible, &p->image,
+                                &p->exposed, &p->image_gradient,   &p->terms};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i], p->site->stream);
+    p->site->kernels->workspace_close(p->workspace, p->site->stream);
+    *p = (struct pipeline){0};
+}
+
+static bool reserve_image(struct pipeline *p, struct buffer *buffer, const struct camera *camera,
+                          struct image *out, struct error *err)
+{
+    if (!site_reserve(p->site, buffer, image_bytes(camera->width, camera->height),
+                      p->image_variable, err))
+        return false;
+    *out = (struct image){buffer_data(buffer), camera->width, camera->height};
+    return true;
+}
+
+static bool reserve_screen(struct pipeline *p, size_t count, struct screen *out, struct error *err)
+{
+    size_t blocks = DIV_UP(count, BLOCK_GAUSSIANS), slots = blocks * BLOCK_GAUSSIANS;
+    struct variable *user = p->screen_variable;
+    if (!site_reserve(p->site, &p->records, slots * sizeof *out->records, user, err) ||
+        !site_reserve(p->site, &p->record_gradients, slots * sizeof *out->gradients, user, err) ||
+        !site_reserve(p->site, &p->visible, blocks * sizeof *out->visible, user, err))
+        return false;
+    *out = (struct screen){buffer_data(&p->records), buffer_data(&p->record_gradients),
+                           buffer_data(&p->visible), count};
+    return true;
+}
+
+/* For the stages that use the workspace, which the image's variable stands for too. */
+static bool push_on_image(struct pipeline *p, const char *name, op_function *run, const void *args,
+                          size_t bytes, struct error *err)
+{
+    struct access access = {.reads = {p->screen_variable}, .writes = {p->image_variable}};
+    return site_push(p->site, name, run, args, bytes, access, err);
+}
+
+/* Leaves the arguments for the backward pass in *view and *blend. */
+static bool push_render(struct pipeline *p, const struct model *model, const struct shot *shot,
+                        struct project_args *view, struct blend_args *blend, struct error *err)
+{
+    const struct kernels *k = p->site->kernels;
+    *view = (struct project_args){model_arrays(model), shot->camera, shot->sh_degree, {0}};
+    *blend = (struct blend_args){.workspace = p->workspace,
+                                 .min_transmittance = shot->min_transmittance};
+    memcpy(blend->background, shot->target.background, sizeof blend->background);
+    if (!reserve_screen(p, model->count, &view->screen, err) ||
+        !reserve_image(p, &p->image, &shot->camera, &blend->image, err))
+        return false;
+    blend->screen = view->screen;
+    struct access access = {.reads = {model->variable}, .writes = {p->screen_variable}};
+    return site_push(p->site, "project", k->project, view, sizeof *view, access, err) &&
+           push_on_image(p, "bin", k->bin, blend, sizeof *blend, err) &&
+           push_on_image(p, "blend", k->blend, blend, sizeof *blend, err);
+}
+
+static bool push_loss(struct pipeline *p, const struct shot *shot, const struct lesson *lesson,
+                      const struct blend_args *blend, struct error *err)
+{
+    const struct kernels *k = p->site->kernels;
+    struct loss_args loss = {.workspace = p->workspace,
+                             .image = blend->image,
+                             .gradient = blend->gradient,
+                             .target = shot->target,
+                             .absolute_weight = lesson->absolute_weight,
+                             .squared_weight = lesson->squared_weight,
+                             .ssim_weight = lesson->ssim_weight,
+                             .terms = buffer_data(&p->terms)};
+    if (!lesson->exposure)
+        return push_on_image(p, "loss", k->loss, &loss, sizeof loss, err);
+
+    if (!reserve_image(p, &p->exposed, &shot->camera, &loss.image, err))
+        return false;
+    struct exposure_args exposure = {.workspace = p->workspace,
+                                     .exposure = lesson->exposure,
+                                     .image = blend->image,
+                                     .exposed = loss.image,
+                                     .gradient = blend->gradient,
+                                     .rate = lesson->exposure_rate};
+    return push_on_image(p, "exposure", k->expose, &exposure, sizeof exposure, err) &&
+           push_on_image(p, "loss", k->loss, &loss, sizeof loss, err) &&
+           push_on_image(p, "exposure", k->expose_backward, &exposure, sizeof exposure, err);
+}
+
+bool pipeline_train(struct pipeline *p, const struct model *model, const struct shot *shot,
+                    const struct lesson *lesson, struct error *err)
+{
+    const struct kernels *k = p->site->kernels;
+    struct update_args update = {
+        .form = UPDATE_FUSED, .optimiser = lesson->optimiser, .statistics = lesson->statistics};
+    struct blend_args blend;
+    if (!push_render(p, model, shot, &update.view, &blend, err) ||
+        !reserve_image(p, &p->image_gradient, &shot->camera, &blend.gradient, err))
+        return false;
+    blend.statistics = lesson->statistics;
+    struct access backward = {.writes = {p->image_variable, p->screen_variable}};
+    struct access apply = {.reads = {p->screen_variable}, .writes = {model->variable}};
+    return push_loss(p, shot, lesson, &blend, err) &&
+           site_push(p->site, "blend_backward", k->blend_backward, &blend, sizeof blend, backward,
+                     err) &&
+           site_push(p->site, "update", k->update, &update, sizeof update, apply, err);
+}
+
+bool pipeline_fetch_terms(struct pipeline *p, struct loss_terms *host, struct variable *arrival,
+                          struct error *err)
+{
+    struct access access = {.reads = {p->image_variable}, .writes = {arrival}};
+    return site_push_download(p->site, host, buffer_data(&p->terms), sizeof *host, access, err);
+}
+
+bool pipeline_score(struct pipeline *p, const struct model *model, const struct shot *shot,
+                    struct loss_terms *terms, struct error *err)
+{
+    struct project_args view;
+    struct blend_args blend;
+    return push_render(p, model, shot, &view, &blend, err) &&
+           push_loss(p, shot, &(struct lesson){.ssim_weight = 1}, &blend, err) &&
+           site_download(p->site, terms, buffer_data(&p->terms), sizeof *terms, p->image_variable,
+                         err);
+}
+
+bool pipeline_fetch_image(struct pipeline *p, int width, int height, struct photo *out,
+                          struct error *err)
+{
+    size_t bytes = image_bytes(width, height);
+    struct image image = {malloc(bytes), width, height};
+    *out = (struct photo){width, height, 3,
+                          calloc(3 * (size_t)width * (size_t)height + PHOTO_PADDING_BYTES, 1)};
+    bool ok = image.planes && out->planes
+                  ? site_download(p->site, image.planes, buffer_data(&p->image), bytes,
+                                  p->image_variable, err)
+                  : error_set(err, ERR_MEMORY, "no host memory for a %dx%d render", width, height);
+    uint8_t *to = out->planes;
+    for (int row = 0; ok && row < 3 * height; row++) {
+        const float *from = image_row(image, row / height, row % height);
+        for (int x = 0; x < width; x++)
+            *to++ = (uint8_t)(int)(CLAMP(from[x], 0.0f, 1.0f) * 255 + 0.5f);
+    }
+    free(image.planes);
+    return ok;
+}

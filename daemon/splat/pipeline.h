@@ -1,0 +1,48 @@
+/* Pushes the ops that render a view, score it, or train on it, and owns the buffers between them.
+ * Ownership: it borrows the site. Threads: the job's runner. */
+#pragma once
+
+#include "splat/model.h"
+
+struct pipeline {
+    const struct site *site;
+    struct workspace *workspace;
+    struct buffer records, record_gradients, visible, image, exposed, image_gradient, terms;
+    struct variable *screen_variable, *image_variable;
+};
+
+struct shot {
+    struct camera camera;
+    struct target target; /* Its background is the render's too. */
+    int sh_degree;
+    float min_transmittance;
+};
+
+struct lesson {
+    float absolute_weight, squared_weight, ssim_weight;
+    struct optimiser optimiser;
+    bool statistics;
+    struct exposure *exposure; /* On the device; NULL for none. */
+    float exposure_rate;
+};
+
+MUST_CHECK bool pipeline_open(struct pipeline *p, const struct site *site, struct error *err);
+
+/* With no op running. Also accepts a half-open or zeroed pipeline. */
+void pipeline_close(struct pipeline *p);
+
+MUST_CHECK bool pipeline_train(struct pipeline *p, const struct model *model,
+                               const struct shot *shot, const struct lesson *lesson,
+                               struct error *err);
+
+/* Copies the last step's loss terms. They have arrived once the ops on `arrival` have ended. */
+MUST_CHECK bool pipeline_fetch_terms(struct pipeline *p, struct loss_terms *host,
+                                     struct variable *arrival, struct error *err);
+
+/* Renders a view and waits for its scores. */
+MUST_CHECK bool pipeline_score(struct pipeline *p, const struct model *model,
+                               const struct shot *shot, struct loss_terms *terms, struct error *err);
+
+/* The last render, in 8 bits. The caller frees out->planes, also after a failure. */
+MUST_CHECK bool pipeline_fetch_image(struct pipeline *p, int width, int height, struct photo *out,
+                                     struct error *err);

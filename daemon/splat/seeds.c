@@ -1,0 +1,189 @@
+#include "splat/seeds.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "splat/draws.h"
+#include "splat/neighbours.h"
+#include "splat/ranking.h"
+#include "splat/tune.h"
+
+enum {
+    FEW_POINTS = 100,
+    GAP_VIEWS = 48,      /* Evenly spaced; neighbouring views see the same gaps. */
+    GAP_GRID = 16,       /* Patches along each side of a view. */
+    GAP_PATCHES = GAP_GRID * GAP_GRID,
+    GAP_POINTS = 30000,  /* A sample this large shows where the gaps are. */
+    NEAREST_CAMERAS = 32,
+};
+
+static bool seeds_allocate(struct seeds *s, size_t capacity, struct error *err)
+{
+    s->positions = calloc(capacity + 1, sizeof *s->positions);
+    s->colours = calloc(capacity + 1, sizeof *s->colours);
+    s->sizes = calloc(capacity + 1, sizeof *s->sizes);
+    return (s->positions && s->colours && s->sizes) ||
+           error_set(err, ERR_MEMORY, "no host memory for %zu seed points", capacity);
+}
+
+void seeds_close(struct seeds *seeds)
+{
+    free(seeds->positions);
+    free(seeds->colours);
+    free(seeds->sizes);
+    *seeds = (struct seeds){0};
+}
+
+static void add_points(struct seeds *s, const struct dataset *d)
+{
+    for (; s->count < d->scene.point_count; s->count++) {
+        const struct scene_point *point = &d->scene.points[s->count];
+        dataset_position(d, point->position, s->positions[s->count]);
+        for (int c = 0; c < 3; c++)
+            s->colours[s->count][c] = (float)point->rgb[c] / 255;
+    }
+}
+
+/* What each patch of a view sees of the seeds. */
+struct coverage {
+    float inverse_depth[GAP_PATCHES]; /* Mean. */
+    float points[GAP_PATCHES];
+};
+
+static void cover(struct coverage *coverage, const struct camera *camera, const float position[3])
+{
+    float seen[3];
+    if (!camera_sees(camera, position, seen))
+        return;
+    int x = MIN((int)(seen[0] * GAP_GRID / (float)camera->width), GAP_GRID - 1);
+    int y = MIN((int)(seen[1] * GAP_GRID / (float)camera->height), GAP_GRID - 1);
+    float *mean = &coverage->inverse_depth[y * GAP_GRID + x];
+    *mean += (1 / seen[2] - *mean) / ++coverage->points[y * GAP_GRID + x];
+}
+
+/* Interpolates between the covered patches, the nearest counting most. 0 if there are none. */
+static float gap_depth(const struct coverage *coverage, int patch)
+{
+    float weights = 0, sum = 0;
+    for (int other = 0; other < GAP_PATCHES; other++) {
+        int dx = other % GAP_GRID - patch % GAP_GRID, dy = other / GAP_GRID - patch / GAP_GRID;
+        float squared = (float)(dx * dx + dy * dy) + 0.5f;
+        float weight = coverage->points[other] > 0 ? 1 / (squared * squared) : 0;
+        weights += weight;
+        sum += weight * coverage->inverse_depth[other];
+    }
+    return weights > 0 ? weights / sum : 0;
+}
+
+static void fill_view(struct seeds *s, const struct dataset *d, size_t view, struct random *random)
+{
+    struct camera c = dataset_camera(d, view, EVERY_PIXEL);
+    const struct photo *photo = &d->scene.views[view].photo;
+    size_t points = d->scene.point_count, plane = (size_t)photo->width * (size_t)photo->height;
+    struct coverage coverage = {{0}, {0}};
+    for (size_t i = 0; i < points; i += DIV_UP(points, GAP_POINTS))
+        cover(&coverage, &c, s->positions[i]);
+    for (size_t i = points; points >= FEW_POINTS && i < s->count; i++)
+        cover(&coverage, &c, s->positions[i]);
+
+    for (int patch = 0; patch < GAP_PATCHES; patch++) {
+        if (coverage.points[patch] > 0)
+            continue;
+        int column = patch % GAP_GRID, row = patch / GAP_GRID;
+        double x = (column + random_unit(random)) * c.width / GAP_GRID;
+        double y = (row + random_unit(random)) * c.height / GAP_GRID;
+        const uint8_t *pixel = photo->planes + (size_t)y * (size_t)photo->width + (size_t)x;
+        if (photo->channels == 4 && pixel[3 * plane] < 128)
+            continue;
+        double depth = points >= FEW_POINTS ? gap_depth(&coverage, patch) * TUNE(gap_far, 1.0) : 0;
+        if (depth == 0)
+            depth = d->depth * exp2(random_between(random, -1, 1));
+        double ray[3] = {(x - c.cx) / c.fx, (y - c.cy) / c.fy, 1};
+        for (int j = 0; j < 3; j++) {
+            double along = c.rotation[0][j] * ray[0] + c.rotation[1][j] * ray[1] + c.rotation[2][j];
+            s->positions[s->count][j] = (float)(c.centre[j] + depth * along);
+            s->colours[s->count][j] = (float)pixel[(size_t)j * plane] / 255;
+        }
+        s->count++;
+    }
+}
+
+/* Keeps `most` at random, in place. */
+static void thin(struct seeds *s, size_t most, struct random *random)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < s->count; i++) {
+        if (random_unit(random) * (double)(s->count - i) >= (double)(most - kept))
+            continue;
+        memmove(s->positions[kept], s->positions[i], sizeof *s->positions);
+        memmove(s->colours[kept++], s->colours[i], sizeof *s->colours);
+    }
+    s->count = kept;
+}
+
+static void set_sizes(struct seeds *s, const struct dataset *d, const struct seeding *seeding)
+{
+    size_t cameras = MIN(d->train_count, NEAREST_CAMERAS);
+    float centres[NEAREST_CAMERAS][3];
+    for (size_t i = 0; i < cameras; i++) {
+        size_t view = d->train[i * d->train_count / cameras];
+        memcpy(centres[i], dataset_camera(d, view, EVERY_PIXEL).centre, sizeof centres[i]);
+    }
+    for (size_t i = 0; i < s->count; i++) {
+        float size = isfinite(s->sizes[i]) ? MAX(s->sizes[i], 3e-4f) : 0.1f * d->depth;
+        float nearest = INFINITY;
+        for (size_t k = 0; seeding->largest > 0 && k < cameras; k++) {
+            float x = s->positions[i][0] - centres[k][0], y = s->positions[i][1] - centres[k][1];
+            float z = s->positions[i][2] - centres[k][2];
+            nearest = MIN(nearest, x * x + y * y + z * z);
+        }
+        s->sizes[i] = seeding->size * size;
+        if (isfinite(nearest))
+            s->sizes[i] = MIN(s->sizes[i], MAX(seeding->largest * sqrtf(nearest), 3e-4f));
+    }
+}
+
+static bool copy_in_order(struct seeds *to, const struct seeds *from, struct error *err)
+{
+    uint32_t *order = calloc(from->count + 1, sizeof *order);
+    if (!order)
+        return error_set(err, ERR_MEMORY, "no host memory to order %zu seeds", from->count);
+    bool ok = seeds_allocate(to, from->count, err) &&
+              morton_order((const float(*)[3])from->positions, from->count, order, err);
+    for (; ok && to->count < from->count; to->count++) {
+        memcpy(to->positions[to->count], from->positions[order[to->count]], sizeof *to->positions);
+        memcpy(to->colours[to->count], from->colours[order[to->count]], sizeof *to->colours);
+    }
+    free(order);
+    return ok;
+}
+
+bool seeds_open(struct seeds *seeds, const struct dataset *d, const struct seeding *seeding,
+                const struct job_host *host, struct error *err)
+{
+    const struct splat_options *options = host->options;
+    struct random random = draw_for((uint64_t)options->seed, DRAW_SEEDS, 0);
+    size_t points = d->scene.point_count;
+    size_t views = seeding->fill_gaps || points < FEW_POINTS ? MIN(d->train_count, GAP_VIEWS) : 0;
+    if (points < FEW_POINTS)
+        job_log(host, LOG_WARNING,
+                "the scene has only %zu sparse points, so seeds go where the cameras look", points);
+
+    *seeds = (struct seeds){.opacity = seeding->opacity};
+    struct seeds all = {0};
+    bool ok = seeds_allocate(&all, points + views * GAP_PATCHES, err);
+    if (ok) {
+        add_points(&all, d);
+        for (size_t i = 0; i < views; i++)
+            fill_view(&all, d, d->train[i * d->train_count / views], &random);
+        if (all.count > seeding->most)
+            thin(&all, seeding->most, &random);
+        ok = copy_in_order(seeds, &all, err) &&
+             neighbour_spacing((const float(*)[3])seeds->positions, seeds->count, seeds->sizes, err);
+    }
+    if (ok)
+        set_sizes(seeds, d, seeding);
+    seeds_close(&all);
+    return ok;
+}

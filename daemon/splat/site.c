@@ -1,0 +1,98 @@
+#include "splat/site.h"
+
+#include <string.h>
+
+struct transfer {
+    void *to;
+    const void *from;
+    size_t bytes;
+};
+
+bool site_open(struct site *site, const struct job_devices *devices, struct error *err)
+{
+    *site = (struct site){.scope = devices->scope,
+                          .device = devices->devices[0],
+                          .account = devices->accounts[0],
+                          .stream = device_stream(devices->devices[0], STREAM_COMPUTE)};
+    return kernels_choose(site->device, &site->kernels, err);
+}
+
+bool site_push(const struct site *site, const char *name, op_function *run, const void *args,
+               size_t args_bytes, struct access access, struct error *err)
+{
+    struct op op = {.name = name,
+                    .device = site->device,
+                    .stream = STREAM_COMPUTE,
+                    .run = run,
+                    .arguments = args,
+                    .argument_bytes = args_bytes};
+    memcpy(op.reads, access.reads, sizeof access.reads);
+    memcpy(op.writes, access.writes, sizeof access.writes);
+    if (scope_push(site->scope, &op, err))
+        return true;
+    /* Callers free memory on the way out, so no op may still be running. */
+    struct error first;
+    scope_cancel(site->scope);
+    if (!scope_wait(site->scope, &first) && first.code != ERR_CANCELLED)
+        *err = first;
+    return false;
+}
+
+static bool run_upload(struct stream *stream, const void *args, struct error *err)
+{
+    const struct transfer *t = args;
+    return stream_upload(stream, t->to, t->from, t->bytes, err);
+}
+
+static bool run_download(struct stream *stream, const void *args, struct error *err)
+{
+    const struct transfer *t = args;
+    return stream_download(stream, t->to, t->from, t->bytes, err);
+}
+
+static bool run_zero(struct stream *stream, const void *args, struct error *err)
+{
+    const struct transfer *t = args;
+    return stream_zero(stream, t->to, t->bytes, err);
+}
+
+bool site_upload(const struct site *site, void *device_to, const void *host_from, size_t bytes,
+                 struct variable *written, struct error *err)
+{
+    struct transfer t = {device_to, host_from, bytes};
+    return site_push(site, "copy", run_upload, &t, sizeof t, (struct access){.writes = {written}},
+                     err) &&
+           scope_wait_variable(site->scope, written, err);
+}
+
+bool site_push_download(const struct site *site, void *host_to, const void *device_from,
+                        size_t bytes, struct access access, struct error *err)
+{
+    struct transfer t = {host_to, device_from, bytes};
+    return site_push(site, "copy", run_download, &t, sizeof t, access, err);
+}
+
+bool site_download(const struct site *site, void *host_to, const void *device_from, size_t bytes,
+                   struct variable *read, struct error *err)
+{
+    struct access access = {.reads = {read}};
+    return site_push_download(site, host_to, device_from, bytes, access, err) &&
+           scope_wait_variable(site->scope, read, err);
+}
+
+bool site_zero(const struct site *site, void *device_to, size_t bytes, struct variable *written,
+               struct error *err)
+{
+    struct transfer t = {.to = device_to, .bytes = bytes};
+    return site_push(site, "copy", run_zero, &t, sizeof t, (struct access){.writes = {written}},
+                     err);
+}
+
+bool site_reserve(const struct site *site, struct buffer *buffer, size_t bytes,
+                  struct variable *user, struct error *err)
+{
+    if (buffer->block && buffer_bytes(buffer) >= bytes)
+        return true;
+    return scope_wait_variable(site->scope, user, err) &&
+           buffer_reserve(buffer, site->account, site->stream, bytes, err);
+}

@@ -1,0 +1,41 @@
+/* Where a job's work goes: a device, with the job's scope and account on it.
+ * Threads: the job's runner. */
+#pragma once
+
+#include "runtime/job_kind.h"
+#include "splat/kernels/buffer.h"
+#include "splat/kernels/kernels.h"
+
+struct site {
+    struct scope *scope;
+    struct device *device;
+    struct account *account;
+    struct stream *stream;
+    const struct kernels *kernels;
+};
+
+/* What an op touches. */
+struct access {
+    struct variable *reads[3], *writes[3];
+};
+
+MUST_CHECK bool site_open(struct site *site, const struct job_devices *devices, struct error *err);
+
+MUST_CHECK bool site_push(const struct site *site, const char *name, op_function *run,
+                          const void *args, size_t args_bytes, struct access access,
+                          struct error *err);
+
+/* These return once the work is done, so the host memory is the caller's again, failed or not. */
+MUST_CHECK bool site_upload(const struct site *site, void *device_to, const void *host_from,
+                            size_t bytes, struct variable *written, struct error *err);
+MUST_CHECK bool site_download(const struct site *site, void *host_to, const void *device_from,
+                              size_t bytes, struct variable *read, struct error *err);
+
+MUST_CHECK bool site_push_download(const struct site *site, void *host_to, const void *device_from,
+                                   size_t bytes, struct access access, struct error *err);
+MUST_CHECK bool site_zero(const struct site *site, void *device_to, size_t bytes,
+                          struct variable *written, struct error *err);
+
+/* If the buffer must grow, this first waits for the ops on `user`. */
+MUST_CHECK bool site_reserve(const struct site *site, struct buffer *buffer, size_t bytes,
+                             struct variable *user, struct error *err);

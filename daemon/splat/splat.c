@@ -1,0 +1,66 @@
+#include "splat/splat.h"
+
+#include <stdlib.h>
+
+#include "splat/results.h"
+
+enum { METRIC_LOSS, METRIC_GAUSSIANS };
+
+static void report_progress(const struct trainer *t, struct job_progress *progress)
+{
+    progress->step = t->run.schedule.step;
+    progress->steps = t->run.schedule.steps;
+    progress->metrics[METRIC_LOSS] = t->loss;
+    progress->metrics[METRIC_GAUSSIANS] = (double)t->run.gaussians;
+}
+
+static bool on_prepare(const struct job_host *host, void **state, struct job_progress *progress,
+                       struct error *err)
+{
+    struct trainer *t = calloc(1, sizeof *t);
+    if (!t)
+        return error_set(err, ERR_MEMORY, "no host memory for a job");
+    *state = t;
+    if (!trainer_prepare(t, host, err))
+        return false;
+    report_progress(t, progress);
+    return true;
+}
+
+static bool on_open(void *state, const struct job_devices *devices, struct error *err)
+{
+    return trainer_open(state, devices, err);
+}
+
+static bool on_step(void *state, struct job_progress *progress, struct error *err)
+{
+    if (!trainer_step(state, err))
+        return false;
+    report_progress(state, progress);
+    return true;
+}
+
+static bool on_export(void *state, const char *folder, cJSON *report, struct error *err)
+{
+    struct trainer *t = state;
+    t->run.options->steps = t->run.schedule.step; /* A time limit settles it only now. */
+    return results_write(t, folder, report, err);
+}
+
+static void on_close(void *state)
+{
+    trainer_close(state);
+    free(state);
+}
+
+const struct job_kind splat_job_kind = {
+    .name = "splat",
+    .options = &splat_option_table,
+    .metrics = {[METRIC_LOSS] = "loss", [METRIC_GAUSSIANS] = "gaussians"},
+    .result_files = (const char *const[]){MODEL_FILE, PREVIEW_FILE, NULL},
+    .prepare = on_prepare,
+    .open = on_open,
+    .step = on_step,
+    .export = on_export,
+    .close = on_close,
+};

@@ -1,0 +1,74 @@
+/* A host copy of the model's geometry and statistics, and the next model as a strategy builds it.
+ * Threads: the job's runner. */
+#pragma once
+
+#include <math.h>
+
+#include "splat/model.h"
+
+struct geometry {
+    float position[3], log_scale[3], rotation[4], opacity_logit;
+};
+
+struct census {
+    size_t count;
+    float *geometry, *statistics; /* In the device's layout. */
+    float *scores;                /* [count] zeros, for the strategy. */
+
+    size_t next_count, edit_count, capacity;
+    uint32_t *sources;
+    float (*positions)[3];
+    struct geometry_edit *edits;
+};
+
+/* Each Gaussian may have two successors. Close it also after a failure. */
+MUST_CHECK bool census_open(struct census *c, const struct model *model, struct error *err);
+void census_close(struct census *c);
+
+struct geometry geometry_at(const float *array, size_t gaussian);
+
+static inline struct geometry census_geometry(const struct census *c, size_t gaussian)
+{
+    return geometry_at(c->geometry, gaussian);
+}
+
+static inline float census_statistic(const struct census *c, size_t gaussian,
+                                     enum statistic_field field)
+{
+    return c->statistics[field_index(STATISTIC_FIELDS, field, gaussian)];
+}
+
+/* A statistic for each view that had the Gaussian in sight. */
+static inline float census_per_view(const struct census *c, size_t gaussian,
+                                    enum statistic_field field)
+{
+    return census_statistic(c, gaussian, field) /
+           fmaxf(census_statistic(c, gaussian, STATISTIC_VIEWS), 1);
+}
+
+/* Zeroes all positive scores but the `most` highest. */
+MUST_CHECK bool census_keep_best_scores(struct census *c, size_t most, struct error *err);
+
+/* Adds to the next model: a Gaussian as it is, or one with the source's colour and new geometry. */
+void census_keep(struct census *c, size_t gaussian);
+void census_derive(struct census *c, size_t source, const struct geometry *g, bool fresh);
+
+/* Puts the next model on the device, in Morton order. Successors inherit the statistics. */
+MUST_CHECK bool census_commit(struct census *c, struct model *model, struct error *err);
+
+MUST_CHECK bool statistic_restart(const struct model *model, enum statistic_field field,
+                                  struct error *err);
+
+bool geometry_is_finite(const struct geometry *g);
+int geometry_longest_axis(const struct geometry *g);
+
+/* Moves it by so many standard deviations along each of its own axes. */
+void geometry_shift(struct geometry *g, const float sigmas[3]);
+
+static inline float opacity_from_logit(float logit) { return 1 / (1 + expf(-logit)); }
+
+static inline float logit_from_opacity(float opacity)
+{
+    opacity = CLAMP(opacity, 1e-6f, 1 - 1e-6f);
+    return logf(opacity / (1 - opacity));
+}

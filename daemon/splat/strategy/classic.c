@@ -1,0 +1,113 @@
+/* Adaptive density control, from Kerbl et al. 2023: clone, split, prune and reset opacity. */
+#include "splat/draws.h"
+#include "splat/strategy/census.h"
+#include "splat/strategy/paper.h"
+
+enum { REFINE_UNTIL = 15000, RESET_EVERY = 3000, NO_LIMIT = 100000000 };
+
+#define GROW_GRADIENT 2e-4f
+#define CLONE_SIZE 0.01f /* Of the extent. */
+#define PRUNE_SIZE 0.1f
+#define SPLIT_SHRINK 1.6f
+#define RESET_OPACITY 0.01f
+
+static void choose(const struct dataset *dataset, struct splat_options *options,
+                   struct seeding *seeding)
+{
+    (void)dataset;
+    paper_choose(options, NO_LIMIT);
+    *seeding = (struct seeding){.most = (size_t)options->max_gaussians, .opacity = 0.1f, .size = 1};
+}
+
+static void plan_step(const struct run *run, struct step_plan *plan)
+{
+    paper_plan_step(run, plan);
+    plan->lesson.statistics = paper_steps_done(run) < REFINE_UNTIL;
+}
+
+static float longest_size(const struct run *run, const struct geometry *g)
+{
+    return expf(g->log_scale[geometry_longest_axis(g)]) / run->dataset->extent;
+}
+
+static bool is_too_large(const struct run *run, const struct geometry *g)
+{
+    return run->schedule.step > RESET_EVERY && longest_size(run, g) > PRUNE_SIZE;
+}
+
+static void grow(const struct run *run, struct census *c, size_t i, struct random *random)
+{
+    struct geometry g = census_geometry(c, i);
+    if (longest_size(run, &g) <= CLONE_SIZE) {
+        census_keep(c, i);
+        census_derive(c, i, &g, true);
+        return;
+    }
+    for (int child = 0; child < 2; child++) {
+        struct geometry sample = g;
+        float sigmas[3];
+        for (int j = 0; j < 3; j++)
+            sigmas[j] = (float)random_normal(random);
+        geometry_shift(&sample, sigmas);
+        for (int j = 0; j < 3; j++)
+            sample.log_scale[j] -= logf(SPLIT_SHRINK);
+        if (!is_too_large(run, &sample))
+            census_derive(c, i, &sample, true);
+    }
+}
+
+static bool densify(const struct run *run, struct census *c, struct error *err)
+{
+    size_t alive = 0;
+    for (size_t i = 0; i < c->count; i++) {
+        struct geometry g = census_geometry(c, i);
+        float gradient = census_per_view(c, i, STATISTIC_GRADIENT);
+        bool dies = !geometry_is_finite(&g) || opacity_from_logit(g.opacity_logit) < PAPER_MIN_OPACITY;
+        c->scores[i] = dies ? -1 : gradient >= GROW_GRADIENT ? gradient : 0;
+        alive += !dies;
+    }
+    if (!census_keep_best_scores(c, (size_t)run->options->max_gaussians - alive, err))
+        return false;
+    struct random random = draw_for((uint64_t)run->options->seed, DRAW_GROWTH, run->schedule.step);
+    for (size_t i = 0; i < c->count; i++) {
+        struct geometry g = census_geometry(c, i);
+        if (c->scores[i] > 0)
+            grow(run, c, i, &random);
+        else if (c->scores[i] == 0 && !is_too_large(run, &g))
+            census_keep(c, i);
+    }
+    return true;
+}
+
+static bool resets_now(const struct run *run)
+{
+    const struct option_colour *background = &run->options->background;
+    bool white = !background->random && background->rgb[0] == 1 && background->rgb[1] == 1 &&
+                 background->rgb[2] == 1;
+    int64_t step = run->schedule.step;
+    /* A run that the clock may end at any step must not end just after a reset. */
+    if (paper_steps_done(run) >= REFINE_UNTIL ||
+        (schedule_is_timed(&run->schedule) && run->schedule.progress > 0.5))
+        return false;
+    return step % RESET_EVERY == 0 || (white && step == PAPER_REFINE_FROM);
+}
+
+static bool refine(struct run *run, struct model *model, struct error *err)
+{
+    if (paper_refines_now(run, REFINE_UNTIL)) {
+        struct census c;
+        bool ok = census_open(&c, model, err) && densify(run, &c, err) &&
+                  census_commit(&c, model, err);
+        census_close(&c);
+        if (!ok || !statistic_restart(model, STATISTIC_VIEWS, err) ||
+            !statistic_restart(model, STATISTIC_GRADIENT, err))
+            return false;
+    }
+    return !resets_now(run) ||
+           (model_clamp(model, ARRAY_GEOMETRY, FIELD_OPACITY_LOGIT, -INFINITY,
+                        logit_from_opacity(RESET_OPACITY), err) &&
+            model_clamp(model, ARRAY_GEOMETRY_MEAN, FIELD_OPACITY_LOGIT, 0, 0, err) &&
+            model_clamp(model, ARRAY_GEOMETRY_VARIANCE, FIELD_OPACITY_LOGIT, 0, 0, err));
+}
+
+const struct strategy strategy_classic = {choose, plan_step, refine};

@@ -1,0 +1,16 @@
+/* What the classic and MCMC strategies share: the schedule of Kerbl et al. 2023. It does not scale
+ * with --steps, so a shorter run is the start of a 30,000-step one. */
+#pragma once
+
+#include "splat/strategy/strategy.h"
+
+enum { PAPER_STEPS = 30000, PAPER_REFINE_FROM = 500, PAPER_REFINE_EVERY = 100 };
+
+#define PAPER_MIN_OPACITY 0.005f
+
+/* Steps done. Only a time limit stretches them, so that the run ends where the paper's does. */
+double paper_steps_done(const struct run *run);
+
+bool paper_refines_now(const struct run *run, int until_step);
+void paper_choose(struct splat_options *options, int64_t max_gaussians);
+void paper_plan_step(const struct run *run, struct step_plan *plan);

@@ -1,0 +1,44 @@
+/* A strategy is host logic: it says how to seed, what each step does, and how the model changes
+ * between steps. It reaches the device through a census and model_clamp alone.
+ * Threads: the job's runner. */
+#pragma once
+
+#include <math.h>
+
+#include "splat/pipeline.h"
+#include "splat/schedule.h"
+
+/* All that a strategy knows and remembers. */
+struct run {
+    const struct dataset *dataset;
+    struct splat_options *options;
+    enum device_type device_type;
+    struct schedule schedule;
+    size_t seed_count, gaussians;
+    int64_t refined_at, weighed_at; /* The steps at which statistics last restarted. */
+};
+
+struct step_plan {
+    struct sampling sampling;
+    int sh_degree;
+    float min_transmittance;
+    struct lesson lesson; /* The trainer adds the exposure. */
+};
+
+struct strategy {
+    /* Fills the options that the user left open. */
+    void (*choose)(const struct dataset *dataset, struct splat_options *options,
+                   struct seeding *seeding);
+    void (*plan_step)(const struct run *run, struct step_plan *plan);
+
+    /* After every step but the last; the schedule has counted it. */
+    bool (*refine)(struct run *run, struct model *model, struct error *err);
+};
+
+extern const struct strategy strategy_default, strategy_classic, strategy_mcmc;
+
+/* From `start` at 0 to `end` at 1, by equal factors. */
+static inline float glide(double start, double end, double progress)
+{
+    return (float)(start * pow(end / start, CLAMP(progress, 0.0, 1.0)));
+}

@@ -1,0 +1,39 @@
+/* One splat job, from its scene to its last step.
+ * Threads: the job's runner. */
+#pragma once
+
+#include "splat/strategy/strategy.h"
+
+/* A batch of steps in flight, and the loss of its last. */
+struct batch {
+    struct variable *arrival;
+    struct loss_terms terms;
+    int steps;
+};
+
+struct trainer {
+    const struct job_host *host;
+    const struct strategy *strategy;
+    double prepare_seconds;
+    int64_t steps_asked; /* 0 if the user left it open. */
+    struct dataset dataset;
+    struct seeds seeds;
+    struct run run;
+    uint32_t *view_order; /* This pass over the training views. */
+
+    struct site site;
+    struct model model;
+    struct pipeline pipeline;
+    struct block *exposures; /* [view] struct exposure, or NULL */
+
+    struct batch batches[2];
+    int next_batch, batch_steps, steps_in_batch;
+    double batch_ended_at, step_seconds, loss;
+};
+
+/* After any of these, failed or not, `trainer_close` frees what they made. */
+MUST_CHECK bool trainer_prepare(struct trainer *t, const struct job_host *host, struct error *err);
+MUST_CHECK bool trainer_open(struct trainer *t, const struct job_devices *devices,
+                             struct error *err);
+MUST_CHECK bool trainer_step(struct trainer *t, struct error *err);
+void trainer_close(struct trainer *t);
