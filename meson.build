@@ -26,6 +26,7 @@ inih = dependency('inih')
 libpng = dependency('libpng')
 turbojpeg = dependency('libturbojpeg')
 
+subdir('toolkit')
 subdir('base')
 subdir('proto')
 subdir('daemon')
