@@ -57,7 +57,7 @@ endif
 # Code for sm_80 also runs on sm_87 and sm_88, and so on within each major version.
 usual_targets = ['sm_75', 'sm_80', 'sm_86', 'sm_89', 'sm_90', 'sm_100', 'sm_110', 'sm_120']
 known_targets = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
-wanted_targets = get_option('cuda_targets')
+wanted_targets = get_option('gpu_targets')
 if wanted_targets == ['all']
   wanted_targets = usual_targets
 elif wanted_targets in [['auto'], []]
@@ -70,7 +70,7 @@ else
   foreach target : wanted_targets
     assert(
       target in known_targets and target.substring(3).to_int() >= 75,
-      'cuda_targets: CUDA @0@ cannot build gtrain for "@1@"; give auto, all, or names such as sm_86'.format(cuda_version, target),
+      'gpu_targets: CUDA @0@ cannot build gtrain for "@1@"; give auto, all, or names such as sm_86'.format(cuda_version, target),
     )
   endforeach
 endif
