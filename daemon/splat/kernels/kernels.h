@@ -30,6 +30,9 @@ struct blend_args {
     float background[3];
     float min_transmittance; /* Pixels below it may be closed. */
     bool statistics;         /* Also sum abs_h and weight. */
+    /* With zero, bin is always complete. A training step may number its view, from 1: a GPU then
+     * sizes the lists from earlier steps, without waiting, and skips the step if they overflow. */
+    uint32_t view_number;
 };
 
 /* Means over pixels and channels. */
@@ -76,6 +79,8 @@ struct update_args {
     struct optimiser optimiser;
     bool statistics;
     float *geometry_gradient, *colour_gradient; /* Laid out as the model; unless fused. */
+    struct workspace
+        *workspace; /* Knows if the step is skipped; may be NULL with no view_number. */
 };
 
 /* A 3x4 colour map for one photograph, with Adam's state. All zeros is the identity. */
@@ -128,6 +133,10 @@ struct kernels {
     const char *name;
     bool (*workspace_open)(struct account *account, struct workspace **out, struct error *err);
     void (*workspace_close)(struct workspace *workspace, struct stream *stream); /* Accepts NULL. */
+
+    /* Optional; once the workspace's ops have ended. A skipped step changes no model, exposure or
+     * loss terms, and stores gradients of zero. */
+    size_t (*skipped_steps)(struct workspace *workspace);
 
     kernel *project;                      /* project_args */
     kernel *bin, *blend, *blend_backward; /* blend_args */

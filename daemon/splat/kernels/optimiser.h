@@ -1,7 +1,8 @@
 /* Adam, and the penalties and noise of the MCMC strategy, for one Gaussian.
- * The includer defines `real`, `mask` and the real_* functions. */
+ * The includer defines `real`, `mask`, `ints`, `uints` and the real_* functions. */
 #pragma once
 
+#include "splat/kernels/kernels.h"
 #include "splat/kernels/projection.h"
 
 #define ADAM_EPSILON_SQUARED 1e-30f
@@ -32,6 +33,46 @@ FORMULA real adam_step(const struct adam_pace *pace, real gradient, real *mean, 
     *mean = *mean + pace->mean_gain * (gradient - *mean);
     *variance = *variance + pace->variance_gain * (gradient * gradient - *variance);
     return *mean * pace->correction * real_rough_rsqrt(*variance + ADAM_EPSILON_SQUARED);
+}
+
+/* One value that is not finite, or whose square is not, would spoil the moments for good. */
+FORMULA mask gradient_is_sound(const real by_geometry[GEOMETRY_FIELDS], const real by_rgb[3])
+{
+    real size = real_abs(by_rgb[0]) + real_abs(by_rgb[1]) + real_abs(by_rgb[2]);
+    for (int i = 0; i < GEOMETRY_FIELDS; i++)
+        size = size + real_abs(by_geometry[i]);
+    return size < 1e15f;
+}
+
+FORMULA real penalty_gradient(const struct optimiser *o, int field, real value)
+{
+    if (field == FIELD_OPACITY_LOGIT && o->opacity_penalty != 0) {
+        real opacity = sigmoid(value);
+        return o->opacity_penalty * opacity * (1.0f - opacity);
+    }
+    if (field >= FIELD_LOG_SCALE && field < FIELD_ROTATION && o->scale_penalty != 0)
+        return o->scale_penalty * real_exp(value);
+    return real_all(0.0f);
+}
+
+FORMULA uints noise_hash(uints x)
+{
+    x = (x ^ x >> 16) * 0x7feb352du;
+    x = (x ^ x >> 15) * 0x846ca68bu;
+    return x ^ x >> 16;
+}
+
+/* Unit variance, and nearly normal: the sum of a hash's four bytes. */
+FORMULA real noise_normal(uints key)
+{
+    uints bits = noise_hash(key), pairs = (bits & 0xff00ffu) + (bits >> 8 & 0xff00ffu);
+    return (real_from_ints((ints)((pairs & 0xffffu) + (pairs >> 16))) - 510.0f) * (1 / 147.8f);
+}
+
+FORMULA struct vec3 noise_draw(uints gaussian, uint32_t seed)
+{
+    uints key = noise_hash(gaussian) + seed;
+    return vec3_make(noise_normal(key), noise_normal(key + 1), noise_normal(key + 2));
 }
 
 /* Moves a nearly transparent Gaussian by its covariance times `normal`. */

@@ -1,12 +1,9 @@
 /* One photograph's affine colour map, between the blended image and the loss. */
-#include <math.h>
-
 #include "splat/kernels/cpu/cpu.h"
 
-enum { TASK_ROWS = 16 };
+#include "splat/kernels/exposure.h"
 
-#define BETA1 0.9f
-#define BETA2 0.999f
+enum { TASK_ROWS = 16 };
 
 struct exposing {
     struct exposure_args args;
@@ -87,15 +84,12 @@ bool cpu_expose_backward(struct stream *stream, const void *args, struct error *
 
     struct exposure *x = e.args.exposure;
     x->updates++;
-    float rate = e.args.rate * sqrtf(1 - powf(BETA2, x->updates)) / (1 - powf(BETA1, x->updates));
     for (int c = 0; c < 3; c++) {
         for (int k = 0; k < 4; k++) {
             float gradient = 0;
             for (size_t task = 0; task < tasks; task++)
                 gradient += e.sums[task][c][k];
-            x->mean[c][k] += (1 - BETA1) * (gradient - x->mean[c][k]);
-            x->variance[c][k] += (1 - BETA2) * (gradient * gradient - x->variance[c][k]);
-            x->change[c][k] -= rate * x->mean[c][k] / (sqrtf(x->variance[c][k]) + 1e-12f);
+            exposure_adam(x, c, k, gradient, e.args.rate, x->updates);
         }
     }
     return true;

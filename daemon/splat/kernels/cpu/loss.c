@@ -1,11 +1,11 @@
 /* L1, L2 and SSIM with their gradient, in one sweep down a strip of one channel. Only the last few
- * rows of each intermediate map are kept, so nothing but the gradient leaves the cache.
- *
- * SSIM has the window of the 3DGS papers: 11 taps, sigma 1.5, zeros beyond the image. */
+ * rows of each intermediate map are kept, so nothing but the gradient leaves the cache. */
 #include "splat/kernels/cpu/cpu.h"
 
+#include "splat/kernels/ssim.h"
+
 enum {
-    RADIUS = 5,
+    RADIUS = SSIM_RADIUS,
     TAPS = 2 * RADIUS + 1,
     MARGIN = 16,       /* Zeros on both sides of a row, in floats. */
     MOMENT_MAPS = 4,   /* x, y, x^2 + y^2 and x y, with x the image and y the target */
@@ -18,9 +18,6 @@ enum {
     SCRATCH_ROWS = FIRST_WORK_ROW + MOMENT_MAPS,
     MIN_STRIP_ROWS = 24, /* A strip redoes up to 20 rows of its neighbours. */
 };
-
-#define SSIM_C1 1e-4f
-#define SSIM_C2 9e-4f
 
 struct sweep {
     struct loss_args args;
@@ -55,11 +52,9 @@ FORMULA mask lanes_inside(const struct strip *s, int x) { return lane_indices() 
 
 FORMULA real blur(const float *const taps[TAPS], size_t at)
 {
-    static const float weights[RADIUS + 1] = {0.00102838008f, 0.00759875814f, 0.0360007721f,
-                                              0.109360690f,   0.213005538f,   0.266011725f};
-    real sum = weights[RADIUS] * real_load(taps[RADIUS] + at);
+    real sum = ssim_weight_at(0) * real_load(taps[RADIUS] + at);
     for (int i = 0; i < RADIUS; i++)
-        sum += weights[i] * (real_load(taps[i] + at) + real_load(taps[TAPS - 1 - i] + at));
+        sum += ssim_weight_at(RADIUS - i) * (real_load(taps[i] + at) + real_load(taps[TAPS - 1 - i] + at));
     return sum;
 }
 
@@ -124,11 +119,7 @@ static void read_target_row(const struct strip *s, int y, float *to)
 FORMULA real image_values(const struct strip *s, const float *row, int x)
 {
     real value = real_load(row + x);
-    if (!s->args.gradient.planes) {
-        value = real_min(real_max(value, real_all(0.0f)), real_all(1.0f));
-        value = real_floor(value * 255.0f + 0.5f) * (1 / 255.0f);
-    }
-    return value;
+    return s->args.gradient.planes ? value : rounded_to_byte(value);
 }
 
 static void clear_ring_rows(const struct strip *s, int first_row, int maps, int y)
@@ -173,19 +164,13 @@ static float add_gradient_row(const struct strip *shared, int y)
     size_t map_floats = TAPS * s->row_floats;
     real sum = real_all(0.0f);
     for (int x = 0; x < s->width; x += LANES) {
-        real a = blur(taps, (size_t)x), b = blur(taps, x + map_floats);
-        real squares = a * a + b * b, product = a * b;
-        real light = 2.0f * product + SSIM_C1, light_norm = squares + SSIM_C1;
-        real detail_norm = blur(taps, x + 2 * map_floats) - squares + SSIM_C2;
-        real detail = 2.0f * (blur(taps, x + 3 * map_floats) - product) + SSIM_C2;
-        real inverse = real_keep(lanes_inside(s, x), 1.0f / (light_norm * detail_norm));
-        real ssim = light * detail * inverse;
-        sum += ssim;
-        /* Each is half of the derivative that it contributes. */
-        real_store(strip_row(s, FIRST_WORK_ROW) + x,
-                   (b * (detail - light) + a * ssim * (light_norm - detail_norm)) * inverse);
-        real_store(strip_row(s, FIRST_WORK_ROW + 1) + x, -ssim * light_norm * inverse);
-        real_store(strip_row(s, FIRST_WORK_ROW + 2) + x, light * inverse);
+        struct ssim_terms terms =
+            ssim_terms_of(lanes_inside(s, x), blur(taps, (size_t)x), blur(taps, x + map_floats),
+                          blur(taps, x + 2 * map_floats), blur(taps, x + 3 * map_floats));
+        sum += terms.ssim;
+        real_store(strip_row(s, FIRST_WORK_ROW) + x, terms.by_x);
+        real_store(strip_row(s, FIRST_WORK_ROW + 1) + x, terms.by_square);
+        real_store(strip_row(s, FIRST_WORK_ROW + 2) + x, terms.by_product);
     }
     for (int map = 0; s->args.gradient.planes && map < GRADIENT_MAPS; map++)
         blur_across(strip_row(s, FIRST_WORK_ROW + map), ring_row(s, FIRST_GRADIENT_ROW, map, y),

@@ -6,6 +6,7 @@
 
 #include "splat/kernels/harmonics.h"
 #include "splat/kernels/optimiser.h"
+#include "splat/kernels/statistics.h"
 
 enum { TASK_BLOCKS = 2 };
 
@@ -82,12 +83,7 @@ FORMULA mask vector_backward(const struct update_args *a, const struct camera *c
     struct sighting sighting = sighting_of(position_of(fields), camera);
     struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], camera);
     geometry_gradient(&shape, &sighting, &f, &moments, camera, gradient);
-
-    /* One value that is not finite, or whose square is not, would spoil the moments for good. */
-    real size = real_abs(by_rgb[0]) + real_abs(by_rgb[1]) + real_abs(by_rgb[2]);
-    for (int i = 0; i < GEOMETRY_FIELDS; i++)
-        size += real_abs(gradient[i]);
-    moves &= size < 1e15f;
+    moves &= gradient_is_sound(gradient, by_rgb);
 
     fields_load(a->view.screen.records[w->first + at].rgb, sizeof(struct record), rgb);
     for (int c = 0; c < 3; c++)
@@ -101,17 +97,10 @@ FORMULA mask vector_backward(const struct update_args *a, const struct camera *c
         real_store(field_at(w->geometry_gradient, i, at), real_keep(moves, gradient[i]));
 
     if (a->statistics) {
-        float *statistics = w->arrays[ARRAY_STATISTICS];
-        float width = (float)camera->width, height = (float)camera->height;
-        real by_x, by_y;
-        centre_gradient(&f, &moments, &by_x, &by_y);
-        by_x *= 0.5f * width;
-        by_y *= 0.5f * height;
-        field_add(statistics, STATISTIC_GRADIENT, at,
-                  real_keep(moves, real_sqrt(by_x * by_x + by_y * by_y)));
-        field_add(statistics, STATISTIC_ERROR, at, real_keep(moves, second[2]));
-        field_add(statistics, STATISTIC_SHARP, at, real_keep(moves, second[2] * width * real_sqrt(f.ux*f.ux+f.uy*f.uy+f.vy*f.vy)));
-        field_add(statistics, STATISTIC_WEIGHT, at, real_keep(moves, second[3] / (width * height)));
+        real gains[STATISTIC_FIELDS];
+        statistics_of(&f, &moments, second[2], second[3], camera, gains);
+        for (int i = STATISTIC_VIEWS + 1; i < STATISTIC_FIELDS; i++)
+            field_add(w->arrays[ARRAY_STATISTICS], i, at, real_keep(moves, gains[i]));
     }
     return moves;
 }
@@ -178,17 +167,6 @@ FORMULA void adam_vector(struct adam_field f, size_t at, const struct adam_pace 
     real_store(f.values + at, real_load(f.values + at) - rate * step);
 }
 
-FORMULA real penalty_gradient(const struct optimiser *o, int field, const float *values)
-{
-    if (field == FIELD_OPACITY_LOGIT && o->opacity_penalty != 0) {
-        real opacity = sigmoid(real_load(values));
-        return o->opacity_penalty * opacity * (1.0f - opacity);
-    }
-    if (field >= FIELD_LOG_SCALE && field < FIELD_ROTATION && o->scale_penalty != 0)
-        return o->scale_penalty * real_exp(real_load(values));
-    return real_all(0.0f);
-}
-
 static void block_adam(const struct updating *u, const struct block_work *w)
 {
     const struct optimiser o = u->args.optimiser;
@@ -212,7 +190,7 @@ static void block_adam(const struct updating *u, const struct block_work *w)
         for (size_t i = 0; i < vectors; i++)
             adam_vector(field, w->offsets[i], &paces[i],
                         f < FIELD_LOG_SCALE ? position_rates[i] : rate,
-                        penalty_gradient(&o, f, field.values + w->offsets[i]));
+                        penalty_gradient(&o, f, real_load(field.values + w->offsets[i])));
     }
     int colour_fields = 3 * sh_coefficients(u->args.view.sh_degree);
     for (int f = 0; f < colour_fields; f++) {
@@ -223,28 +201,14 @@ static void block_adam(const struct updating *u, const struct block_work *w)
     }
 }
 
-FORMULA uints hash_lanes(uints x)
-{
-    x = (x ^ x >> 16) * 0x7feb352du;
-    x = (x ^ x >> 15) * 0x846ca68bu;
-    return x ^ x >> 16;
-}
-
-/* Unit variance, and nearly normal: the sum of a hash's four bytes. */
-FORMULA real normal_lanes(uints key)
-{
-    uints bits = hash_lanes(key), pairs = (bits & 0xff00ffu) + (bits >> 8 & 0xff00ffu);
-    return (real_from_ints((ints)((pairs & 0xffffu) + (pairs >> 16))) - 510.0f) * (1 / 147.8f);
-}
-
 static void block_noise(const struct optimiser *o, const struct block_work *w)
 {
     for (size_t i = 0; i < w->vectors; i++) {
         size_t at = w->offsets[i];
         real fields[GEOMETRY_FIELDS];
         geometry_load(w, at, fields);
-        uints key = hash_lanes((uints)lane_indices() + (uint32_t)(w->first + at)) + o->noise_seed;
-        struct vec3 normal = {normal_lanes(key), normal_lanes(key + 1), normal_lanes(key + 2)};
+        uints gaussians = (uints)lane_indices() + (uint32_t)(w->first + at);
+        struct vec3 normal = noise_draw(gaussians, o->noise_seed);
         struct vec3 offset = noise_offset(fields, normal, o->noise);
         field_add(w->arrays[ARRAY_GEOMETRY], FIELD_POSITION, at, real_keep(w->moves[i], offset.x));
         field_add(w->arrays[ARRAY_GEOMETRY], FIELD_POSITION + 1, at, real_keep(w->moves[i], offset.y));
