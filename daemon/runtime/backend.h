@@ -1,8 +1,15 @@
 /* What a type of device provides; the rest of the runtime is the same for all types.
- * Threads: any thread may call any entry, several at once. */
+ * Threads: one at a time issues copies to a stream. Any may call the other entries, several at
+ * once. */
 #pragma once
 
 #include "runtime/device.h"
+
+/* What the op that is running on a stream asks of the work that it issues. */
+struct op_terms {
+    int64_t step; /* 0 outside the steps. */
+    bool sync;
+};
 
 struct backend {
     enum device_type type;
@@ -18,6 +25,11 @@ struct backend {
     bool (*download)(void *context, enum stream_role stream, void *to, const void *from,
                      size_t bytes, struct error *err);
     bool (*zero)(void *context, enum stream_role stream, void *to, size_t bytes, struct error *err);
+
+    /* Optional. Follows each piece of work, so that a later failure can name it. */
+    bool (*issued)(void *context, enum stream_role stream, const char *name, struct op_terms terms,
+                   struct error *err);
+    bool (*check)(void *context, struct error *err); /* Optional; see device_check. */
 
     /* NULL if work has always ended by the time that the op which issued it returns. */
     const struct backend_events *events;
@@ -54,3 +66,12 @@ MUST_CHECK bool device_list_add(struct device_list *list, const struct device_sp
 
 /* Fills in the backend, context, team and model of a spec that has the rest. */
 MUST_CHECK bool cpu_backend_open(struct device_spec *spec, unsigned threads, struct error *err);
+
+/* How many GPUs CUDA shows to this process. With none, it fails with the reason, and *unexpected
+ * tells whether the machine seems to have one that its user would expect to work. */
+MUST_CHECK bool cuda_count_gpus(int *count, bool *unexpected, struct error *err);
+
+/* As cpu_backend_open, and it lowers the limit to what is free; 0 asks for all of that.
+ * `list` holds the devices that the new one will work beside. */
+MUST_CHECK bool cuda_backend_open(struct device_spec *spec, int number,
+                                  const struct device_list *list, struct error *err);

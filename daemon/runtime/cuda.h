@@ -14,7 +14,7 @@ extern "C" {
 cudaStream_t stream_cuda(struct stream *stream);
 
 /* Turns a failed call into an error that names the device and `what`, and clears CUDA's last
- * error. After an error that poisons the context, the device stays failed. Any thread. */
+ * error. After an error that poisons the context, the device stays failed. */
 MUST_CHECK bool cuda_check(struct stream *stream, cudaError_t status, const char *what,
                            struct error *err);
 

@@ -47,6 +47,11 @@ enum device_type device_type(const struct device *device) { return device->spec.
 const char *device_name(const struct device *device) { return device->spec.name; }
 const char *device_model(const struct device *device) { return device->spec.model; }
 
+bool device_check(const struct device *device, struct error *err)
+{
+    return !device->spec.backend->check || device->spec.backend->check(device->spec.context, err);
+}
+
 unsigned device_threads(const struct device *device)
 {
     return device->spec.team ? team_size(device->spec.team) : 1;

@@ -15,7 +15,7 @@ struct stream;
 struct team;
 
 struct device_settings {
-    const char *names;   /* "auto", or a list such as "cpu:0,cpu:1". */
+    const char *names;   /* "auto", or a list such as "cuda:0,cuda:1". */
     size_t memory_limit; /* Bytes for each device; 0 for its share of what the machine allows. */
     enum allocator_strategy allocator;
     unsigned cpu_threads; /* For all CPU devices together; 0 for cores_available(). */
@@ -24,6 +24,8 @@ struct device_settings {
 struct device_list {
     struct device *devices[MAX_DEVICES];
     size_t count;
+    struct error passed_over; /* Why "auto" left out a GPU or took the CPU; else ERR_NONE. */
+    bool surprising;          /* The machine has a GPU that its user would expect to work. */
 };
 
 struct device_memory {
@@ -41,6 +43,9 @@ const char *device_model(const struct device *device); /* The processor's own na
 unsigned device_threads(const struct device *device);
 struct device_memory device_memory(struct device *device);
 struct stream *device_stream(struct device *device, enum stream_role role);
+
+/* Fails once the device can do no more work in this process, and says why. Never waits. */
+MUST_CHECK bool device_check(const struct device *device, struct error *err);
 
 /* Returns unused cached memory to the system. */
 void device_trim(struct device *device);

@@ -15,10 +15,17 @@ struct span {
     int length;
 };
 
-struct choice {
-    int cpu_numbers[MAX_DEVICES];
-    size_t cpu_count;
+struct pick {
+    enum device_type type;
+    int number;
 };
+
+struct choice {
+    struct pick picks[MAX_DEVICES];
+    size_t count, cpu_count;
+};
+
+static const char *type_name(enum device_type type) { return type == DEVICE_CPU ? "cpu" : "cuda"; }
 
 static struct span span_trimmed(const char *text, size_t length)
 {
@@ -53,27 +60,27 @@ static int device_number(struct span name, const char *type)
 
 static bool choice_add(struct choice *choice, struct span name, struct error *err)
 {
-    if (device_number(name, "cuda") >= 0)
-        return error_set(err, ERR_DEVICE,
-                         "cannot use %.*s: this build has no CUDA support; use auto or cpu:0",
-                         name.length, name.text);
-    int number = device_number(name, "cpu");
-    if (number < 0)
+    struct pick pick = {DEVICE_CUDA, device_number(name, "cuda")};
+    if (pick.number < 0)
+        pick = (struct pick){DEVICE_CPU, device_number(name, "cpu")};
+    if (pick.number < 0)
         return error_set(err, ERR_USAGE,
-                         "'%.*s' is not a device: give auto alone, or a list such as cpu:0,cpu:1 "
-                         "with numbers below %d",
+                         "'%.*s' is not a device: give auto alone, or a list such as cuda:0,cuda:1 "
+                         "or cpu:0,cpu:1 with numbers below %d",
                          name.length, name.text, MAX_DEVICES);
-    for (size_t i = 0; i < choice->cpu_count; i++)
-        if (choice->cpu_numbers[i] == number)
-            return error_set(err, ERR_USAGE, "the device list names cpu:%d twice", number);
-    choice->cpu_numbers[choice->cpu_count++] = number;
+    for (size_t i = 0; i < choice->count; i++)
+        if (choice->picks[i].type == pick.type && choice->picks[i].number == pick.number)
+            return error_set(err, ERR_USAGE, "the device list names %s:%d twice",
+                             type_name(pick.type), pick.number);
+    if (choice->count == MAX_DEVICES)
+        return error_set(err, ERR_USAGE, "the device list names over %d devices", MAX_DEVICES);
+    choice->picks[choice->count++] = pick;
+    choice->cpu_count += pick.type == DEVICE_CPU;
     return true;
 }
 
 static bool choice_parse(struct choice *choice, const char *names, struct error *err)
 {
-    if (!names || span_equals(span_trimmed(names, strlen(names)), "auto"))
-        names = "cpu:0";
     for (;;) {
         size_t length = strcspn(names, ",");
         if (!choice_add(choice, span_trimmed(names, length), err))
@@ -84,29 +91,66 @@ static bool choice_parse(struct choice *choice, const char *names, struct error 
     }
 }
 
+/* Gives the CPU device that comes next in the list its share of the cores and the memory. */
+static bool open_cpu(struct device_spec *spec, const struct device_list *list, size_t cpu_count,
+                     const struct device_settings *settings, struct error *err)
+{
+    size_t earlier = 0;
+    for (size_t i = 0; i < list->count; i++)
+        earlier += device_type(list->devices[i]) == DEVICE_CPU;
+    size_t threads = settings->cpu_threads ? settings->cpu_threads : cores_available();
+    size_t share = threads / cpu_count + (earlier < threads % cpu_count);
+    if (!spec->limit_bytes)
+        spec->limit_bytes = memory_available_bytes() / 100 * CPU_MEMORY_PERCENT / cpu_count;
+    return cpu_backend_open(spec, (unsigned)MAX(share, 1), err);
+}
+
+/* Every device comes through here, however it was named or found. */
+static bool add_device(struct device_list *list, struct pick pick, size_t cpu_count,
+                       const struct device_settings *settings, struct error *err)
+{
+    struct device_spec spec = {.limit_bytes = settings->memory_limit,
+                               .allocator = settings->allocator};
+    snprintf(spec.name, sizeof spec.name, "%s:%d", type_name(pick.type), pick.number);
+    bool ok = pick.type == DEVICE_CPU ? open_cpu(&spec, list, cpu_count, settings, err)
+                                      : cuda_backend_open(&spec, pick.number, list, err);
+    return (ok && device_list_add(list, &spec, err)) ||
+           error_prefix(err, "cannot use %s", spec.name);
+}
+
+static bool add_discovered(struct device_list *list, const struct device_settings *settings,
+                           struct error *err)
+{
+    int count;
+    if (!cuda_count_gpus(&count, &list->surprising, &list->passed_over))
+        count = 0;
+    for (int number = 0; number < MIN(count, MAX_DEVICES); number++)
+        if (!add_device(list, (struct pick){DEVICE_CUDA, number}, 0, settings, &list->passed_over))
+            list->surprising = true;
+    if (list->count)
+        return true;
+    error_format_prefix(&list->passed_over, "using the CPU");
+    return add_device(list, (struct pick){DEVICE_CPU, 0}, 1, settings, err);
+}
+
+static bool add_named(struct device_list *list, const struct device_settings *settings,
+                      struct error *err)
+{
+    struct choice choice = {0};
+    bool ok = choice_parse(&choice, settings->names, err);
+    for (size_t i = 0; ok && i < choice.count; i++)
+        ok = add_device(list, choice.picks[i], choice.cpu_count, settings, err);
+    return ok;
+}
+
 bool device_list_open(struct device_list *list, const struct device_settings *settings,
                       struct error *err)
 {
     *list = (struct device_list){0};
-    struct choice choice = {0};
-    if (!choice_parse(&choice, settings->names, err))
-        return false;
-
-    size_t count = choice.cpu_count;
-    size_t threads = settings->cpu_threads ? settings->cpu_threads : cores_available();
-    size_t default_bytes = memory_available_bytes() / 100 * CPU_MEMORY_PERCENT;
-    for (size_t i = 0; i < count; i++) {
-        struct device_spec spec = {
-            .limit_bytes = settings->memory_limit ? settings->memory_limit : default_bytes / count,
-            .allocator = settings->allocator,
-        };
-        snprintf(spec.name, sizeof spec.name, "cpu:%d", choice.cpu_numbers[i]);
-        size_t share = threads / count + (i < threads % count);
-        if (!cpu_backend_open(&spec, (unsigned)MAX(share, 1), err) ||
-            !device_list_add(list, &spec, err)) {
-            device_list_close(list);
-            return error_prefix(err, "%s", spec.name);
-        }
-    }
-    return true;
+    const char *names = settings->names;
+    bool automatic = !names || span_equals(span_trimmed(names, strlen(names)), "auto");
+    if (automatic ? add_discovered(list, settings, err) : add_named(list, settings, err))
+        return true;
+    device_list_close(list);
+    return false;
 }

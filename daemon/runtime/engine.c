@@ -33,6 +33,8 @@ void engine_skip_ready(struct engine *engine, const struct scope *scope)
 static bool run_op(struct engine *engine, struct pending_op *op, const uint64_t *marks, bool sync,
                    struct error *err)
 {
+    if (op->stream)
+        op->stream->terms = (struct op_terms){.step = op->step, .sync = sync};
     bool ok = true;
     for (size_t s = 0; ok && s < engine->stream_count; s++)
         ok = !marks[s] || stream_follow(op->stream, engine->streams[s], marks[s], err);

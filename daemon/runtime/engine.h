@@ -42,8 +42,11 @@ MUST_CHECK bool scope_open(struct engine *engine, struct scope **out, struct err
 /* Skips the ops that have not begun, and waits for the others. Accepts NULL. */
 void scope_close(struct scope *scope);
 
-/* From now on, the device's work is waited for and checked after each op. */
+/* From now on, the device's work is waited for and checked after each launch and copy. */
 void scope_set_sync(struct scope *scope);
+
+/* The step, from 1, that a device's errors name for the ops pushed from now on; 0 for none. */
+void scope_set_step(struct scope *scope, int64_t step);
 
 /* Fails the scope with ERR_CANCELLED, unless it has failed already. Does not wait. */
 void scope_cancel(struct scope *scope);

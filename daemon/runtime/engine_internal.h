@@ -42,6 +42,7 @@ struct scope {
     struct engine *engine;
     struct error error; /* ERR_NONE until the first failure. */
     bool sync;
+    int64_t step;
     uint64_t pushed_count;
     size_t pending_count;
     struct link variables, spare_ops, waiters;
@@ -74,6 +75,7 @@ struct pending_op {
     struct link link; /* In a lane, or among the skipped or spare ops. */
     struct scope *scope;
     uint64_t serial;
+    int64_t step;
     const char *name;
     size_t timing_index;
     op_function *run;

@@ -1,9 +1,14 @@
+cuda_device_sources = files('cuda/backend.c', 'cuda/discover.c', 'cuda/failure.c', 'cuda/staging.c')
+cuda_probe_source = files('cuda/probe.cu')
+
+runtime_dependencies = [base_dep, proto_dep, threads, cudart_dep]
 runtime_dep = declare_dependency(
   link_with: static_library(
     'runtime',
     'backend_cpu.c', 'device.c', 'device_list.c', 'engine.c', 'job_kind.c', 'machine.c',
     'memory.c', 'pool.c', 'scope.c', 'stream.c', 'team.c', 'thread.c', 'variable.c',
-    dependencies: [base_dep, proto_dep, threads],
+    have_cuda ? [cuda_device_sources, cuda_generator.process(cuda_probe_source)] : 'cuda/absent.c',
+    dependencies: runtime_dependencies,
   ),
-  dependencies: [base_dep, proto_dep, threads],
+  dependencies: runtime_dependencies,
 )

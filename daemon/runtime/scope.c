@@ -170,6 +170,7 @@ static void add_op(struct scope *scope, const struct op *description)
     }
     op->scope = scope;
     op->serial = scope->pushed_count++;
+    op->step = scope->step;
     op->name = description->name;
     op->timing_index = timing_index;
     op->run = description->run;
@@ -228,6 +229,13 @@ void scope_set_sync(struct scope *scope)
 {
     pthread_mutex_lock(&scope->engine->lock);
     scope->sync = true;
+    pthread_mutex_unlock(&scope->engine->lock);
+}
+
+void scope_set_step(struct scope *scope, int64_t step)
+{
+    pthread_mutex_lock(&scope->engine->lock);
+    scope->step = step;
     pthread_mutex_unlock(&scope->engine->lock);
 }
 

@@ -87,25 +87,35 @@ bool stream_follow(struct stream *follower, struct stream *leader, uint64_t mark
 
 struct team *stream_team(struct stream *stream) { return stream->device->team; }
 
+bool stream_issued(struct stream *stream, const char *name, struct error *err)
+{
+    const struct device_spec *device = stream->device;
+    return !device->backend->issued ||
+           device->backend->issued(device->context, stream->role, name, stream->terms, err);
+}
+
 bool stream_upload(struct stream *stream, void *device_to, const void *host_from, size_t bytes,
                    struct error *err)
 {
     const struct device_spec *device = stream->device;
-    return bytes == 0 ||
-           device->backend->upload(device->context, stream->role, device_to, host_from, bytes, err);
+    return bytes == 0 || (device->backend->upload(device->context, stream->role, device_to,
+                                                  host_from, bytes, err) &&
+                          stream_issued(stream, "upload", err));
 }
 
 bool stream_download(struct stream *stream, void *host_to, const void *device_from, size_t bytes,
                      struct error *err)
 {
     const struct device_spec *device = stream->device;
-    return bytes == 0 || device->backend->download(device->context, stream->role, host_to,
-                                                   device_from, bytes, err);
+    return bytes == 0 || (device->backend->download(device->context, stream->role, host_to,
+                                                    device_from, bytes, err) &&
+                          stream_issued(stream, "download", err));
 }
 
 bool stream_zero(struct stream *stream, void *device_to, size_t bytes, struct error *err)
 {
     const struct device_spec *device = stream->device;
     return bytes == 0 ||
-           device->backend->zero(device->context, stream->role, device_to, bytes, err);
+           (device->backend->zero(device->context, stream->role, device_to, bytes, err) &&
+            stream_issued(stream, "zero", err));
 }

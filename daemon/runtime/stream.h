@@ -15,7 +15,8 @@ enum { STREAM_EVENTS = 128 };
 struct stream {
     const struct device_spec *device;
     enum stream_role role;
-    pthread_mutex_t lock; /* Makes the order of marks the order of records. */
+    struct op_terms terms; /* Only the thread that runs the stream's ops uses these. */
+    pthread_mutex_t lock;  /* Makes the order of marks the order of records. */
     uint64_t last_mark;
     _Atomic uint64_t reached_mark;
     void *events[STREAM_EVENTS];
@@ -26,6 +27,9 @@ struct stream {
 MUST_CHECK bool stream_open(struct stream *stream, const struct device_spec *device,
                             enum stream_role role, struct error *err);
 void stream_close(struct stream *stream); /* Also accepts a zeroed stream. */
+
+/* Inside an op, after each piece of work. In sync mode it waits for the work and checks it. */
+MUST_CHECK bool stream_issued(struct stream *stream, const char *name, struct error *err);
 
 /* Marks the end of the work issued so far. */
 MUST_CHECK bool stream_mark(struct stream *stream, uint64_t *mark, struct error *err);

@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/device.h"
@@ -8,6 +9,7 @@
 
 TEST(every_way_to_choose_a_device_gives_one_with_working_memory)
 {
+    setenv("CUDA_VISIBLE_DEVICES", "", 1);
     const char *const lists[] = {NULL, "auto", " auto ", "cpu", "cpu:0"};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         struct device_list list;
@@ -65,8 +67,9 @@ TEST(a_bad_device_list_is_refused_with_the_cause)
         const char *names, *says;
         enum error_code code;
     } cases[] = {
-        {"cuda:0", "cuda:0: this build has no CUDA", ERR_DEVICE},
-        {"cpu:0,cuda:1", "cuda:1: this build has no CUDA", ERR_DEVICE},
+        {"cuda:63", "cannot use cuda:63: ", ERR_DEVICE},
+        {"cpu:0,cuda:63", "cannot use cuda:63: ", ERR_DEVICE},
+        {"cuda,cpu,cuda:0", "cuda:0 twice", ERR_USAGE},
         {"cpu:1,cpu:01", "cpu:1 twice", ERR_USAGE},
         {"gpu:0", "'gpu:0' is not a device", ERR_USAGE},
         {"cpu:", "'cpu:' is not", ERR_USAGE},
