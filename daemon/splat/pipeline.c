@@ -62,7 +62,8 @@ static bool push_render(struct pipeline *p, const struct model *model, const str
     const struct kernels *k = p->site->kernels;
     *view = (struct project_args){model_arrays(model), shot->camera, shot->sh_degree, {0}};
     *blend = (struct blend_args){.workspace = p->workspace,
-                                 .min_transmittance = shot->min_transmittance};
+                                 .min_transmittance = shot->min_transmittance,
+                                 .min_alpha = shot->min_alpha};
     memcpy(blend->background, shot->target.background, sizeof blend->background);
     if (!reserve_screen(p, model->count, &view->screen, err) ||
         !reserve_image(p, &p->image, &shot->camera, &blend->image, err))

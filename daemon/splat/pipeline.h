@@ -15,7 +15,7 @@ struct shot {
     struct camera camera;
     struct target target; /* Its background is the render's too. */
     int sh_degree;
-    float min_transmittance;
+    float min_transmittance, min_alpha; /* As in blend_args. */
 };
 
 struct lesson {

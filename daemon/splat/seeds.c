@@ -15,8 +15,9 @@ enum {
     GAP_GRID = 16,       /* Patches along each side of a view. */
     GAP_PATCHES = GAP_GRID * GAP_GRID,
     GAP_POINTS = 30000,  /* A sample this large shows where the gaps are. */
-    NEAREST_CAMERAS = 32,
 };
+
+#define MIN_SIZE 3e-4f /* For points that coincide. */
 
 static bool seeds_allocate(struct seeds *s, size_t capacity, struct error *err)
 {
@@ -109,38 +110,49 @@ static void fill_view(struct seeds *s, const struct dataset *d, size_t view, str
     }
 }
 
-/* Keeps `most` at random, in place. */
-static void thin(struct seeds *s, size_t most, struct random *random)
+/* Sets the sizes to the spacing between neighbours. */
+static bool measure_spacing(struct seeds *s, const struct dataset *d, struct error *err)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < s->count; i++) {
-        if (random_unit(random) * (double)(s->count - i) >= (double)(most - kept))
-            continue;
-        memmove(s->positions[kept], s->positions[i], sizeof *s->positions);
-        memmove(s->colours[kept++], s->colours[i], sizeof *s->colours);
-    }
-    s->count = kept;
+    if (!neighbour_spacing((const float(*)[3])s->positions, s->count, s->sizes, err))
+        return false;
+    for (size_t i = 0; i < s->count; i++)
+        s->sizes[i] = isfinite(s->sizes[i]) ? MAX(s->sizes[i], MIN_SIZE) : 0.1f * d->depth;
+    return true;
 }
 
-static void set_sizes(struct seeds *s, const struct dataset *d, const struct seeding *seeding)
+/* Keeps at most `most`, at random, but sparse places before crowded ones. */
+static bool thin(struct seeds *s, const struct dataset *d, size_t most, struct random *random,
+                 struct error *err)
 {
-    size_t cameras = MIN(d->train_count, NEAREST_CAMERAS);
-    float centres[NEAREST_CAMERAS][3];
-    for (size_t i = 0; i < cameras; i++) {
-        size_t view = d->train[i * d->train_count / cameras];
-        memcpy(centres[i], dataset_camera(d, view, EVERY_PIXEL).centre, sizeof centres[i]);
-    }
-    for (size_t i = 0; i < s->count; i++) {
-        float size = isfinite(s->sizes[i]) ? MAX(s->sizes[i], 3e-4f) : 0.1f * d->depth;
-        float nearest = INFINITY;
-        for (size_t k = 0; seeding->largest > 0 && k < cameras; k++) {
-            float x = s->positions[i][0] - centres[k][0], y = s->positions[i][1] - centres[k][1];
-            float z = s->positions[i][2] - centres[k][2];
-            nearest = MIN(nearest, x * x + y * y + z * z);
+    float *ranked = malloc(s->count * sizeof *ranked);
+    if (!ranked)
+        return error_set(err, ERR_MEMORY, "no host memory to thin %zu seeds", s->count);
+    bool ok = measure_spacing(s, d, err);
+    for (size_t i = 0; ok && i < s->count; i++)
+        ranked[i] = s->sizes[i] = (float)random_unit(random) / powf(s->sizes[i], TUNE(thin_pow, 1));
+    if (ok) {
+        float bar = nth_smallest(ranked, s->count, most - 1);
+        size_t kept = 0;
+        for (size_t i = 0; i < s->count && kept < most; i++) {
+            if (s->sizes[i] > bar)
+                continue;
+            memmove(s->positions[kept], s->positions[i], sizeof *s->positions);
+            memmove(s->colours[kept++], s->colours[i], sizeof *s->colours);
         }
-        s->sizes[i] = seeding->size * size;
-        if (isfinite(nearest))
-            s->sizes[i] = MIN(s->sizes[i], MAX(seeding->largest * sqrtf(nearest), 3e-4f));
+        s->count = kept;
+    }
+    free(ranked);
+    return ok;
+}
+
+static void scale_sizes(struct seeds *s, const struct dataset *d, const struct seeding *seeding)
+{
+    for (size_t i = 0; i < s->count; i++) {
+        s->sizes[i] *= seeding->size;
+        if (seeding->largest > 0) {
+        s->sizes[i] *= powf(s->sizes[i] / (0.01f * d->depth), TUNE(size_pow, 1) - 1);
+            s->sizes[i] = MIN(s->sizes[i], seeding->largest * d->depth);
+        }
     }
 }
 
@@ -177,13 +189,11 @@ bool seeds_open(struct seeds *seeds, const struct dataset *d, const struct seedi
         add_points(&all, d);
         for (size_t i = 0; i < views; i++)
             fill_view(&all, d, d->train[i * d->train_count / views], &random);
-        if (all.count > seeding->most)
-            thin(&all, seeding->most, &random);
-        ok = copy_in_order(seeds, &all, err) &&
-             neighbour_spacing((const float(*)[3])seeds->positions, seeds->count, seeds->sizes, err);
+        ok = (all.count <= seeding->most || thin(&all, d, seeding->most, &random, err)) &&
+             copy_in_order(seeds, &all, err) && measure_spacing(seeds, d, err);
     }
     if (ok)
-        set_sizes(seeds, d, seeding);
+        scale_sizes(seeds, d, seeding);
     seeds_close(&all);
     return ok;
 }

@@ -4,10 +4,10 @@
 #include "splat/dataset.h"
 
 struct seeding {
-    size_t most;        /* A larger cloud is thinned at random. */
+    size_t most;        /* A larger cloud is thinned. */
     float opacity;
     float size;         /* Of the spacing between neighbours. */
-    float largest;      /* Of the distance to the nearest camera; 0 for no limit. */
+    float largest;      /* Of the typical depth; 0 for no limit. */
     bool fill_gaps;     /* Always done when there are hardly any points. */
 };
 

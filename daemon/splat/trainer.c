@@ -25,9 +25,9 @@ bool trainer_prepare(struct trainer *t, const struct job_host *host, struct erro
                           .loss = NAN};
     if (!dataset_open(&t->dataset, host, err))
         return false;
-    t->steps_asked = options->steps;
+    t->asked = *options;
     struct seeding seeding;
-    t->strategy->choose(&t->dataset, options, &seeding);
+    t->strategy->choose(&t->dataset, DEVICE_CPU, options, &seeding);
     if (!seeds_open(&t->seeds, &t->dataset, &seeding, host, err))
         return false;
     t->view_order = calloc(t->dataset.train_count, sizeof *t->view_order);
@@ -42,25 +42,20 @@ bool trainer_prepare(struct trainer *t, const struct job_host *host, struct erro
     return true;
 }
 
-static bool open_exposures(struct trainer *t, struct error *err)
-{
-    size_t bytes = t->dataset.scene.view_count * sizeof(struct exposure);
-    return block_alloc(t->site.account, t->site.stream, bytes, &t->exposures, err) &&
-           site_zero(&t->site, block_data(t->exposures), bytes, t->pipeline.image_variable, err);
-}
-
 bool trainer_open(struct trainer *t, const struct job_devices *devices, struct error *err)
 {
-    const struct splat_options *options = t->run.options;
+    struct splat_options *options = t->run.options;
     double opened_at = clock_seconds();
-    if (options->sync)
-        scope_set_sync(devices->scope);
+    struct seeding unused; /* The seeds were made before the device was known. */
+    *options = t->asked;
+    t->strategy->choose(&t->dataset, device_type(devices->devices[0]), options, &unused);
+    t->run.schedule = schedule_by_steps(options->steps);
     if (!site_open(&t->site, devices, err) ||
         !model_open(&t->model, &t->site, &t->seeds, (int)options->sh_degree, err) ||
         !pipeline_open(&t->pipeline, &t->site, err) ||
         !scope_add_variable(devices->scope, &t->batches[0].arrival, err) ||
         !scope_add_variable(devices->scope, &t->batches[1].arrival, err) ||
-        (options->exposure && !open_exposures(t, err)))
+        (options->exposure && !exposures_open(&t->exposures, &t->pipeline, t->dataset.train_count, err)))
         return false;
     seeds_close(&t->seeds);
     job_log(t->host, LOG_INFO, "training %zu Gaussians on %zu views, with the %s kernels on %s",
@@ -71,11 +66,11 @@ bool trainer_open(struct trainer *t, const struct job_devices *devices, struct e
     if (options->time_limit_seconds > 0) /* Time in the queue does not count. */
         t->run.schedule = schedule_by_time(
             t->batch_ended_at, opened_at - t->prepare_seconds + options->time_limit_seconds,
-            t->steps_asked, options->steps);
+            t->asked.steps, options->steps);
     return true;
 }
 
-/* Each pass visits every training view once, in an order of its own. */
+/* A place in the training views. Each pass visits them all, in an order of its own. */
 static size_t next_view(struct trainer *t)
 {
     size_t count = t->dataset.train_count, step = (size_t)t->run.schedule.step;
@@ -84,7 +79,7 @@ static size_t next_view(struct trainer *t)
         for (uint32_t i = 0; i < count; i++) {
             uint32_t other = random_below(&random, i + 1);
             t->view_order[i] = t->view_order[other];
-            t->view_order[other] = t->dataset.train[i];
+            t->view_order[other] = i;
         }
     }
     return t->view_order[step % count];
@@ -106,7 +101,7 @@ static struct shot shot_of(const struct trainer *t, size_t view, const struct st
     return (struct shot){.camera = dataset_camera(&t->dataset, view, sampling),
                          .target = dataset_target(&t->dataset, view, sampling, background),
                          .sh_degree = plan->sh_degree,
-                         .min_transmittance = plan->min_transmittance};
+                         .min_transmittance = plan->min_transmittance, .min_alpha = plan->min_alpha};
 }
 
 /* Closes a batch and waits for the one before, so that the device always has work queued. */
@@ -147,12 +142,10 @@ bool trainer_step(struct trainer *t, struct error *err)
     struct schedule *schedule = &t->run.schedule;
     struct step_plan plan;
     t->strategy->plan_step(&t->run, &plan);
-    size_t view = next_view(t);
-    struct shot shot = shot_of(t, view, &plan);
-    if (t->exposures) {
-        plan.lesson.exposure = (struct exposure *)block_data(t->exposures) + view;
-        plan.lesson.exposure_rate = glide(0.01, 0.001, schedule->progress);
-    }
+    size_t place = next_view(t);
+    struct shot shot = shot_of(t, t->dataset.train[place], &plan);
+    if (t->run.options->exposure && !exposures_plan(&t->exposures, place, schedule, &plan.lesson, err))
+        return false;
     if (!pipeline_train(&t->pipeline, &t->model, &shot, &plan.lesson, err) ||
         (++t->steps_in_batch >= t->batch_steps && !end_batch(t, err)))
         return false;
@@ -166,7 +159,7 @@ bool trainer_step(struct trainer *t, struct error *err)
 
 void trainer_close(struct trainer *t)
 {
-    block_free(t->exposures, t->site.stream);
+    exposures_close(&t->exposures);
     pipeline_close(&t->pipeline);
     model_close(&t->model);
     seeds_close(&t->seeds);

@@ -2,6 +2,7 @@
  * Threads: the job's runner. */
 #pragma once
 
+#include "splat/exposures.h"
 #include "splat/strategy/strategy.h"
 
 /* A batch of steps in flight, and the loss of its last. */
@@ -15,7 +16,7 @@ struct trainer {
     const struct job_host *host;
     const struct strategy *strategy;
     double prepare_seconds;
-    int64_t steps_asked; /* 0 if the user left it open. */
+    struct splat_options asked; /* Before the strategy filled them in. */
     struct dataset dataset;
     struct seeds seeds;
     struct run run;
@@ -24,7 +25,7 @@ struct trainer {
     struct site site;
     struct model model;
     struct pipeline pipeline;
-    struct block *exposures; /* [view] struct exposure, or NULL */
+    struct exposures exposures;
 
     struct batch batches[2];
     int next_batch, batch_steps, steps_in_batch;

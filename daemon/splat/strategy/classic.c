@@ -11,10 +11,10 @@ enum { REFINE_UNTIL = 15000, RESET_EVERY = 3000, NO_LIMIT = 100000000 };
 #define SPLIT_SHRINK 1.6f
 #define RESET_OPACITY 0.01f
 
-static void choose(const struct dataset *dataset, struct splat_options *options,
+static void choose(const struct dataset *dataset, enum device_type device, struct splat_options *options,
                    struct seeding *seeding)
 {
-    (void)dataset;
+    (void)dataset, (void)device;
     paper_choose(options, NO_LIMIT);
     *seeding = (struct seeding){.most = (size_t)options->max_gaussians, .opacity = 0.1f, .size = 1};
 }

@@ -4,8 +4,9 @@
 #include "splat/strategy/strategy.h"
 #include "splat/tune.h"
 
-static void choose(const struct dataset *d, struct splat_options *o, struct seeding *seeding)
+static void choose(const struct dataset *d, enum device_type device, struct splat_options *o, struct seeding *seeding)
 {
+    (void)device;
     if (!o->steps)
         o->steps = (int64_t)TUNE(steps, 1500);
     if (o->sh_degree < 0)
@@ -29,6 +30,7 @@ static void plan_step(const struct run *run, struct step_plan *plan)
         .sampling = {stride, box, (int)random_below(&random, stride), (int)random_below(&random, stride)},
         .sh_degree = (int)fmin(run->options->sh_degree, p / TUNE(sh_at, 0.5) * run->options->sh_degree),
         .min_transmittance = TUNE(min_t, 0.004),
+        .min_alpha = glide(TUNE(min_a, 0.004), TUNE(min_a_end, 0.004), cool),
         .lesson = {.absolute_weight = TUNE(l1, 0.7), .squared_weight = TUNE(l2, 6) * (1 + TUNE(l2_cool,1.5) * cool),
                    .ssim_weight = p < TUNE(ssim_from, 0) ? 0 : TUNE(ssim, 0.3), .statistics = true},
     };
@@ -42,6 +44,7 @@ static void plan_step(const struct run *run, struct step_plan *plan)
                   .opacity_logit = TUNE(lr_op, 0.05) * col * glide(1, TUNE(op_decay, 0.5), p),
                   .colour = TUNE(lr_col, 0.01) * col * glide(1, TUNE(col_decay, 0.3), p),
                   .sh_rest = TUNE(lr_sh, 1e-3) * col * glide(1, TUNE(col_decay, 0.3), p)},
+        .opacity_penalty = TUNE(op_pen, 0) / run->gaussians * (1 - cool),
         .beta1 = 1 - TUNE(gain1, 0.1),
         .beta2 = 1 - TUNE(gain2, 0.01),
     };

@@ -13,10 +13,10 @@ enum { REFINE_UNTIL = 25000, MAX_COPIES = 50, DEFAULT_CAP = 1000000 };
 #define NOISE 5e5f    /* Times the position's learning rate. */
 #define GROWTH 1.05
 
-static void choose(const struct dataset *dataset, struct splat_options *options,
+static void choose(const struct dataset *dataset, enum device_type device, struct splat_options *options,
                    struct seeding *seeding)
 {
-    (void)dataset;
+    (void)dataset, (void)device;
     paper_choose(options, DEFAULT_CAP);
     *seeding =
         (struct seeding){.most = (size_t)options->max_gaussians, .opacity = 0.5f, .size = 0.1f};

@@ -12,7 +12,6 @@
 struct run {
     const struct dataset *dataset;
     struct splat_options *options;
-    enum device_type device_type;
     struct schedule schedule;
     size_t seed_count, gaussians;
     int64_t refined_at, weighed_at; /* The steps at which statistics last restarted. */
@@ -21,13 +20,13 @@ struct run {
 struct step_plan {
     struct sampling sampling;
     int sh_degree;
-    float min_transmittance;
+    float min_transmittance, min_alpha;
     struct lesson lesson; /* The trainer adds the exposure. */
 };
 
 struct strategy {
     /* Fills the options that the user left open. */
-    void (*choose)(const struct dataset *dataset, struct splat_options *options,
+    void (*choose)(const struct dataset *dataset, enum device_type device, struct splat_options *options,
                    struct seeding *seeding);
     void (*plan_step)(const struct run *run, struct step_plan *plan);
 

@@ -1,5 +1,7 @@
 /* Blends front to back, a tile a task and a pixel a lane. A pair is drawn only on the cells that
  * its ellipse meets and that are still open. */
+#include <math.h>
+
 #include "splat/kernels/cpu/tile.h"
 
 enum {
@@ -15,6 +17,7 @@ struct blending {
     struct pair *pairs;
     struct pair *scratch; /* [thread][2][scratch_pairs] */
     size_t scratch_pairs;
+    float faintest_level;
 };
 
 struct cell {
@@ -72,7 +75,7 @@ FORMULA real power_of_two(real x) { return (real)((ints_truncate(x) + 127) << 23
 
 /* Finds the cells that each of LANES ellipses meets, as a span in every row of cells. */
 FORMULA void cull_pairs(const struct record *records, const struct pair *pairs,
-                        struct tile_place place, uint32_t upper[LANES], uint32_t lower[LANES])
+                        struct tile_place place, float faintest, uint32_t upper[LANES], uint32_t lower[LANES])
 {
     real first[4], second[4];
     for (int i = 0; i < 4; i++) {
@@ -90,7 +93,9 @@ FORMULA void cull_pairs(const struct record *records, const struct pair *pairs,
 
     /* At the height dy, the ellipse spans shear dy +- sqrt(waist - narrowing dy^2), in cells. */
     real per_u = (1.0f / CELL_WIDTH) / first[2], vy = second[0];
-    real shear = -first[3] * per_u, radius_squared = second[1] - LEVEL_FAINTEST;
+    real shear = -first[3] * per_u, radius_squared = second[1] - faintest;
+    /* A faint record keeps its core, so that it can still recover. */
+    radius_squared = real_max(radius_squared, 0.5f * (second[1] - LEVEL_FAINTEST));
     real waist = radius_squared * per_u * per_u, narrowing = vy * vy * per_u * per_u;
     real height_squared = radius_squared / (vy * vy);
     real widest_dy = shear * height_squared / real_sqrt(waist + shear * shear * height_squared);
@@ -167,7 +172,7 @@ static void blend_task(void *context, size_t task, unsigned thread)
         size_t batch = MIN(count - first, BATCH_PAIRS), batch_start = drawn;
         uint32_t upper[BATCH_PAIRS], lower[BATCH_PAIRS];
         for (size_t i = 0; i < batch; i += LANES)
-            cull_pairs(records, sorted + first + i, place, upper + i, lower + i);
+            cull_pairs(records, sorted + first + i, place, b->faintest_level, upper + i, lower + i);
         for (size_t i = 0; i < batch; i++) {
             record_prefetch(&records[sorted[first + i + BATCH_PAIRS].gaussian]);
             uint64_t chosen = ((uint64_t)lower[i] << 32 | upper[i]) & open;
@@ -182,10 +187,15 @@ static void blend_task(void *context, size_t task, unsigned thread)
     }
     place.tile->count = (uint32_t)drawn;
 
-    for (int c = 0; c < 3; c++)
-        for (int i = 0; i < TILE_CELLS; i++)
-            quads_store(cell_pixels(place, a.image, c, i), image_stride_bytes(a.image),
-                        cells[i].rgb[c] + cells[i].transmittance * a.background[c]);
+    for (int row = 0; row < TILE_SIDE_CELLS; row++) {
+        const struct cell *cell = cells + row * TILE_SIDE_CELLS;
+        for (int c = 0; c < 3; c++) {
+            float *pixels = cell_row_pixels(place, a.image, c, row);
+            for (size_t i = 0; i < TILE_SIDE_CELLS; i++)
+                quads_store(pixels + i * CELL_WIDTH, image_stride_bytes(a.image),
+                            cell[i].rgb[c] + cell[i].transmittance * a.background[c]);
+        }
+    }
 }
 
 bool cpu_blend(struct stream *stream, const void *args, struct error *err)
@@ -197,6 +207,7 @@ bool cpu_blend(struct stream *stream, const void *args, struct error *err)
     if (!buffer_reserve(&w->scratch, w->account, stream,
                         2 * b.scratch_pairs * team_size(team) * sizeof(struct pair), err))
         return false;
+    b.faintest_level = LEVEL_FAINTEST + LEVEL_PER_LOG * logf(MAX(255 * b.args.min_alpha, 1));
     b.scratch = buffer_data(&w->scratch);
     b.pairs = buffer_data(&w->pairs);
     team_run(team, (size_t)w->tiles_across * w->tiles_down, blend_task, &b);

@@ -66,15 +66,21 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
     struct cell cells[TILE_CELLS];
     size_t stride = image_stride_bytes(a.image);
     for (int i = 0; i < TILE_CELLS; i++) {
-        mask inside = cell_inside(place, a.image, i);
         cells[i].x = cell_x(i);
         cells[i].y = cell_y(i);
-        cells[i].transmittance = real_keep(inside, real_all(1.0f));
+        cells[i].transmittance = real_keep(cell_inside(place, a.image, i), real_all(1.0f));
         cells[i].behind = real_all(0.0f);
-        for (int c = 0; c < 3; c++) {
-            real gradient = real_keep(inside, quads_load(cell_pixels(place, a.gradient, c, i), stride));
-            cells[i].gradient[c] = gradient;
-            cells[i].behind += gradient * quads_load(cell_pixels(place, a.image, c, i), stride);
+    }
+    for (int c = 0; c < 3; c++) {
+        for (int row = 0; row < TILE_SIDE_CELLS; row++) {
+            const float *gradients = cell_row_pixels(place, a.gradient, c, row);
+            const float *colours = cell_row_pixels(place, a.image, c, row);
+            struct cell *cell = cells + row * TILE_SIDE_CELLS;
+            for (size_t x = 0; x < TILE_WIDTH; x += CELL_WIDTH, cell++) {
+                cell->gradient[c] =
+                    real_keep(cell->transmittance > 0.0f, quads_load(gradients + x, stride));
+                cell->behind += cell->gradient[c] * quads_load(colours + x, stride);
+            }
         }
     }
     real left = real_all((float)place.left), top = real_all((float)place.top);

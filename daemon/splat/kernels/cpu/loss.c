@@ -95,12 +95,30 @@ FORMULA void reduce_across(const float *restrict from, float *restrict to, int w
     }
 }
 
+/* The common case, in which only the pixels that are used need converting. */
+static void pick_target_row(const struct strip *s, size_t first, int span, float *to)
+{
+    const struct target t = s->args.target;
+    const uint8_t *from = t.planes + (size_t)s->channel * (size_t)t.width * (size_t)t.height + first;
+    uint8_t *picked = (uint8_t *)s->photo_row;
+    for (size_t x = 0, width = (size_t)s->width; x < width; x++)
+        picked[x] = from[x * (size_t)t.stride];
+    for (int x = 0; x < span; x += 64) /* The next row; a prefetch past the end is harmless. */
+        __builtin_prefetch(from + (size_t)t.stride * (size_t)t.width + x);
+    for (int x = 0; x < s->width; x += LANES)
+        real_store(to + x, real_from_bytes(picked + x) * (1 / 255.0f));
+}
+
 static void read_target_row(const struct strip *s, int y, float *to)
 {
     const struct target t = s->args.target;
     size_t first = (size_t)(t.top + y * t.stride) * (size_t)t.width + (size_t)t.left;
     int span = (s->width - 1) * t.stride + t.box, channel = s->channel;
     float unit = 1.0f / (255.0f * (float)(t.box * t.box));
+    if (t.stride > 1 && t.box == 1 && t.channels == 3) {
+        pick_target_row(s, first, span, to);
+        return;
+    }
     float *summed = t.stride == 1 ? to : s->photo_row;
     for (int x = 0; x < span; x += LANES) {
         real sum = photo_values(&t, channel, first + (size_t)x);
@@ -108,11 +126,7 @@ static void read_target_row(const struct strip *s, int y, float *to)
             sum += photo_values(&t, channel, first + (size_t)i * (size_t)t.width + (size_t)x);
         real_store(summed + x, sum * unit);
     }
-    if (t.stride == 2 && t.box == 1) /* Constant shapes vectorise. */
-        reduce_across(summed, to, s->width, 2, 1);
-    else if (t.stride == 2 && t.box == 2)
-        reduce_across(summed, to, s->width, 2, 2);
-    else if (t.stride > 1)
+    if (t.stride > 1)
         reduce_across(summed, to, s->width, t.stride, t.box);
 }
 

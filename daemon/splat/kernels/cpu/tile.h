@@ -33,9 +33,9 @@ FORMULA mask cell_inside(struct tile_place place, struct image image, int cell)
            (cell_y(cell) < (float)(image.height - place.top));
 }
 
-FORMULA float *cell_pixels(struct tile_place place, struct image image, int channel, int cell)
+FORMULA float *cell_row_pixels(struct tile_place place, struct image image, int channel, int row)
 {
-    return image_row(image, channel, place.top + cell_top(cell)) + place.left + cell_left(cell);
+    return image_row(image, channel, place.top + row * CELL_HEIGHT) + place.left;
 }
 
 FORMULA size_t image_stride_bytes(struct image image)
