@@ -7,8 +7,6 @@
 
 #include "splat/kernels/layout.h"
 
-#define LEVEL_PER_LOG 0.0951578254f /* For each unit of ln alpha. */
-#define LEVEL_OPAQUE 0.743025813f
 #define LEVEL_FAINTEST 0.215731172f /* Alpha 1/255; fainter counts as zero. */
 #define ALPHA_MAX 0.99f
 

@@ -85,6 +85,10 @@ struct camera {
     float covered_dilation;
 };
 
+/* level = LEVEL_OPAQUE + LEVEL_PER_LOG ln alpha; alpha.h says why. */
+#define LEVEL_PER_LOG 0.0951578254f
+#define LEVEL_OPAQUE 0.743025813f
+
 /* A Gaussian on the screen. At the offset (dx, dy) from its centre,
  *     u = ux dx + uy dy,  v = vy dy,  alpha = alpha_from_level(peak - u^2 - v^2). */
 struct record {
