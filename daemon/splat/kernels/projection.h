@@ -58,7 +58,10 @@ FORMULA struct shape shape_of(const real geometry[GEOMETRY_FIELDS])
 {
     struct shape s;
     const real *q = geometry + FIELD_ROTATION, *log_scale = geometry + FIELD_LOG_SCALE;
-    s.inverse_length = 1.0f / real_sqrt(q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3]);
+    /* real_exp makes a number of NaN. This zero carries it on, so that the Gaussian is culled. */
+    real zero = 0.0f * (log_scale[0] + log_scale[1] + log_scale[2] + geometry[FIELD_OPACITY_LOGIT]);
+    s.inverse_length =
+        1.0f / real_sqrt(zero + q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3]);
     s.w = q[0] * s.inverse_length;
     s.axis = vec3_scale(vec3_make(q[1], q[2], q[3]), s.inverse_length);
     real w = s.w, x = s.axis.x, y = s.axis.y, z = s.axis.z;
