@@ -60,7 +60,7 @@ FORMULA struct vec3 colour_backward(const struct block_work *w, size_t at, int d
     return degree ? sh_position_gradient(direction, degree, by_basis) : vec3_make(zero, zero, zero);
 }
 
-/* Returns the lanes with a gradient; if there are none, it stores nothing. */
+/* Returns the lanes with a gradient; if there are none, it may store nothing. */
 FORMULA mask vector_backward(const struct update_args *a, const struct camera *camera,
                              const struct block_work *w, size_t at, int degree, mask visible)
 {
@@ -102,7 +102,9 @@ FORMULA mask vector_backward(const struct update_args *a, const struct camera *c
         for (int i = STATISTIC_VIEWS + 1; i < STATISTIC_FIELDS; i++)
             field_add(w->arrays[ARRAY_STATISTICS], i, at, real_keep(moves, gains[i]));
     }
-    return moves;
+    /* A record can touch a cell and no pixel of it. Stored gradients would not show that. */
+    return moves & ((gradient[FIELD_OPACITY_LOGIT] != 0.0f) | (by_rgb[0] != 0.0f) |
+                    (by_rgb[1] != 0.0f) | (by_rgb[2] != 0.0f));
 }
 
 FORMULA void block_backward(const struct update_args *a, struct block_work *w, int degree)
