@@ -39,6 +39,11 @@ FORMULA struct vec3 vec3_multiply(struct vec3 a, struct vec3 b)
     return vec3_make(a.x * b.x, a.y * b.y, a.z * b.z);
 }
 
+FORMULA struct vec3 vec3_add(struct vec3 a, struct vec3 b)
+{
+    return vec3_make(a.x + b.x, a.y + b.y, a.z + b.z);
+}
+
 /* a + b s */
 FORMULA struct vec3 vec3_add_scaled(struct vec3 a, struct vec3 b, real s)
 {
@@ -221,28 +226,38 @@ FORMULA void geometry_gradient(const struct shape *shape, const struct sighting 
                                const struct footprint *f, const struct moments *m,
                                const struct camera *c, real out[GEOMETRY_FIELDS])
 {
-    /* Twice the covariance's gradient is L^T M L, with L = [ux uy; 0 vy] and M the moments. */
+    /* Twice the covariance's gradient is L^T M L, with L = [ux uy; 0 vy] and M the moments. Formed
+     * as a matrix, it would lose a needle's long axis to rounding, so L meets the extents first. */
     const float unit = 1.0f / (UV_PER_SIGMA * UV_PER_SIGMA);
     real uu = m->huu * unit, uv = m->huv * unit, vv = m->hvv * unit;
-    real gxx = real_all(0.0f), gxy = gxx, gyy = gxx;
     if (c->covered_dilation != c->dilation) {
-        real covered = m->h / f->covered_determinant;
-        gxx = covered * (f->yy + c->covered_dilation);
-        gxy = -covered * f->xy;
-        gyy = covered * (f->xx + c->covered_dilation);
         uu = uu - m->h;
         vv = vv - m->h;
     }
-    real mixed = f->uy * uu + f->vy * uv;
-    gxx = gxx + f->ux * f->ux * uu;
-    gxy = gxy + f->ux * mixed;
-    gyy = gyy + f->uy * mixed + f->vy * (f->uy * uv + f->vy * vv);
-
-    struct vec3 by_extents_x = vec3_add_scaled(vec3_scale(f->extents_x, gxx), f->extents_y, gxy);
-    struct vec3 by_extents_y = vec3_add_scaled(vec3_scale(f->extents_x, gxy), f->extents_y, gyy);
-    out[FIELD_LOG_SCALE] = by_extents_x.x * f->extents_x.x + by_extents_y.x * f->extents_y.x;
-    out[FIELD_LOG_SCALE + 1] = by_extents_x.y * f->extents_x.y + by_extents_y.y * f->extents_y.y;
-    out[FIELD_LOG_SCALE + 2] = by_extents_x.z * f->extents_x.z + by_extents_y.z * f->extents_y.z;
+    struct vec3 normal = vec3_cross(f->extents_x, f->extents_y);
+    struct vec3 across = vec3_cross(f->extents_y, normal); /* yy extents_x - xy extents_y */
+    struct vec3 extents_u = vec3_scale(vec3_add_scaled(across, f->extents_x, real_all(c->dilation)),
+                                       f->ux * f->vy * f->vy);
+    struct vec3 extents_v = vec3_scale(f->extents_y, f->vy);
+    struct vec3 by_u = vec3_add_scaled(vec3_scale(extents_u, uu), extents_v, uv);
+    struct vec3 by_v = vec3_add_scaled(vec3_scale(extents_u, uv), extents_v, vv);
+    struct vec3 by_extents_x = vec3_scale(by_u, f->ux);
+    struct vec3 by_extents_y = vec3_add_scaled(vec3_scale(by_u, f->uy), by_v, f->vy);
+    struct vec3 by_scale = vec3_add(vec3_multiply(by_u, extents_u), vec3_multiply(by_v, extents_v));
+    if (c->covered_dilation != c->dilation) {
+        /* Half the covered determinant's gradient. */
+        real covered = m->h / f->covered_determinant, dilation = real_all(c->covered_dilation);
+        struct vec3 x = vec3_add_scaled(across, f->extents_x, dilation);
+        struct vec3 y = vec3_add_scaled(vec3_cross(normal, f->extents_x), f->extents_y, dilation);
+        by_extents_x = vec3_add_scaled(by_extents_x, x, covered);
+        by_extents_y = vec3_add_scaled(by_extents_y, y, covered);
+        by_scale = vec3_add_scaled(
+            by_scale, vec3_add(vec3_multiply(x, f->extents_x), vec3_multiply(y, f->extents_y)),
+            covered);
+    }
+    out[FIELD_LOG_SCALE] = by_scale.x;
+    out[FIELD_LOG_SCALE + 1] = by_scale.y;
+    out[FIELD_LOG_SCALE + 2] = by_scale.z;
 
     /* The rotation feels a torque; the quaternion's gradient is 2 (0, torque) q / |q|. */
     struct vec3 by_pixel_x = shape_offset(shape, by_extents_x);
@@ -263,8 +278,8 @@ FORMULA void geometry_gradient(const struct shape *shape, const struct sighting 
     real stretch_y = vec3_dot(by_pixel_y, forward) * s->inverse_depth;
     real by_slope_x = (by_x - real_select(s->held_x == s->slope_x, stretch_x, zero)) * c->fx;
     real by_slope_y = (by_y - real_select(s->held_y == s->slope_y, stretch_y, zero)) * c->fy;
-    real by_depth = -(by_slope_x * s->slope_x + by_slope_y * s->slope_y +
-                      vec3_dot(by_pixel_x, f->pixel_x) + vec3_dot(by_pixel_y, f->pixel_y));
+    real by_size = by_scale.x + by_scale.y + by_scale.z;
+    real by_depth = -(by_slope_x * s->slope_x + by_slope_y * s->slope_y + by_size);
     struct vec3 by_position = vec3_scale(forward, by_depth);
     by_position = vec3_add_scaled(by_position, vec3_all(c->rotation[0]), by_slope_x);
     by_position = vec3_add_scaled(by_position, vec3_all(c->rotation[1]), by_slope_y);
