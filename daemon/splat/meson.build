@@ -7,6 +7,7 @@ splat_options_dep = declare_dependency(
 subdir('scene')
 subdir('export')
 subdir('kernels')
+subdir('selftest')
 
 splat_dependencies = [splat_options_dep, scene_dep, export_dep, kernels_dep, runtime_dep]
 splat_dep = declare_dependency(

@@ -1,0 +1,249 @@
+/* Judges `bin`, `blend` and `blend_backward` on the device's own records.
+ *
+ * Each value's tolerance is a bound, carried layer by layer, on what a correct kernel may do:
+ * approximate alpha, round, skip a layer below min_alpha, and close a pixel at any time once it is
+ * below min_transmittance.
+ * The cut at 1/255 is a jump, so a pixel with a layer right on it gets that layer's whole effect as
+ * tolerance, and no gradient. */
+#include "splat/selftest/trial.h"
+
+#define ALPHA_RELATIVE 2.5e-4 /* alpha.h promises 2e-4 */
+#define ALPHA_ABSOLUTE 2.5e-5 /* and 2e-5. */
+#define DIVISION_RELATIVE 1e-4
+#define TILE_PIXELS 32 /* Offsets may be rounded from a corner this far away. */
+
+enum { H, HU, HV, HUU, HUV, HVV, ABS_H, WEIGHT, RED, SUMS = RED + 3 };
+
+struct sum_doubts {
+    struct allowance of[SUMS];
+    bool must_touch;
+};
+
+struct doubts {
+    const struct record *records;
+    double min_transmittance, min_alpha;
+    struct exact_image image, gradient;
+    struct sum_doubts *sums;
+    double *drift; /* [layer + 1]: the relative error of the transmittance in front of it */
+};
+
+static struct exact_splat splat_of(const struct record *r)
+{
+    double unit = 2.0 / LEVEL_PER_LOG, ux = r->ux, uy = r->uy, vy = r->vy;
+    return (struct exact_splat){
+        .exists = true,
+        .centre = {r->x, r->y},
+        .conic = {{unit * ux * ux, unit * ux * uy}, {unit * ux * uy, unit * (uy * uy + vy * vy)}},
+        .opacity = exp(((double)r->peak - LEVEL_OPAQUE) / LEVEL_PER_LOG),
+        .rgb = {r->rgb[0], r->rgb[1], r->rgb[2]},
+        .depth = r->depth};
+}
+
+/* How far off u or v may be. */
+static double offset_doubt(const struct record *r, const struct exact_layer *layer)
+{
+    return 2 * FLOAT_ULP *
+           (fabsf(r->ux) * (fabs(layer->d[0]) + TILE_PIXELS) +
+            (fabsf(r->uy) + fabsf(r->vy)) * (fabs(layer->d[1]) + TILE_PIXELS));
+}
+
+/* The level is rounded, and u^2 + v^2 is below 1 wherever it counts. */
+static double log_alpha_doubt(const struct record *r, const struct exact_layer *layer)
+{
+    return (2 * FLOAT_ULP + 2 * offset_doubt(r, layer)) / LEVEL_PER_LOG;
+}
+
+static double alpha_doubt(const struct record *r, const struct exact_layer *layer)
+{
+    return fmin(ALPHA_ABSOLUTE, ALPHA_RELATIVE * layer->alpha) +
+           layer->alpha * log_alpha_doubt(r, layer);
+}
+
+static bool is_on_the_cut(const struct record *r, const struct exact_layer *layer)
+{
+    return fabs(layer->raw_alpha / EXACT_FAINTEST - 1) <=
+           ALPHA_RELATIVE + log_alpha_doubt(r, layer);
+}
+
+static bool may_be_skipped(const struct doubts *d, const struct exact_layer *layer)
+{
+    return layer->raw_alpha < 1.01 * d->min_alpha;
+}
+
+static bool may_be_closed(const struct doubts *d, double transmittance, double drift)
+{
+    return transmittance * (1 - drift) <= d->min_transmittance;
+}
+
+/* Fills d->drift. Returns the transmittance at which the pixel may first be closed, or 0. */
+static double follow_drift(struct doubts *d, const struct exact_pixel *pixel, bool *on_a_cut)
+{
+    double closing = 0;
+    d->drift[0] = 0;
+    for (size_t i = 0; i < pixel->count; i++) {
+        const struct exact_layer *layer = &pixel->layers[i];
+        const struct record *r = &d->records[layer->splat];
+        double error = alpha_doubt(r, layer) + FLOAT_ULP;
+        if (is_on_the_cut(r, layer)) {
+            *on_a_cut = true;
+            error += layer->raw_alpha;
+        } else if (may_be_skipped(d, layer)) {
+            error += layer->alpha;
+        }
+        d->drift[i + 1] = d->drift[i] + (1 + d->drift[i]) * error / (1 - layer->alpha);
+        if (may_be_closed(d, layer->transmittance, d->drift[i]))
+            closing = fmax(closing, layer->transmittance);
+    }
+    return closing;
+}
+
+static void add_sum_doubts(struct doubts *d, const struct exact_layer *layer, double h,
+                           double h_doubt, bool closed)
+{
+    const struct record *r = &d->records[layer->splat];
+    double u = fabs(r->ux * layer->d[0] + r->uy * layer->d[1]), v = fabs(r->vy * layer->d[1]);
+    double factors[] = {1, u, v, u * u, u * v, v * v, 1};
+    for (int s = H; s <= ABS_H; s++) {
+        struct allowance *allowed = &d->sums[layer->splat].of[s];
+        allowed->tolerance += h_doubt * factors[s] + h * 2 * offset_doubt(r, layer);
+        allowed->choice += closed * h * factors[s];
+    }
+}
+
+/* Adds one channel's share to the doubts of the sums, and returns the doubt of its colour. */
+static double bound_channel(struct doubts *d, const struct exact_screen *screen,
+                            const struct exact_pixel *pixel, int c, double closing)
+{
+    double gradient = fabs(d->gradient.values[exact_index(d->gradient, c, pixel->x, pixel->y)]);
+    double brightest = screen->background[c];
+    for (size_t i = 0; i < pixel->count; i++)
+        brightest = fmax(brightest, screen->splats[pixel->layers[i].splat].rgb[c]);
+    /* What lies behind a layer may be found by subtraction from the whole pixel. */
+    double rounding = brightest * FLOAT_ULP * (4 + 2 * sqrt((double)pixel->count));
+    double behind = screen->background[c] * pixel->transmittance;
+    double behind_doubt = behind * d->drift[pixel->count] + closing * brightest + rounding;
+    for (size_t i = pixel->count; i-- > 0;) {
+        const struct exact_layer *layer = &pixel->layers[i];
+        double colour = screen->splats[layer->splat].rgb[c], clear = 1 - layer->alpha;
+        double error = (d->drift[i + 1] - d->drift[i]) * clear;
+        double weight = layer->alpha * layer->transmittance;
+        double weight_doubt = weight * d->drift[i] + error * layer->transmittance;
+        double odds = layer->alpha / clear;
+        double odds_doubt = error / (clear * clear) + odds * DIVISION_RELATIVE;
+        double h = colour * weight + odds * behind;
+        double h_doubt = colour * weight_doubt + odds_doubt * behind + odds * behind_doubt;
+        behind += colour * weight;
+        behind_doubt += colour * weight_doubt;
+
+        bool closed = may_be_closed(d, layer->transmittance, d->drift[i]);
+        struct sum_doubts *sums = &d->sums[layer->splat];
+        add_sum_doubts(d, layer, gradient * h, gradient * h_doubt, closed);
+        sums->of[RED + c].tolerance += gradient * weight_doubt;
+        sums->of[RED + c].choice += closed * gradient * weight;
+        sums->of[WEIGHT].tolerance += weight_doubt / 3;
+        sums->of[WEIGHT].choice += closed * weight / 3;
+        sums->must_touch |=
+            !closed && !may_be_skipped(d, layer) && weight > FLOAT_TINY && gradient > 0;
+    }
+    return behind_doubt;
+}
+
+static void bound_pixel(const struct exact_screen *screen, const struct exact_pixel *pixel,
+                        void *context)
+{
+    struct doubts *d = context;
+    bool on_a_cut = false;
+    double closing = follow_drift(d, pixel, &on_a_cut);
+    for (int c = 0; c < 3; c++) {
+        size_t at = exact_index(d->image, c, pixel->x, pixel->y);
+        if (on_a_cut)
+            d->gradient.values[at] = 0;
+        d->image.values[at] = bound_channel(d, screen, pixel, c, closing);
+    }
+}
+
+static void judge_sums(struct trial *t, size_t i, const struct exact_sums *s,
+                       const struct sum_doubts *doubts)
+{
+    static const char *const labels[SUMS] = {
+        "h of record %zu",           "hu of record %zu",        "hv of record %zu",
+        "huu of record %zu",         "huv of record %zu",       "hvv of record %zu",
+        "abs_h of record %zu",       "weight of record %zu",    "red's sum of record %zu",
+        "green's sum of record %zu", "blue's sum of record %zu"};
+    const struct record *r = (const struct record *)t->records.host + i;
+    const struct record_gradient *g = (const struct record_gradient *)t->record_gradients.host + i;
+    double ux = r->ux, uy = r->uy, vy = r->vy;
+    double got[] = {g->h,     g->hu,     g->hv,     g->huu,    g->huv,   g->hvv,
+                    g->abs_h, g->weight, g->rgb[0], g->rgb[1], g->rgb[2]};
+    double want[] = {s->h,
+                     ux * s->hd[0] + uy * s->hd[1],
+                     vy * s->hd[1],
+                     ux * ux * s->hdd[0][0] + 2 * ux * uy * s->hdd[0][1] + uy * uy * s->hdd[1][1],
+                     vy * (ux * s->hdd[0][1] + uy * s->hdd[1][1]),
+                     vy * vy * s->hdd[1][1],
+                     s->abs_h,
+                     s->weight,
+                     s->rgb[0],
+                     s->rgb[1],
+                     s->rgb[2]};
+    rig_require(t->rig, LABEL("record %zu reaches an open pixel, but is not touched", i),
+                g->touched || !doubts->must_touch);
+    for (int k = 0; k < SUMS; k++)
+        if (t->blend.statistics || (k != ABS_H && k != WEIGHT))
+            rig_compare_allowing(
+                t->rig, LABEL(labels[k], i), g->touched ? got[k] : 0, want[k],
+                (struct allowance){doubts->of[k].tolerance + FLOAT_TINY, doubts->of[k].choice});
+}
+
+/* Smooth with some noise, as a loss's is, so that a large splat's sums do not just cancel. */
+static void draw_gradient(struct random *r, struct exact_image gradient)
+{
+    for (size_t i = 0; i < exact_values(gradient); i++) {
+        size_t x = i % (size_t)gradient.width, row = i / (size_t)gradient.width;
+        double value = sin(0.13 * (double)x + 0.09 * (double)row) + random_between(r, -0.7, 0.7);
+        gradient.values[i] = value / (double)exact_values(gradient);
+    }
+}
+
+void trial_blend(struct trial *t)
+{
+    struct rig *rig = t->rig;
+    int width = t->recipe.width, height = t->recipe.height;
+    size_t count = t->recipe.count;
+    struct exact_splat *splats = rig_host(rig, count, sizeof *splats);
+    struct exact_sums *sums = rig_host(rig, count, sizeof *sums);
+    struct exact_image image = rig_exact_image(rig, width, height);
+    struct doubts doubts = {.records = t->records.host,
+                            .min_transmittance = t->blend.min_transmittance,
+                            .min_alpha = t->blend.min_alpha};
+    doubts.image = rig_exact_image(rig, width, height);
+    doubts.gradient = rig_exact_image(rig, width, height);
+    doubts.sums = rig_host(rig, count, sizeof *doubts.sums);
+    doubts.drift = rig_host(rig, count + 1, sizeof *doubts.drift);
+    if (rig->stopped)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (trial_is_visible(t, i))
+            splats[i] = splat_of(&doubts.records[i]);
+    const float *behind = t->blend.background;
+    struct exact_screen screen = {splats, count, width, height, {behind[0], behind[1], behind[2]}};
+    draw_gradient(&rig->random, doubts.gradient);
+    rig_need_memory(rig, reference_visit_pixels(&screen, bound_pixel, &doubts));
+    rig_upload_image(rig, t->image_gradient, doubts.gradient);
+    rig_need_memory(rig, reference_blend(&screen, image) &&
+                             reference_blend_backward(&screen, doubts.gradient, sums));
+
+    RIG_RUN(rig, bin, &t->blend);
+    RIG_RUN(rig, blend, &t->blend);
+    RIG_RUN(rig, blend_backward, &t->blend);
+    rig_download(rig, t->image);
+    rig_download(rig, t->record_gradients);
+    for (size_t i = 0; i < exact_values(image); i++)
+        rig_compare_pixel(rig, "pixel (%zu, %zu) of channel %zu", t->image, image, i,
+                          (struct allowance){doubts.image.values[i], 0});
+    if (rig->verdict.worst > 1) /* The sums would be worse, and say less. */
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (trial_is_visible(t, i))
+            judge_sums(t, i, &sums[i], &doubts.sums[i]);
+}
