@@ -1,0 +1,213 @@
+/* Device and pinned memory, and the checks on each access to device memory.
+ * Allocations lie apart in one arena and no address is used twice, so a stray or stale pointer
+ * finds no allocation. The arena is open only while work runs, so the host cannot touch it. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "sim.h"
+
+enum { CHUNK_BYTES = 1 << 16, ARENA_CHUNKS = 1 << 20, STAMP_COUNT_BITS = 27 };
+
+/* A stamp is a stream and the count of a piece of work on it. */
+struct history {
+    uint32_t written, read;
+};
+
+struct allocation {
+    char *data;
+    size_t bytes;
+    int device;
+    struct history *words;   /* Device memory only. */
+    struct allocation *next; /* Pinned memory only. */
+};
+
+static char *arena;
+static size_t used_chunks = 1, used_bytes[SIM_DEVICES];
+static struct allocation **owners; /* [ARENA_CHUNKS] */
+static struct allocation *pinned;
+
+bool memory_is_device(const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)arena < (size_t)ARENA_CHUNKS * CHUNK_BYTES;
+}
+
+static bool holds(const struct allocation *allocation, const void *address, size_t bytes)
+{
+    size_t offset = (uintptr_t)address - (uintptr_t)allocation->data;
+    return offset <= allocation->bytes && bytes <= allocation->bytes - offset;
+}
+
+bool memory_is_pinned(const void *address, size_t bytes)
+{
+    for (const struct allocation *at = pinned; at; at = at->next)
+        if (holds(at, address, bytes))
+            return true;
+    return false;
+}
+
+/* The handler resets itself, so the access then faults again and ends the process. */
+static void on_segmentation_fault(int number, siginfo_t *info, void *context)
+{
+    static const char text[] = "cudasim: the host touches device memory\n";
+    (void)number, (void)context;
+    if (memory_is_device(info->si_addr) && write(STDERR_FILENO, text, sizeof text - 1) < 0)
+        abort();
+}
+
+void memory_open(void)
+{
+    arena = sim_map((size_t)ARENA_CHUNKS * CHUNK_BYTES, PROT_NONE);
+    owners = sim_map(ARENA_CHUNKS * sizeof(struct allocation *), PROT_READ | PROT_WRITE);
+    const struct sigaction action = {.sa_sigaction = on_segmentation_fault,
+                                     .sa_flags = SA_SIGINFO | SA_RESETHAND};
+    sigaction(SIGSEGV, &action, NULL);
+}
+
+static void expose(void *data, size_t bytes, bool exposed)
+{
+    if (mprotect(data, bytes, exposed ? PROT_READ | PROT_WRITE : PROT_NONE) != 0)
+        abort();
+}
+
+void memory_expose(bool exposed) { expose(arena, used_chunks * CHUNK_BYTES, exposed); }
+
+void memory_poison(void *address, size_t bytes)
+{
+    for (unsigned char *at = address; bytes--; at++)
+        *at = (unsigned char)(POISON >> 8 * ((uintptr_t)at % 4));
+}
+
+static bool is_before(uint32_t stamp, const struct work *work)
+{
+    return (stamp & ((1u << STAMP_COUNT_BITS) - 1)) <= work->clock.counts[stamp >> STAMP_COUNT_BITS];
+}
+
+static bool refuse(enum access access, size_t bytes, const char *reason)
+{
+    sim_fault(cudaErrorIllegalAddress, "a %s of %zu bytes %s",
+              access == ACCESS_WRITE ? "write" : "read", bytes, reason);
+    return false;
+}
+
+bool memory_access(const void *address, size_t bytes, enum access access)
+{
+    const struct work *work = sim.running;
+    if (!memory_is_device(address))
+        return refuse(access, bytes, "is in host memory");
+    const struct allocation *allocation = owners[((const char *)address - arena) / CHUNK_BYTES];
+    if (!allocation || !holds(allocation, address, bytes))
+        return refuse(access, bytes, "is out of bounds, or of freed memory");
+    if (sim_thread && allocation->device != work->device)
+        return refuse(access, bytes, "is in another device's memory");
+
+    uint32_t stamp = (uint32_t)work->stream << STAMP_COUNT_BITS | work->clock.counts[work->stream];
+    size_t offset = (size_t)((const char *)address - allocation->data);
+    bool fresh = access == ACCESS_READ;
+    for (size_t i = offset / 4; i < DIV_UP(offset + bytes, 4); i++) {
+        struct history *word = &allocation->words[i];
+        if (!is_before(word->written, work))
+            return refuse(access, bytes, "races with a write on another stream");
+        if (access == ACCESS_WRITE && !is_before(word->read, work))
+            return refuse(access, bytes, "races with a read on another stream");
+        *(access == ACCESS_WRITE ? &word->written : &word->read) = stamp;
+        fresh = fresh && ((const uint32_t *)allocation->data)[i] == POISON;
+    }
+    return !fresh || refuse(access, bytes, "is of fresh memory, which nothing has written");
+}
+
+cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes)
+{
+    sim_lock();
+    *total_bytes = sim.machine.memory_bytes;
+    *free_bytes = *total_bytes - used_bytes[sim_current_device()];
+    return sim_unlock(sim_status());
+}
+
+static size_t history_bytes(size_t bytes) { return (bytes / 4 + 1) * sizeof(struct history); }
+
+cudaError_t cudaMalloc(void **out, size_t bytes)
+{
+    sim_lock();
+    int device = sim_current_device();
+    size_t chunks = DIV_UP(bytes, CHUNK_BYTES);
+    cudaError_t status = sim_status() != cudaSuccess ? sim_status() : sim_injected(CUDASIM_MALLOC);
+    if (status == cudaSuccess && (bytes > sim.machine.memory_bytes - used_bytes[device] ||
+                                  used_chunks + chunks >= ARENA_CHUNKS))
+        status = cudaErrorMemoryAllocation;
+    if (status != cudaSuccess)
+        return sim_unlock(status);
+    *out = NULL;
+    if (!bytes)
+        return sim_unlock(cudaSuccess);
+
+    struct allocation *allocation = sim_calloc(sizeof *allocation);
+    *allocation = (struct allocation){arena + used_chunks * CHUNK_BYTES, bytes, device,
+                                      sim_map(history_bytes(bytes), PROT_READ | PROT_WRITE), NULL};
+    for (size_t i = 0; i < chunks; i++)
+        owners[used_chunks + i] = allocation;
+    used_chunks += chunks + 1;
+    used_bytes[device] += bytes;
+    expose(allocation->data, bytes, true);
+    for (size_t i = 0; i < DIV_UP(bytes, 4); i++)
+        ((uint32_t *)allocation->data)[i] = POISON;
+    expose(allocation->data, bytes, false);
+    sim.counts.allocations++;
+    sim.counts.live_objects++;
+    *out = allocation->data;
+    return sim_unlock(cudaSuccess);
+}
+
+cudaError_t cudaFree(void *data)
+{
+    sim_lock();
+    size_t first = memory_is_device(data) ? (size_t)((char *)data - arena) / CHUNK_BYTES : 0;
+    struct allocation *allocation = owners[first];
+    if (!allocation || allocation->data != data)
+        return sim_unlock(data ? cudaErrorInvalidValue : sim_status());
+    sim_finish_device(allocation->device);
+    for (size_t i = 0; i < DIV_UP(allocation->bytes, CHUNK_BYTES); i++)
+        owners[first + i] = NULL;
+    madvise(data, allocation->bytes, MADV_DONTNEED);
+    munmap(allocation->words, history_bytes(allocation->bytes));
+    used_bytes[allocation->device] -= allocation->bytes;
+    sim.counts.live_objects--;
+    free(allocation);
+    return sim_unlock(sim_status());
+}
+
+cudaError_t cudaHostAlloc(void **out, size_t bytes, unsigned flags)
+{
+    (void)flags;
+    sim_lock();
+    cudaError_t status = sim_status() != cudaSuccess ? sim_status() : sim_injected(CUDASIM_HOST_ALLOC);
+    if (status != cudaSuccess)
+        return sim_unlock(status);
+    struct allocation *allocation = sim_calloc(sizeof *allocation);
+    *allocation = (struct allocation){sim_map(bytes, PROT_READ | PROT_WRITE), bytes,
+                                      sim_current_device(), NULL, pinned};
+    pinned = allocation;
+    sim.counts.allocations++;
+    sim.counts.live_objects++;
+    *out = allocation->data;
+    return sim_unlock(cudaSuccess);
+}
+
+cudaError_t cudaFreeHost(void *data)
+{
+    sim_lock();
+    for (struct allocation **at = &pinned; *at; at = &(*at)->next) {
+        struct allocation *allocation = *at;
+        if (allocation->data == data) {
+            sim_finish_device(allocation->device);
+            *at = allocation->next;
+            munmap(data, allocation->bytes);
+            free(allocation);
+            sim.counts.live_objects--;
+            return sim_unlock(sim_status());
+        }
+    }
+    return sim_unlock(data ? cudaErrorInvalidValue : sim_status());
+}
