@@ -17,7 +17,7 @@ cudasim_headers = declare_dependency(
 # meson will not give a .cu file to g++, so each gets a .cpp file that includes it.
 as_cpp = generator(
   find_program('sh'), output: '@PLAINNAME@.cpp', capture: true,
-  arguments: ['-c', 'echo "#include <cuda_runtime.h>"; echo "#include \"$(realpath "$0")\""', '@INPUT@'],
+  arguments: ['-c', 'echo "#include <cuda_runtime.h>"; echo "#include <$(realpath "$0")>"', '@INPUT@'],
 )
 cudasim_cpp_args = [
   '-D_GNU_SOURCE', '-std=gnu++17', '-O2', '-fno-exceptions', '-fno-threadsafe-statics',
@@ -41,7 +41,8 @@ cudasim_dep = declare_dependency(
 cudasim_kernels_dep = declare_dependency(
   link_whole: static_library(
     'cudasim_kernels',
-    '../../daemon/splat/kernels/choose.c', as_cpp.process(get_variable('cuda_kernel_sources', [])),
+    '../../daemon/splat/kernels/choose.c',
+    is_variable('cuda_kernel_sources') ? as_cpp.process(get_variable('cuda_kernel_sources')) : [],
     cpp_args: cudasim_cpp_args, dependencies: [cudasim_headers, proto_dep],
   ),
   dependencies: [cudasim_dep, kernels_dep],
