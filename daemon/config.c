@@ -118,6 +118,20 @@ static bool set_version(struct config *config, const char *text, struct error *e
     return config->wants_version = true;
 }
 
+static bool set_self_test(struct config *config, const char *text, struct error *err)
+{
+    static const struct option_spec spec = {
+        .name = "self-test", .type = OPTION_FLAG, .offset = AT(wants_self_test)};
+    return option_parse(&spec, text, config, err);
+}
+
+static bool set_self_test_scale(struct config *config, const char *text, struct error *err)
+{
+    static const struct option_spec spec = {
+        .name = "self-test-scale", .type = OPTION_INT, .offset = AT(self_test_scale), .max = 100};
+    return option_parse(&spec, text, config, err);
+}
+
 /* clang-format off */
 static const struct key keys[] = {
     {.name = "config", .value = "FILE", .path_offset = AT(file), .flag_only = true,
@@ -130,18 +144,22 @@ static const struct key keys[] = {
      .help = "TCP address, for clients with the token; port 0 picks one"},
     {.name = "http", .value = "off", .set = set_http,
      .help = "This version serves no HTTP"},
-    {.name = "devices", .value = "auto|cpu:0,cpu:1", .set = set_devices, .preset = "auto",
-     .help = "Each runs one job at a time; CPU devices split the cores"},
+    {.name = "devices", .value = "auto|cuda:0,cuda:1|cpu:0,cpu:1", .set = set_devices, .preset = "auto",
+     .help = "Each runs one job at a time; auto takes every GPU, or else the CPU"},
     {.name = "memory-limit", .value = "SIZE", .set = set_memory_limit, .preset = "auto",
      .help = "For each device, such as 512M or 1.5G"},
     {.name = "allocator", .value = "grow|reserve|direct", .set = set_allocator, .preset = "grow",
      .help = "Cache memory, take it all at the start, or cache nothing"},
     {.name = "sync", .set = set_sync,
-     .help = "In every job, wait for and check each op, to find the one that fails"},
+     .help = "In every job, wait for and check each kernel, to find the one that fails"},
     {.name = "plugin", .value = "FILE", .set = set_plugin,
      .help = "This version loads no plugins"},
     {.name = "private-fd", .value = "N", .set = set_private_fd, .flag_only = true,
      .help = "For gtrainctl: report the start on this socket, and stop when it closes"},
+    {.name = "self-test", .set = set_self_test, .flag_only = true,
+     .help = "Check and time the kernels on each device, then exit"},
+    {.name = "self-test-scale", .value = "PERCENT", .set = set_self_test_scale, .preset = "100",
+     .flag_only = true, .help = "Shrink the scenes that it times; 0 times none"},
     {.name = "help", .set = set_help, .flag_only = true, .help = "Print this"},
     {.name = "version", .set = set_version, .flag_only = true, .help = "Print the version"},
 };
@@ -269,6 +287,7 @@ void config_print_help(FILE *out)
     }
     fputs("\nExamples:\n"
           "  gtraind\n"
+          "  gtraind --self-test\n"
           "  gtraind --devices cpu:0,cpu:1 --memory-limit 4G\n"
           "  gtraind --state-dir /data/gtrain --listen off\n",
           out);

@@ -18,7 +18,8 @@ struct config {
     enum allocator_strategy allocator;
     bool sync;
     int private_fd; /* -1 unless the daemon is private. */
-    bool wants_help, wants_version;
+    bool wants_help, wants_version, wants_self_test;
+    int64_t self_test_scale;
 };
 
 /* Defaults, then the file that --config names, then the flags. Even after a failure `private_fd`

@@ -144,28 +144,32 @@ static bool open_log(struct daemon *daemon, struct error *err)
 
 static void log_ready(struct daemon *daemon)
 {
-    for (size_t i = 0; i < daemon->devices.count; i++) {
-        struct device *device = daemon->devices.devices[i];
-        logger_print(daemon->logger, LOG_INFO, "%s: %s, %u thread%s, up to %.6g MiB",
-                     device_name(device), device_model(device), device_threads(device),
-                     device_threads(device) == 1 ? "" : "s",
-                     (double)device_memory(device).limit_bytes / (1 << 20));
-    }
+    const struct device_list *list = &daemon->devices;
+    if (list->passed_over.code != ERR_NONE)
+        logger_print(daemon->logger, list->surprising ? LOG_WARNING : LOG_INFO, "%s",
+                     list->passed_over.text);
+    for (size_t i = 0; i < list->count; i++)
+        logger_print(daemon->logger, LOG_INFO, "%s", device_describe(list->devices[i]).text);
     logger_print(daemon->logger, LOG_INFO, "gtraind %s is ready, with its state in %s",
                  GTRAIN_VERSION, daemon->paths.state_dir);
 }
 
 static const char *chosen(const char *path) { return path[0] ? path : NULL; }
 
-static bool daemon_open(struct daemon *daemon, const struct job_kind *const *kinds,
-                        struct error *err)
+static struct device_settings devices_of(const struct config *config)
 {
-    const struct config *config = &daemon->config;
-    const struct device_settings devices = {
+    return (struct device_settings){
         .names = config->devices,
         .memory_limit = config->memory_limit,
         .allocator = config->allocator,
     };
+}
+
+static bool daemon_open(struct daemon *daemon, const struct job_kind *const *kinds,
+                        struct error *err)
+{
+    const struct config *config = &daemon->config;
+    const struct device_settings devices = devices_of(config);
     if (!open_loop(daemon, err) ||
         !daemon_paths_resolve(&daemon->paths, chosen(config->state_dir), chosen(config->socket),
                               err) ||
@@ -233,7 +237,13 @@ static int report_failure(const struct daemon *daemon, struct error *err, int st
     return status;
 }
 
-int daemon_main(int argc, char **argv, const struct job_kind *const *kinds)
+static int exit_status(const struct error *err)
+{
+    return err->code == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int daemon_main(int argc, char **argv, const struct job_kind *const *kinds,
+                self_test_function *self_test)
 {
     struct daemon daemon = {.log_fd = -1};
     struct error err;
@@ -248,6 +258,12 @@ int daemon_main(int argc, char **argv, const struct job_kind *const *kinds)
         puts("gtraind " GTRAIN_VERSION);
         return EXIT_SUCCESS;
     }
+    if (daemon.config.wants_self_test) {
+        const struct device_settings devices = devices_of(&daemon.config);
+        bool passed = self_test ? self_test(&devices, (int)daemon.config.self_test_scale, &err)
+                                : error_set(&err, ERR_USAGE, "this daemon has no self-test");
+        return passed ? EXIT_SUCCESS : report_failure(&daemon, &err, exit_status(&err));
+    }
     bool started = daemon_open(&daemon, kinds, &err);
     if (started) {
         log_ready(&daemon);
@@ -256,7 +272,5 @@ int daemon_main(int argc, char **argv, const struct job_kind *const *kinds)
         uv_run(&daemon.loop, UV_RUN_DEFAULT);
     }
     daemon_close(&daemon);
-    return started
-               ? EXIT_SUCCESS
-               : report_failure(&daemon, &err, err.code == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE);
+    return started ? EXIT_SUCCESS : report_failure(&daemon, &err, exit_status(&err));
 }

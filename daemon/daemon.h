@@ -3,6 +3,12 @@
 
 #include "runtime/job_kind.h"
 
+/* Prints its findings. `scale_percent` is the value of --self-test-scale. */
+typedef bool self_test_function(const struct device_settings *devices, int scale_percent,
+                                struct error *err);
+
 /* Serves until it is stopped, and returns the exit status: 0, 1 if it could not start, or 2 for
- * bad flags or config. `kinds` ends with NULL, and its first is the default. */
-int daemon_main(int argc, char **argv, const struct job_kind *const *kinds);
+ * bad flags or config. `kinds` ends with NULL, and its first is the default. `self_test` may be
+ * NULL. */
+int daemon_main(int argc, char **argv, const struct job_kind *const *kinds,
+                self_test_function *self_test);

@@ -1,8 +1,9 @@
 #include "daemon.h"
+#include "splat/selftest/report.h"
 #include "splat/splat.h"
 
 int main(int argc, char **argv)
 {
     static const struct job_kind *const kinds[] = {&splat_job_kind, NULL};
-    return daemon_main(argc, argv, kinds);
+    return daemon_main(argc, argv, kinds, selftest_report);
 }

@@ -12,6 +12,5 @@ daemon_dep = declare_dependency(
   dependencies: [net_dep, inih],
 )
 
-if is_variable('splat_dep')
-  gtraind = executable('gtraind', 'main.c', dependencies: [daemon_dep, splat_dep], install: true)
-endif
+gtraind_dependencies = [daemon_dep, splat_dep, selftest_dep]
+gtraind = executable('gtraind', 'main.c', dependencies: gtraind_dependencies, install: true)

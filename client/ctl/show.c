@@ -96,6 +96,8 @@ void show_devices(const cJSON *reply)
                    format_bytes(json_number(device, "peak_bytes")).text,
                    format_bytes(json_number(device, "limit_bytes")).text, job,
                    gtrain_text(device, "model"));
+        if (gtrain_text(device, "error")[0])
+            print_line(stdout, "        %s", gtrain_text(device, "error"));
     }
 }
 

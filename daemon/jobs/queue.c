@@ -39,13 +39,33 @@ static struct job *job_by_id(const struct queue *queue, int64_t id)
     return index >= 0 && (size_t)index < queue->job_count ? queue->jobs[index] : NULL;
 }
 
-/* The place in `holders` that has `job`, which is NULL to find a free device. */
+/* The place in `holders` that has `job`. */
 static struct job **find_holder(struct queue *queue, const struct job *job)
 {
     for (size_t i = 0; i < queue->settings.devices->count; i++)
         if (queue->holders[i] == job)
             return &queue->holders[i];
     return NULL;
+}
+
+static bool is_in_service(const struct queue *queue, size_t device)
+{
+    struct error ignored;
+    return device_check(queue->settings.devices->devices[device], &ignored);
+}
+
+/* Writes their indices. A device that is out of service counts only if all are: a job then takes
+ * it to fail with the reason, instead of waiting for ever. */
+static size_t find_free_devices(const struct queue *queue, size_t found[MAX_DEVICES])
+{
+    size_t device_count = queue->settings.devices->count, count = 0;
+    bool any_in_service = false;
+    for (size_t i = 0; i < device_count; i++)
+        any_in_service |= is_in_service(queue, i);
+    for (size_t i = 0; i < device_count; i++)
+        if (!queue->holders[i] && (!any_in_service || is_in_service(queue, i)))
+            found[count++] = i;
+    return count;
 }
 
 static void finish(struct job *job, enum job_state state, const char *text)
@@ -83,12 +103,11 @@ static bool start_runner(struct job *job)
     return true;
 }
 
-static void give_device(struct job *job)
+static void give_device(struct job *job, size_t device)
 {
     struct queue *queue = job->queue;
-    struct job **holder = find_holder(queue, NULL);
-    *holder = job;
-    job->device = queue->settings.devices->devices[holder - queue->holders];
+    queue->holders[device] = job;
+    job->device = queue->settings.devices->devices[device];
     job->state = JOB_RUNNING;
     job->stage = STAGE_TRAINING;
     job->started_at = clock_seconds();
@@ -101,9 +120,8 @@ static void give_device(struct job *job)
  * one, but only if a device stays free for that one. */
 static void dispatch(struct queue *queue)
 {
-    size_t device_count = queue->settings.devices->count, free_count = 0, ahead = 0;
-    for (size_t i = 0; i < device_count; i++)
-        free_count += !queue->holders[i];
+    size_t device_count = queue->settings.devices->count, ahead = 0, given = 0;
+    size_t free_devices[MAX_DEVICES], free_count = find_free_devices(queue, free_devices);
     for (struct job *job = TAILQ_FIRST(&queue->unfinished), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         if (job->stage == STAGE_WAITING) {
@@ -112,7 +130,7 @@ static void dispatch(struct queue *queue)
                 return;
             ahead += start_runner(job);
         } else if (job->stage == STAGE_READY && free_count > ahead) {
-            give_device(job);
+            give_device(job, free_devices[given++]);
             free_count--;
         } else {
             ahead += !job->device;
@@ -301,6 +319,8 @@ cJSON *queue_list(struct queue *queue)
 static cJSON *describe_device(struct device *device, const struct job *holder)
 {
     struct device_memory memory = device_memory(device);
+    struct error failure;
+    bool in_service = device_check(device, &failure);
     cJSON *json = cJSON_CreateObject();
     bool complete =
         cJSON_AddStringToObject(json, "name", device_name(device)) &&
@@ -310,6 +330,8 @@ static cJSON *describe_device(struct device *device, const struct job *holder)
         cJSON_AddNumberToObject(json, "cached_bytes", (double)memory.cached_bytes) &&
         cJSON_AddNumberToObject(json, "peak_bytes", (double)memory.peak_bytes) &&
         cJSON_AddNumberToObject(json, "limit_bytes", (double)memory.limit_bytes) &&
+        json_put(json, "error",
+                 in_service ? cJSON_CreateNull() : cJSON_CreateString(failure.text)) &&
         json_put(json, "job", holder ? cJSON_CreateNumber((double)holder->id) : cJSON_CreateNull());
     return json_finish(json, complete);
 }

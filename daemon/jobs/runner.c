@@ -98,7 +98,10 @@ static void expose_scope(struct runner *runner, struct scope *scope)
 static bool open_devices(struct runner *runner, struct error *err)
 {
     struct job_devices *devices = &runner->devices;
-    if (!queue_await_device(runner->job, err) ||
+    const struct device_list *list = runner->settings->devices;
+    if (list->surprising)
+        job_log(&runner->host, LOG_WARNING, "%s", list->passed_over.text);
+    if (!queue_await_device(runner->job, err) || !device_check(runner->job->device, err) ||
         !scope_open(runner->settings->engine, &devices->scope, err))
         return false;
     if (runner->sync)
@@ -138,11 +141,13 @@ static bool train(struct runner *runner, struct error *err)
     publish(runner, STAGE_TRAINING);
     struct pace pace = {.last_step = runner->progress.step, .last_time = clock_seconds()};
     while (runner->progress.step < runner->progress.steps) {
+        scope_set_step(runner->devices.scope, runner->progress.step + 1);
         if (!check_wanted(runner, err) ||
             !runner->kind->step(runner->state, &runner->progress, err))
             return false;
         record_step(runner, &pace);
     }
+    scope_set_step(runner->devices.scope, 0);
     if (!scope_wait(runner->devices.scope, err))
         return false;
     runner->train_seconds = clock_seconds() - start;

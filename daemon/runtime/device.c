@@ -1,6 +1,7 @@
 #include "runtime/device_internal.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "runtime/team.h"
@@ -55,6 +56,19 @@ bool device_check(const struct device *device, struct error *err)
 unsigned device_threads(const struct device *device)
 {
     return device->spec.team ? team_size(device->spec.team) : 1;
+}
+
+struct device_description device_describe(struct device *device)
+{
+    struct device_description description;
+    char threads[32] = "";
+    if (device->spec.team)
+        snprintf(threads, sizeof threads, ", %u thread%s", device_threads(device),
+                 device_threads(device) == 1 ? "" : "s");
+    snprintf(description.text, sizeof description.text, "%s: %s%s, up to %.6g MiB",
+             device_name(device), device_model(device), threads,
+             (double)device->spec.limit_bytes / (1 << 20));
+    return description;
 }
 
 struct stream *device_stream(struct device *device, enum stream_role role)

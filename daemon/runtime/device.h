@@ -32,6 +32,10 @@ struct device_memory {
     size_t used_bytes, cached_bytes, peak_bytes, limit_bytes;
 };
 
+struct device_description {
+    char text[256];
+};
+
 /* The only way to make a device, so that none exists without its allocator. */
 MUST_CHECK bool device_list_open(struct device_list *list, const struct device_settings *settings,
                                  struct error *err);
@@ -41,6 +45,7 @@ enum device_type device_type(const struct device *device);
 const char *device_name(const struct device *device);  /* "cpu:0" */
 const char *device_model(const struct device *device); /* The processor's own name. */
 unsigned device_threads(const struct device *device);
+struct device_description device_describe(struct device *device); /* For logs and reports. */
 struct device_memory device_memory(struct device *device);
 struct stream *device_stream(struct device *device, enum stream_role role);
 

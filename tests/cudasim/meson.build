@@ -47,7 +47,7 @@ cudasim_kernels_dep = declare_dependency(
   ),
   dependencies: [cudasim_dep, kernels_dep],
 )
-executable('gtraind-sim', '../../daemon/main.c', dependencies: [cudasim_kernels_dep, daemon_dep, splat_dep])
+executable('gtraind-sim', '../../daemon/main.c', dependencies: [cudasim_kernels_dep, gtraind_dependencies])
 
 planted = static_library(
   'planted', as_cpp.process('planted.cu'), cpp_args: cudasim_cpp_args, dependencies: cudasim_headers,

@@ -5,5 +5,5 @@
 int main(int argc, char **argv)
 {
     static const struct job_kind *const kinds[] = {&tiny_job_kind, NULL};
-    return daemon_main(argc, argv, kinds);
+    return daemon_main(argc, argv, kinds, NULL);
 }

@@ -82,11 +82,12 @@ static bool report_poisoning(struct gpu *gpu, cudaError_t status, struct launch 
 {
     (void)cudaGetLastError();
     pthread_mutex_lock(&gpu->lock);
-    if (gpu->failure.code == ERR_NONE) {
+    if (!gpu->poisoned) {
         struct suspects suspects = find_suspects(gpu);
         if (!suspects.count)
             suspects_add(&suspects, noticed_by);
         describe(gpu, status, &suspects, &gpu->failure);
+        gpu->poisoned = true;
     }
     error_format(err, ERR_DEVICE, "%s; restart gtraind to use cuda:%d again", gpu->failure.text,
                  gpu->number);
@@ -118,13 +119,10 @@ bool gpu_check_order(struct gpu *gpu, cudaError_t status, const char *what, stru
 bool gpu_check_service(void *context, struct error *err)
 {
     struct gpu *gpu = context;
-    pthread_mutex_lock(&gpu->lock);
-    bool ok =
-        gpu->failure.code == ERR_NONE ||
-        error_set(err, ERR_DEVICE, "cuda:%d is out of service until gtraind restarts, because %s",
-                  gpu->number, gpu->failure.text);
-    pthread_mutex_unlock(&gpu->lock);
-    return ok;
+    return !gpu->poisoned ||
+           error_set(err, ERR_DEVICE,
+                     "cuda:%d is out of service until gtraind restarts, because %s", gpu->number,
+                     gpu->failure.text);
 }
 
 uint64_t gpu_launched_count(struct gpu *gpu, enum stream_role role)

@@ -35,10 +35,11 @@ struct channel {
 struct gpu {
     int number;
     struct gpu *next;     /* A ring of the GPUs in one device list; fixed while they work. */
-    pthread_mutex_t lock; /* For the channels' rings and `failure`; never held during a wait. */
+    pthread_mutex_t lock; /* For the channels' rings and for poisoning; never held during a wait. */
     struct channel channels[STREAM_ROLES];
     atomic_size_t undelivered_count; /* Slots that hold a download. */
-    struct error failure;            /* ERR_NONE until the context is poisoned. */
+    atomic_bool poisoned;
+    struct error failure; /* Written once, before `poisoned` is set. */
 };
 
 /* If this fails, so does the call after it. */

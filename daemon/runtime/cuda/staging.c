@@ -38,7 +38,7 @@ static char *memory_at(const struct channel *channel, uint64_t count)
 /* Needs the lock. A failed device delivers nothing, as its job may have freed the place. */
 static void empty_slots(struct gpu *gpu, struct channel *channel)
 {
-    while (gpu->failure.code == ERR_NONE && channel->emptied_count < channel->filled_count) {
+    while (!gpu->poisoned && channel->emptied_count < channel->filled_count) {
         struct slot *slot = slot_at(channel, channel->emptied_count);
         if (!event_is_complete(slot->copied))
             return;
@@ -93,7 +93,7 @@ static uint64_t count_to_clear(struct gpu *gpu, struct channel *channel, const v
     for (uint64_t i = channel->emptied_count; i < channel->filled_count; i++) {
         const struct slot *slot = slot_at(channel, i);
         uintptr_t to = (uintptr_t)slot->host_to, first = (uintptr_t)host;
-        if (to && to < first + bytes && first < to + slot->bytes && gpu->failure.code == ERR_NONE)
+        if (to && to < first + bytes && first < to + slot->bytes && !gpu->poisoned)
             count = i + 1;
     }
     pthread_mutex_unlock(&gpu->lock);
