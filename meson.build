@@ -19,15 +19,32 @@ includes = include_directories('.', 'daemon')
 
 threads = dependency('threads')
 libm = cc.find_library('m')
-libuv = dependency('libuv')
-cjson = dependency('libcjson')
-sodium = dependency('libsodium')
-inih = dependency('inih')
-libpng = dependency('libpng')
-turbojpeg = dependency('libturbojpeg')
-
 subdir('toolkit')
 subdir('base')
+
+if get_option('self_test_only')
+  subdir('daemon/runtime')
+  subdir('daemon/splat/kernels')
+  subdir('daemon/splat/selftest')
+  subdir_done()
+endif
+
+# For each variable, the name that pkg-config knows and that of the library. ./dev carry copies the same.
+carried = get_option('carried_libraries')
+foreach variable, names : {
+  'libuv': ['libuv', 'uv'],
+  'cjson': ['libcjson', 'cjson'],
+  'sodium': ['libsodium', 'sodium'],
+  'inih': ['inih', 'inih'],
+  'libpng': ['libpng', 'png'],
+  'turbojpeg': ['libturbojpeg', 'turbojpeg'],
+}
+  set_variable(variable, carried == '' ? dependency(names[0]) : declare_dependency(
+    compile_args: ['-isystem' + carried / 'include', '-isystem' + carried / 'include/cjson'],
+    dependencies: cc.find_library(names[1], dirs: carried / 'lib'),
+  ))
+endforeach
+
 subdir('proto')
 subdir('daemon')
 subdir('client')

@@ -21,7 +21,7 @@ const struct flag flags[FLAG_COUNT] = {
     [FLAG_PRIVATE] = {.name = "private", .group = GROUP_PRIVATE,
         .help = "Start one even if a daemon is running (the default under Slurm)"},
     [FLAG_DEVICES] = {.name = "devices", .value = "LIST", .group = GROUP_PRIVATE,
-        .help = "Its devices: auto, or a list such as cpu:0,cpu:1"},
+        .help = "Its devices: auto, or a list such as cuda:0 or cpu:0,cpu:1"},
     [FLAG_MEMORY_LIMIT] = {.name = "memory-limit", .value = "SIZE", .group = GROUP_PRIVATE,
         .help = "Most memory on each device, such as 512M or 8G"},
     [FLAG_ALLOCATOR] = {.name = "allocator", .value = "NAME", .group = GROUP_PRIVATE,

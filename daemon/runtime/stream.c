@@ -1,5 +1,7 @@
 #include "runtime/stream.h"
 
+#include <inttypes.h>
+
 static const struct backend_events *events_of(const struct stream *stream)
 {
     return stream->device->backend->events;
@@ -94,28 +96,40 @@ bool stream_issued(struct stream *stream, const char *name, struct error *err)
            device->backend->issued(device->context, stream->role, name, stream->terms, err);
 }
 
+static bool end_copy(struct stream *stream, const char *name, bool issued, struct error *err)
+{
+    if (issued)
+        return stream_issued(stream, name, err);
+    if (stream->terms.sync && stream->terms.step)
+        error_format_prefix(err, "step %" PRId64, stream->terms.step);
+    return false;
+}
+
 bool stream_upload(struct stream *stream, void *device_to, const void *host_from, size_t bytes,
                    struct error *err)
 {
     const struct device_spec *device = stream->device;
-    return bytes == 0 || (device->backend->upload(device->context, stream->role, device_to,
-                                                  host_from, bytes, err) &&
-                          stream_issued(stream, "upload", err));
+    return bytes == 0 || end_copy(stream, "upload",
+                                  device->backend->upload(device->context, stream->role, device_to,
+                                                          host_from, bytes, err),
+                                  err);
 }
 
 bool stream_download(struct stream *stream, void *host_to, const void *device_from, size_t bytes,
                      struct error *err)
 {
     const struct device_spec *device = stream->device;
-    return bytes == 0 || (device->backend->download(device->context, stream->role, host_to,
-                                                    device_from, bytes, err) &&
-                          stream_issued(stream, "download", err));
+    return bytes == 0 || end_copy(stream, "download",
+                                  device->backend->download(device->context, stream->role, host_to,
+                                                            device_from, bytes, err),
+                                  err);
 }
 
 bool stream_zero(struct stream *stream, void *device_to, size_t bytes, struct error *err)
 {
     const struct device_spec *device = stream->device;
     return bytes == 0 ||
-           (device->backend->zero(device->context, stream->role, device_to, bytes, err) &&
-            stream_issued(stream, "zero", err));
+           end_copy(stream, "zero",
+                    device->backend->zero(device->context, stream->role, device_to, bytes, err),
+                    err);
 }

@@ -52,7 +52,7 @@ executable('gtraind-sim', '../../daemon/main.c', dependencies: [cudasim_kernels_
 planted = static_library(
   'planted', as_cpp.process('planted.cu'), cpp_args: cudasim_cpp_args, dependencies: cudasim_headers,
 )
-foreach name : ['faults']
+foreach name : ['device', 'discovery', 'faults']
   test(
     name,
     executable(name + '_test', name + '_test.c', link_with: planted, dependencies: [cudasim_dep, harness_dep]),

@@ -13,3 +13,5 @@ selftest_dep = declare_dependency(
   ),
   dependencies: runtime_dep,
 )
+
+executable('gtrain-self-test', 'main.c', dependencies: [selftest_dep, kernels_dep])

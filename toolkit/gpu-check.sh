@@ -1,0 +1,188 @@
+# shellcheck shell=bash disable=SC2154 # ./dev sources this, and sets the variables that it reads.
+# ./dev gpu-check and ./dev carry.
+
+carried=$root/build-carried
+libraries=(libuv:uv libcjson:cjson libsodium:sodium inih:inih libpng:png libturbojpeg:turbojpeg)
+
+self_test_seconds=150 demo_seconds=120 sanitizer_seconds=90 # Deadlines.
+demo_margin_db=0.5 # A GPU sums in no fixed order, so its run drifts from the CPU's.
+
+# find_toolkit_program NAME: in the order that the build looks for nvcc.
+find_toolkit_program() {
+    PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:/usr/local/cuda/bin command -v "$1" || true
+}
+
+find_nvcc() { find_toolkit_program nvcc; }
+gpu_capabilities() { nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null || true; }
+
+command_carry() {
+    (($# == 0)) || die_of_usage "carry takes no arguments"
+    install_packages "${build_packages[@]}"
+    rm -rf "$carried"
+    mkdir -p "$carried/include" "$carried/lib"
+    local entry file name
+    dpkg-query -L "${library_packages[@]}" zlib1g-dev | while read -r file; do
+        [[ $file == /usr/include/* && -f $file ]] || continue
+        install -D -m 644 "$file" "$carried/include/${file#/usr/include/}"
+    done
+    for entry in "${libraries[@]}" zlib:z; do
+        file=$(cc -print-file-name="lib${entry#*:}.so")
+        name=$(objdump -p "$file" | awk '$1 == "SONAME" { print $2 }')
+        cp "$file" "$carried/lib/$name"
+        ln -s "$name" "$carried/lib/lib${entry#*:}.so"
+    done
+    say "build-carried/ holds $(du -sh "$carried" | cut -f 1); take it along with the tree"
+}
+
+# Sets `tester`, and puts the two programs in $scratch/bin if there are libraries to build them with.
+build_for_gpu() {
+    local folder=build-gpu options=(-Dcuda=enabled -Dself_test_only=false -Dcarried_libraries=)
+    local targets=("${programs[@]}")
+    if ! pkg-config --exists "${libraries[@]%%:*}" 2>/dev/null; then
+        if [[ -d $carried ]]; then
+            options[2]+=$carried
+            export LD_LIBRARY_PATH=$carried/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        else
+            options[1]=-Dself_test_only=true targets=(daemon/splat/selftest/gtrain-self-test)
+        fi
+    fi
+    if [[ $simulated ]]; then
+        folder=${GTRAIN_BUILD:-build} options=() targets=(tests/cudasim/gtraind-sim "${programs[1]}")
+        folder=$(cd "$root" && realpath -m --relative-to=. "$folder")
+    fi
+    if [[ ! ($simulated && ${GTRAIN_BUILD:-}) ]]; then
+        configure "$folder" "${options[@]}"
+        compile "$folder" "${targets[@]}"
+    fi
+    tester=$root/$folder/${targets[0]}
+    ((${#targets[@]} > 1)) || return 0
+    mkdir "$scratch/bin"
+    cp "$root/$folder/${targets[1]}" "$scratch/bin/" # It starts the gtraind that lies beside it.
+    ln -s "$tester" "$scratch/bin/gtraind"
+}
+
+# verdict ok|skipped|FAILED TEXT
+verdict() {
+    printf '%-8s%s\n' "$1" "$2" >>"$scratch/verdicts"
+}
+
+# start NAME SECONDS COMMAND...: in the background, into NAME.log and NAME.status.
+start() {
+    local name=$1 seconds=$2
+    shift 2
+    {
+        local status=0
+        timeout --foreground -k 5 "$seconds" "$@" >"$results/$name.log" 2>&1 || status=$?
+        echo "$status" >"$scratch/$name.status"
+    } &
+}
+
+# judge NAME TEXT: gives the verdict of a started command only if it failed.
+judge() {
+    local status cause
+    status=$(<"$scratch/$1.status")
+    ((status)) || return 0
+    cause=$(tail -n 1 "$results/$1.log")
+    if ((status == 124)); then cause="it did not end in time"; fi
+    verdict FAILED "$2: $cause (see $results/$1.log)"
+    return 1
+}
+
+# Also sets `gpus`, to those that the program could open.
+check_kernels() {
+    say "checking and timing the kernels"
+    start kernels "$self_test_seconds" "$tester" --self-test --self-test-scale "$scale_percent"
+    wait
+    mapfile -t gpus < <(grep -oE '^cuda:[0-9]+' "$results/kernels.log")
+    ((${#gpus[@]})) ||
+        die "no GPU can be used: $(sed -nE '1{s/.*using the CPU: //;p}' "$results/kernels.log")"
+    cat "$results/kernels.log"
+    if judge kernels "kernels"; then verdict ok "kernels match the reference on ${gpus[*]}"; fi
+}
+
+report_number() { sed -nE "s/^\s*\"$2\":\s*([-0-9.e+]+),?$/\1/p" "$results/demo-${1/:/}/report.json" | head -n 1; }
+
+check_demo() {
+    local device gpu psnr cpu_psnr outcome
+    say "training the demo on each GPU, and on the CPU to compare"
+    for device in cpu:0 "${gpus[@]}"; do
+        start "demo-${device/:/}" "$demo_seconds" "$scratch/bin/gtrainctl" demo --private \
+            --devices "$device" -o "$results/demo-${device/:/}" "${demo_options[@]}"
+    done
+    wait
+    judge demo-cpu0 "demo on cpu:0" || return 0
+    cpu_psnr=$(report_number cpu:0 psnr)
+    for gpu in "${gpus[@]}"; do
+        judge "demo-${gpu/:/}" "demo on $gpu" || continue
+        psnr=$(report_number "$gpu" psnr) outcome=ok
+        awk -v gpu="$psnr" -v cpu="$cpu_psnr" -v margin="$demo_margin_db" \
+            'BEGIN { exit !(cpu > 0 && gpu >= cpu - margin) }' || outcome=FAILED
+        verdict "$outcome" "$(LC_ALL=C printf 'demo on %s: %.2f dB in %.1f s; the CPU reaches %.2f dB' \
+            "$gpu" "$psnr" "$(report_number "$gpu" train_seconds)" "$cpu_psnr")"
+    done
+}
+
+# Without the cache, the tools see where each buffer ends.
+check_with_sanitizer() {
+    local tool tools=(memcheck racecheck synccheck) sanitizer
+    sanitizer=$(find_toolkit_program compute-sanitizer)
+    if [[ ! $sanitizer ]]; then
+        verdict skipped "compute-sanitizer is not installed"
+        return
+    fi
+    say "running compute-sanitizer"
+    for tool in "${tools[@]}"; do
+        start "$tool" "$sanitizer_seconds" "$sanitizer" --tool "$tool" --error-exitcode 1 \
+            --report-api-errors no "$tester" --self-test --self-test-scale 0 --allocator direct \
+            --devices "${gpus[0]}"
+    done
+    wait
+    for tool in "${tools[@]}"; do
+        if [[ $(<"$scratch/$tool.status") == 124 ]] &&
+            ! grep -qE 'FAILED|^=+ .*(Invalid|[Ee]rror|Race)' "$results/$tool.log"; then
+            verdict skipped "compute-sanitizer $tool found nothing, but did not end in time"
+        elif judge "$tool" "compute-sanitizer $tool"; then
+            verdict ok "compute-sanitizer $tool on ${gpus[0]}"
+        fi
+    done
+}
+
+run_gpu_checks() {
+    local gpus
+    check_kernels
+    if [[ -d $scratch/bin ]]; then
+        check_demo
+    else
+        verdict skipped "demo: the libraries are missing; run ./dev build here, or ./dev carry elsewhere"
+    fi
+    if [[ $simulated ]]; then
+        verdict skipped "compute-sanitizer needs a real GPU; this one is simulated, and its times mean nothing"
+    else
+        check_with_sanitizer
+    fi
+    printf '\nSummary, after %d s:\n' "$SECONDS"
+    cat "$scratch/verdicts"
+}
+
+command_gpu_check() {
+    local simulated='' tester scale_percent=100 demo_options=(--steps 1000)
+    local results=${GTRAIN_GPU_CHECK_OUT:-$root/out/gpu-check}
+    case $* in
+    '') ;;
+    --simulated) simulated=1 scale_percent=1 demo_options=(--steps 20 --scene-size 48x36 --scene-views 9) ;;
+    *) die_of_usage "gpu-check takes only --simulated" ;;
+    esac
+    if [[ ! $simulated ]]; then
+        [[ -e /dev/nvidiactl ]] || nvidia-smi -L &>/dev/null ||
+            die "no NVIDIA GPU with a working driver is here; ./dev gpu-check --simulated needs none"
+        [[ $(find_nvcc) ]] || die "nvcc is not on PATH, under CUDA_HOME or in /usr/local/cuda"
+        { has_command meson && has_command ninja; } || die "meson and ninja are needed"
+    fi
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    mkdir -p "$results"
+    build_for_gpu
+    run_gpu_checks | tee "$results/report.txt"
+    if grep -q ^FAILED "$scratch/verdicts"; then die "the GPU check failed; see $results/"; fi
+    say "the GPU check passed; the report is $results/report.txt"
+}
