@@ -13,8 +13,8 @@ splat_dependencies = [splat_options_dep, scene_dep, export_dep, kernels_dep, run
 splat_dep = declare_dependency(
   link_with: static_library(
     'splat',
-    'dataset.c', 'exposures.c', 'model.c', 'neighbours.c', 'pipeline.c', 'ranking.c', 'results.c', 'schedule.c',
-    'seeds.c', 'site.c', 'splat.c', 'trainer.c',
+    'dataset.c', 'exposures.c', 'model.c', 'neighbours.c', 'photo_store.c', 'pipeline.c', 'ranking.c',
+    'results.c', 'schedule.c', 'seeds.c', 'site.c', 'splat.c', 'trainer.c',
     'strategy/census.c', 'strategy/classic.c', 'strategy/default.c', 'strategy/mcmc.c',
     'strategy/paper.c',
     c_args: '-fno-math-errno',

@@ -5,7 +5,7 @@
 
 /* Whether a fresh Gaussian gets zeros there, rather than its source's values. */
 static const bool starts_anew[MODEL_ARRAYS] = {
-    [ARRAY_GEOMETRY_MEAN] = true, [ARRAY_GEOMETRY_VARIANCE] = true, [ARRAY_COLOUR_MEAN] = true,
+    [ARRAY_GEOMETRY_MEAN] = true,   [ARRAY_GEOMETRY_VARIANCE] = true, [ARRAY_COLOUR_MEAN] = true,
     [ARRAY_COLOUR_VARIANCE] = true, [ARRAY_UPDATES] = true,
 };
 
@@ -88,6 +88,16 @@ struct model_arrays model_arrays(const struct model *model)
     return view;
 }
 
+size_t model_peak_bytes(const struct model *model, size_t count)
+{
+    size_t all = count * (sizeof(uint32_t) + sizeof(struct geometry_edit)), largest = 0;
+    for (enum model_array i = 0; i < MODEL_ARRAYS; i++) {
+        all += bytes_of(model, i, count);
+        largest = MAX(largest, bytes_of(model, i, count));
+    }
+    return all + largest;
+}
+
 bool model_download(const struct model *model, enum model_array array, float **host,
                     struct error *err)
 {
@@ -134,13 +144,14 @@ static bool gather_array(struct model *model, enum model_array array, const uint
 bool model_rebuild(struct model *model, const struct model_change *change, struct error *err)
 {
     struct block *sources = NULL, *edits = NULL;
-    bool ok = upload_list(model, change->sources, change->count * sizeof(uint32_t), &sources, err) &&
-              upload_list(model, change->edits, change->edit_count * sizeof *change->edits, &edits,
-                          err);
+    bool ok =
+        upload_list(model, change->sources, change->count * sizeof(uint32_t), &sources, err) &&
+        upload_list(model, change->edits, change->edit_count * sizeof *change->edits, &edits, err);
     for (enum model_array i = 0; ok && i < MODEL_ARRAYS; i++)
         ok = gather_array(model, i, block_data(sources), change->count, err);
     if (ok) {
         model->count = change->count;
+        model->generation++;
         struct edit_args args = {block_data(model->arrays[ARRAY_GEOMETRY]), block_data(edits),
                                  change->edit_count};
         ok = run_now(model, model->site->kernels->edit, &args, sizeof args, err);

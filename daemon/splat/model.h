@@ -11,6 +11,7 @@ struct model {
     struct block *arrays[MODEL_ARRAYS];
     size_t count;
     int sh_degree;
+    uint32_t generation; /* Counts the rebuilds. */
 };
 
 /* The next model, in terms of this one. */
@@ -28,6 +29,9 @@ MUST_CHECK bool model_open(struct model *model, const struct site *site, const s
 void model_close(struct model *model);
 
 struct model_arrays model_arrays(const struct model *model);
+
+/* The most that its arrays take while it is rebuilt to so many Gaussians. */
+size_t model_peak_bytes(const struct model *model, size_t count);
 
 /* Waits for the steps in flight. *host is in the device's layout, and the caller frees it. */
 MUST_CHECK bool model_download(const struct model *model, enum model_array array, float **host,

@@ -24,6 +24,14 @@ void pipeline_close(struct pipeline *p)
     *p = (struct pipeline){0};
 }
 
+size_t pipeline_rough_bytes(size_t gaussians, size_t pixels)
+{
+    /* With the margins by which buffers grow: records and sorting; six images; lists. */
+    const size_t gaussian_bytes = 150, pixel_bytes = 90, pair_bytes = 30;
+    size_t pairs = 4 * gaussians + 2 * pixels;
+    return gaussians * gaussian_bytes + pixels * pixel_bytes + pairs * pair_bytes;
+}
+
 static bool reserve_image(struct pipeline *p, struct buffer *buffer, const struct camera *camera,
                           struct image *out, struct error *err)
 {
@@ -57,13 +65,16 @@ static bool push_on_image(struct pipeline *p, const char *name, op_function *run
 
 /* Leaves the arguments for the backward pass in *view and *blend. */
 static bool push_render(struct pipeline *p, const struct model *model, const struct shot *shot,
-                        struct project_args *view, struct blend_args *blend, struct error *err)
+                        uint32_t view_number, struct project_args *view, struct blend_args *blend,
+                        struct error *err)
 {
     const struct kernels *k = p->site->kernels;
     *view = (struct project_args){model_arrays(model), shot->camera, shot->sh_degree, {0}};
     *blend = (struct blend_args){.workspace = p->workspace,
                                  .min_transmittance = shot->min_transmittance,
                                  .min_alpha = shot->min_alpha};
+    blend->view_number = view_number;
+    blend->generation = model->generation;
     memcpy(blend->background, shot->target.background, sizeof blend->background);
     if (!reserve_screen(p, model->count, &view->screen, err) ||
         !reserve_image(p, &p->image, &shot->camera, &blend->image, err))
@@ -87,8 +98,9 @@ static bool push_loss(struct pipeline *p, const struct shot *shot, const struct 
                              .squared_weight = lesson->squared_weight,
                              .ssim_weight = lesson->ssim_weight,
                              .terms = buffer_data(&p->terms)};
+    struct access compare = {.reads = {shot->photo_variable}, .writes = {p->image_variable}};
     if (!lesson->exposure)
-        return push_on_image(p, "loss", k->loss, &loss, sizeof loss, err);
+        return site_push(p->site, "loss", k->loss, &loss, sizeof loss, compare, err);
 
     if (!reserve_image(p, &p->exposed, &shot->camera, &loss.image, err))
         return false;
@@ -99,7 +111,7 @@ static bool push_loss(struct pipeline *p, const struct shot *shot, const struct 
                                      .gradient = blend->gradient,
                                      .rate = lesson->exposure_rate};
     return push_on_image(p, "exposure", k->expose, &exposure, sizeof exposure, err) &&
-           push_on_image(p, "loss", k->loss, &loss, sizeof loss, err) &&
+           site_push(p->site, "loss", k->loss, &loss, sizeof loss, compare, err) &&
            push_on_image(p, "exposure", k->expose_backward, &exposure, sizeof exposure, err);
 }
 
@@ -107,15 +119,18 @@ bool pipeline_train(struct pipeline *p, const struct model *model, const struct 
                     const struct lesson *lesson, struct error *err)
 {
     const struct kernels *k = p->site->kernels;
-    struct update_args update = {
-        .form = UPDATE_FUSED, .optimiser = lesson->optimiser, .statistics = lesson->statistics};
+    struct update_args update = {.form = UPDATE_FUSED,
+                                 .optimiser = lesson->optimiser,
+                                 .statistics = lesson->statistics,
+                                 .workspace = p->workspace};
     struct blend_args blend;
-    if (!push_render(p, model, shot, &update.view, &blend, err) ||
+    if (!push_render(p, model, shot, lesson->view_number, &update.view, &blend, err) ||
         !reserve_image(p, &p->image_gradient, &shot->camera, &blend.gradient, err))
         return false;
     blend.statistics = lesson->statistics;
     struct access backward = {.writes = {p->image_variable, p->screen_variable}};
-    struct access apply = {.reads = {p->screen_variable}, .writes = {model->variable}};
+    struct access apply = {.reads = {p->screen_variable, p->image_variable},
+                           .writes = {model->variable}};
     return push_loss(p, shot, lesson, &blend, err) &&
            site_push(p->site, "blend_backward", k->blend_backward, &blend, sizeof blend, backward,
                      err) &&
@@ -129,12 +144,21 @@ bool pipeline_fetch_terms(struct pipeline *p, struct loss_terms *host, struct va
     return site_push_download(p->site, host, buffer_data(&p->terms), sizeof *host, access, err);
 }
 
+bool pipeline_count_skipped(struct pipeline *p, size_t *steps, struct error *err)
+{
+    const struct kernels *k = p->site->kernels;
+    if (!scope_wait_variable(p->site->scope, p->image_variable, err))
+        return false;
+    *steps = k->skipped_steps ? k->skipped_steps(p->workspace) : 0;
+    return true;
+}
+
 bool pipeline_score(struct pipeline *p, const struct model *model, const struct shot *shot,
                     struct loss_terms *terms, struct error *err)
 {
     struct project_args view;
     struct blend_args blend;
-    return push_render(p, model, shot, &view, &blend, err) &&
+    return push_render(p, model, shot, 0, &view, &blend, err) &&
            push_loss(p, shot, &(struct lesson){.ssim_weight = 1}, &blend, err) &&
            site_download(p->site, terms, buffer_data(&p->terms), sizeof *terms, p->image_variable,
                          err);

@@ -13,7 +13,8 @@ struct pipeline {
 
 struct shot {
     struct camera camera;
-    struct target target; /* Its background is the render's too. */
+    struct target target;            /* Its background is the render's too. */
+    struct variable *photo_variable; /* Stands for the target's pixels, if an op writes them. */
     int sh_degree;
     float min_transmittance, min_alpha; /* As in blend_args. */
 };
@@ -24,12 +25,16 @@ struct lesson {
     bool statistics;
     struct exposure *exposure; /* On the device; NULL for none. */
     float exposure_rate;
+    uint32_t view_number; /* As in blend_args. */
 };
 
 MUST_CHECK bool pipeline_open(struct pipeline *p, const struct site *site, struct error *err);
 
 /* With no op running. Also accepts a half-open or zeroed pipeline. */
 void pipeline_close(struct pipeline *p);
+
+/* Roughly what it and a GPU's workspace take to train so many Gaussians on so many pixels. */
+size_t pipeline_rough_bytes(size_t gaussians, size_t pixels);
 
 MUST_CHECK bool pipeline_train(struct pipeline *p, const struct model *model,
                                const struct shot *shot, const struct lesson *lesson,
@@ -39,9 +44,13 @@ MUST_CHECK bool pipeline_train(struct pipeline *p, const struct model *model,
 MUST_CHECK bool pipeline_fetch_terms(struct pipeline *p, struct loss_terms *host,
                                      struct variable *arrival, struct error *err);
 
+/* Waits for the steps in flight. See `skipped_steps` in the kernels' table. */
+MUST_CHECK bool pipeline_count_skipped(struct pipeline *p, size_t *steps, struct error *err);
+
 /* Renders a view and waits for its scores. */
 MUST_CHECK bool pipeline_score(struct pipeline *p, const struct model *model,
-                               const struct shot *shot, struct loss_terms *terms, struct error *err);
+                               const struct shot *shot, struct loss_terms *terms,
+                               struct error *err);
 
 /* The last render, in 8 bits. The caller frees out->planes, also after a failure. */
 MUST_CHECK bool pipeline_fetch_image(struct pipeline *p, int width, int height, struct photo *out,

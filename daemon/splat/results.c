@@ -109,7 +109,8 @@ static bool review(struct trainer *t, const char *folder, struct scores *mean, s
                             .sh_degree = t->model.sh_degree,
                             .min_transmittance = VIEWER_MIN_TRANSMITTANCE};
         struct loss_terms terms = {0};
-        ok = pipeline_score(&t->pipeline, &t->model, &shot, &terms, err);
+        ok = photo_store_fetch(&t->photos, views[i], &shot, err) &&
+             pipeline_score(&t->pipeline, &t->model, &shot, &terms, err);
         mean->psnr += -10 * log10(fmax(terms.squared, 1e-10)) / (double)count;
         mean->ssim += terms.ssim / (double)count;
         if (getenv("perview")) fprintf(stderr, "%.1f ", -10 * log10(terms.squared));
@@ -135,12 +136,15 @@ static bool add_score(cJSON *report, const char *name, bool known, double value)
 bool results_write(struct trainer *t, const char *folder, cJSON *report, struct error *err)
 {
     struct scores scores = {0};
-    if (!drop_invisible(t, err) || !write_model(t, folder, err) || !review(t, folder, &scores, err))
+    size_t skipped;
+    if (!pipeline_count_skipped(&t->pipeline, &skipped, err) || !drop_invisible(t, err) ||
+        !write_model(t, folder, err) || !review(t, folder, &scores, err))
         return false;
     const struct dataset *d = &t->dataset;
     if (!cJSON_AddNumberToObject(report, "gaussians", (double)t->model.count) ||
         !cJSON_AddNumberToObject(report, "train_views", (double)d->train_count) ||
         !cJSON_AddNumberToObject(report, "held_out_views", (double)d->held_out_count) ||
+        !cJSON_AddNumberToObject(report, "skipped_steps", (double)skipped) ||
         !add_score(report, "psnr", d->held_out_count, scores.psnr) ||
         !add_score(report, "ssim", d->held_out_count, scores.ssim) ||
         !cJSON_AddStringToObject(report, "kernels", t->site.kernels->name))

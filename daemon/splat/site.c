@@ -17,12 +17,13 @@ bool site_open(struct site *site, const struct job_devices *devices, struct erro
     return kernels_choose(site->device, &site->kernels, err);
 }
 
-bool site_push(const struct site *site, const char *name, op_function *run, const void *args,
-               size_t args_bytes, struct access access, struct error *err)
+static bool push_on_stream(const struct site *site, enum stream_role stream, const char *name,
+                           op_function *run, const void *args, size_t args_bytes,
+                           struct access access, struct error *err)
 {
     struct op op = {.name = name,
                     .device = site->device,
-                    .stream = STREAM_COMPUTE,
+                    .stream = stream,
                     .run = run,
                     .arguments = args,
                     .argument_bytes = args_bytes};
@@ -36,6 +37,12 @@ bool site_push(const struct site *site, const char *name, op_function *run, cons
     if (!scope_wait(site->scope, &first) && first.code != ERR_CANCELLED)
         *err = first;
     return false;
+}
+
+bool site_push(const struct site *site, const char *name, op_function *run, const void *args,
+               size_t args_bytes, struct access access, struct error *err)
+{
+    return push_on_stream(site, STREAM_COMPUTE, name, run, args, args_bytes, access, err);
 }
 
 static bool run_upload(struct stream *stream, const void *args, struct error *err)
@@ -63,6 +70,14 @@ bool site_upload(const struct site *site, void *device_to, const void *host_from
     return site_push(site, "copy", run_upload, &t, sizeof t, (struct access){.writes = {written}},
                      err) &&
            scope_wait_variable(site->scope, written, err);
+}
+
+bool site_prefetch(const struct site *site, void *device_to, const void *host_from, size_t bytes,
+                   struct variable *written, struct error *err)
+{
+    struct transfer t = {device_to, host_from, bytes};
+    return push_on_stream(site, STREAM_COPY, "prefetch", run_upload, &t, sizeof t,
+                          (struct access){.writes = {written}}, err);
 }
 
 bool site_push_download(const struct site *site, void *host_to, const void *device_from,

@@ -31,6 +31,10 @@ MUST_CHECK bool site_upload(const struct site *site, void *device_to, const void
 MUST_CHECK bool site_download(const struct site *site, void *host_to, const void *device_from,
                               size_t bytes, struct variable *read, struct error *err);
 
+/* Uploads on the copy stream. The host memory must last until the op has ended. */
+MUST_CHECK bool site_prefetch(const struct site *site, void *device_to, const void *host_from,
+                              size_t bytes, struct variable *written, struct error *err);
+
 MUST_CHECK bool site_push_download(const struct site *site, void *host_to, const void *device_from,
                                    size_t bytes, struct access access, struct error *err);
 MUST_CHECK bool site_zero(const struct site *site, void *device_to, size_t bytes,

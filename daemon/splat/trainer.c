@@ -42,6 +42,19 @@ bool trainer_prepare(struct trainer *t, const struct job_host *host, struct erro
     return true;
 }
 
+static bool open_photos(struct trainer *t, struct error *err)
+{
+    const struct dataset *d = &t->dataset;
+    size_t most = MAX((size_t)t->run.options->max_gaussians, t->model.count);
+    size_t spare = model_peak_bytes(&t->model, most) + pipeline_rough_bytes(most, (size_t)d->pixels);
+    if (!photo_store_open(&t->photos, &t->site, d, spare, err))
+        return false;
+    if (t->photos.resident && t->photos.resident_count < d->train_count)
+        job_log(t->host, LOG_INFO, "%zu of %zu photographs fit on %s; the others are streamed",
+                t->photos.resident_count, d->train_count, device_name(t->site.device));
+    return true;
+}
+
 bool trainer_open(struct trainer *t, const struct job_devices *devices, struct error *err)
 {
     struct splat_options *options = t->run.options;
@@ -52,7 +65,7 @@ bool trainer_open(struct trainer *t, const struct job_devices *devices, struct e
     t->run.schedule = schedule_by_steps(options->steps);
     if (!site_open(&t->site, devices, err) ||
         !model_open(&t->model, &t->site, &t->seeds, (int)options->sh_degree, err) ||
-        !pipeline_open(&t->pipeline, &t->site, err) ||
+        !pipeline_open(&t->pipeline, &t->site, err) || !open_photos(t, err) ||
         !scope_add_variable(devices->scope, &t->batches[0].arrival, err) ||
         !scope_add_variable(devices->scope, &t->batches[1].arrival, err) ||
         (options->exposure && !exposures_open(&t->exposures, &t->pipeline, t->dataset.train_count, err)))
@@ -146,7 +159,9 @@ bool trainer_step(struct trainer *t, struct error *err)
     struct shot shot = shot_of(t, t->dataset.train[place], &plan);
     if (t->run.options->exposure && !exposures_plan(&t->exposures, place, schedule, &plan.lesson, err))
         return false;
-    if (!pipeline_train(&t->pipeline, &t->model, &shot, &plan.lesson, err) ||
+    plan.lesson.view_number = (uint32_t)place + 1;
+    if (!photo_store_fetch(&t->photos, t->dataset.train[place], &shot, err) ||
+        !pipeline_train(&t->pipeline, &t->model, &shot, &plan.lesson, err) ||
         (++t->steps_in_batch >= t->batch_steps && !end_batch(t, err)))
         return false;
 
@@ -160,6 +175,7 @@ bool trainer_step(struct trainer *t, struct error *err)
 void trainer_close(struct trainer *t)
 {
     exposures_close(&t->exposures);
+    photo_store_close(&t->photos);
     pipeline_close(&t->pipeline);
     model_close(&t->model);
     seeds_close(&t->seeds);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "splat/exposures.h"
+#include "splat/photo_store.h"
 #include "splat/strategy/strategy.h"
 
 /* A batch of steps in flight, and the loss of its last. */
@@ -25,6 +26,7 @@ struct trainer {
     struct site site;
     struct model model;
     struct pipeline pipeline;
+    struct photo_store photos;
     struct exposures exposures;
 
     struct batch batches[2];

@@ -5,6 +5,8 @@
  * and 1. The six constants are a minimax fit. */
 #pragma once
 
+#include <math.h>
+
 #include "splat/kernels/layout.h"
 
 #define LEVEL_FAINTEST 0.215731172f /* Alpha 1/255; fainter counts as zero. */
@@ -12,6 +14,19 @@
 
 /* A record's u and v are standard deviations times this: the root of LEVEL_PER_LOG / 2. */
 #define UV_PER_SIGMA 0.218125910f
+
+/* For a blend's min_alpha. */
+static inline float faintest_level_for(float min_alpha)
+{
+    return LEVEL_FAINTEST + LEVEL_PER_LOG * logf(fmaxf(255 * min_alpha, 1));
+}
+
+/* The u^2 + v^2 within which a record is drawn. A faint one keeps its core, so that it can still
+ * recover. */
+FORMULA real kept_radius_squared(real peak, float faintest_level)
+{
+    return real_max(peak - faintest_level, 0.5f * (peak - LEVEL_FAINTEST));
+}
 
 /* Both passes call this, so that they agree on every threshold. */
 FORMULA real alpha_at(real peak, real u, real v)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-extern const struct kernels kernels_avx512, kernels_avx2, kernels_baseline;
+extern const struct kernels kernels_avx512, kernels_avx2, kernels_baseline, kernels_cuda;
 
 size_t kernels_cpu_variants(const struct kernels *variants[MAX_CPU_VARIANTS])
 {
@@ -23,6 +23,12 @@ size_t kernels_cpu_variants(const struct kernels *variants[MAX_CPU_VARIANTS])
 
 bool kernels_choose(const struct device *device, const struct kernels **out, struct error *err)
 {
+#ifdef GTRAIN_CUDA
+    if (device_type(device) == DEVICE_CUDA) {
+        *out = &kernels_cuda;
+        return true;
+    }
+#endif
     if (device_type(device) != DEVICE_CPU)
         return error_set(err, ERR_DEVICE, "this build has no kernels for %s", device_name(device));
     const struct kernels *variants[MAX_CPU_VARIANTS];

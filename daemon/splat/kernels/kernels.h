@@ -34,6 +34,7 @@ struct blend_args {
     /* With zero, bin is always complete. A training step may number its view, from 1: a GPU then
      * sizes the lists from earlier steps, without waiting, and skips the step if they overflow. */
     uint32_t view_number;
+    uint32_t generation; /* The model's; a GPU waits for the count once after each change. */
 };
 
 /* Means over pixels and channels. */

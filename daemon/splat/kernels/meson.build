@@ -23,9 +23,18 @@ foreach variant, args : cpu_variants
   )
 endforeach
 
+# The simulator in tests/cudasim/ builds these too, also where there is no nvcc.
+cuda_kernel_sources = files(
+  'cuda/bin.cu', 'cuda/blend.cu', 'cuda/blend_backward.cu', 'cuda/exposure.cu', 'cuda/forecast.cu',
+  'cuda/loss.cu', 'cuda/project.cu', 'cuda/rebuild.cu', 'cuda/sort.cu', 'cuda/table.cu',
+  'cuda/update.cu',
+)
+cuda_kernel_objects = have_cuda ? cuda_generator.process(cuda_kernel_sources) : []
+
 kernels_dep = declare_dependency(
   link_with: static_library(
-    'kernels', 'choose.c', link_with: variant_libraries, dependencies: runtime_dep,
+    'kernels', 'choose.c', cuda_kernel_objects,
+    link_with: variant_libraries, dependencies: [runtime_dep, cudart_dep],
   ),
   dependencies: runtime_dep,
 )

@@ -35,6 +35,14 @@ FORMULA real adam_step(const struct adam_pace *pace, real gradient, real *mean, 
     return *mean * pace->correction * real_rough_rsqrt(*variance + ADAM_EPSILON_SQUARED);
 }
 
+/* For the fields after the position. */
+FORMULA float geometry_rate(const struct learning_rates *rates, int field)
+{
+    if (field == FIELD_OPACITY_LOGIT)
+        return rates->opacity_logit;
+    return field < FIELD_ROTATION ? rates->log_scale : rates->rotation;
+}
+
 /* One value that is not finite, or whose square is not, would spoil the moments for good. */
 FORMULA mask gradient_is_sound(const real by_geometry[GEOMETRY_FIELDS], const real by_rgb[3])
 {

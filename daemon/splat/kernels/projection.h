@@ -101,6 +101,13 @@ FORMULA struct vec3 position_of(const real geometry[GEOMETRY_FIELDS])
                      geometry[FIELD_POSITION + 2]);
 }
 
+/* Reads the scale only. */
+FORMULA real longest_axis_of(const real geometry[GEOMETRY_FIELDS])
+{
+    const real *log_scale = geometry + FIELD_LOG_SCALE;
+    return real_exp(real_max(real_max(log_scale[0], log_scale[1]), log_scale[2]));
+}
+
 /* The centre as the camera sees it. */
 struct sighting {
     real depth, inverse_depth;

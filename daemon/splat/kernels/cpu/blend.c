@@ -1,7 +1,5 @@
 /* Blends front to back, a tile a task and a pixel a lane. A pair is drawn only on the cells that
  * its ellipse meets and that are still open. */
-#include <math.h>
-
 #include "splat/kernels/cpu/tile.h"
 
 enum {
@@ -93,9 +91,7 @@ FORMULA void cull_pairs(const struct record *records, const struct pair *pairs,
 
     /* At the height dy, the ellipse spans shear dy +- sqrt(waist - narrowing dy^2), in cells. */
     real per_u = (1.0f / CELL_WIDTH) / first[2], vy = second[0];
-    real shear = -first[3] * per_u, radius_squared = second[1] - faintest;
-    /* A faint record keeps its core, so that it can still recover. */
-    radius_squared = real_max(radius_squared, 0.5f * (second[1] - LEVEL_FAINTEST));
+    real shear = -first[3] * per_u, radius_squared = kept_radius_squared(second[1], faintest);
     real waist = radius_squared * per_u * per_u, narrowing = vy * vy * per_u * per_u;
     real height_squared = radius_squared / (vy * vy);
     real widest_dy = shear * height_squared / real_sqrt(waist + shear * shear * height_squared);
@@ -207,7 +203,7 @@ bool cpu_blend(struct stream *stream, const void *args, struct error *err)
     if (!buffer_reserve(&w->scratch, w->account, stream,
                         2 * b.scratch_pairs * team_size(team) * sizeof(struct pair), err))
         return false;
-    b.faintest_level = LEVEL_FAINTEST + LEVEL_PER_LOG * logf(MAX(255 * b.args.min_alpha, 1));
+    b.faintest_level = faintest_level_for(b.args.min_alpha);
     b.scratch = buffer_data(&w->scratch);
     b.pairs = buffer_data(&w->pairs);
     team_run(team, (size_t)w->tiles_across * w->tiles_down, blend_task, &b);

@@ -16,10 +16,8 @@ FORMULA bool vector_may_show(const float *geometry, const struct camera *camera)
     real fields[GEOMETRY_FIELDS];
     for (int f = 0; f < FIELD_ROTATION; f++)
         fields[f] = field_load(geometry, f);
-    const real *log_scale = fields + FIELD_LOG_SCALE;
-    real longest = real_exp(real_max(real_max(log_scale[0], log_scale[1]), log_scale[2]));
     struct sighting sighting = sighting_of(position_of(fields), camera);
-    return mask_bits(sighting_may_show(&sighting, longest, camera)) != 0;
+    return mask_bits(sighting_may_show(&sighting, longest_axis_of(fields), camera)) != 0;
 }
 
 FORMULA real pack_pixel(real x, real y)

@@ -13,7 +13,6 @@ enum { TASK_BLOCKS = 2 };
 struct updating {
     struct update_args args;
     float log_beta1, log_beta2;
-    float geometry_rates[GEOMETRY_FIELDS];
 };
 
 /* One block of each array, and the vectors in it that have a gradient. */
@@ -188,7 +187,7 @@ static void block_adam(const struct updating *u, const struct block_work *w)
     }
     for (int f = 0; f < GEOMETRY_FIELDS; f++) {
         struct adam_field field = adam_field_of(w, ARRAY_GEOMETRY, w->geometry_gradient, f);
-        real rate = real_all(u->geometry_rates[f]);
+        real rate = real_all(geometry_rate(&o.rates, f));
         for (size_t i = 0; i < vectors; i++)
             adam_vector(field, w->offsets[i], &paces[i],
                         f < FIELD_LOG_SCALE ? position_rates[i] : rate,
@@ -276,9 +275,6 @@ bool cpu_update(struct stream *stream, const void *args, struct error *err)
     const struct optimiser *o = &u.args.optimiser;
     u.log_beta1 = logf(o->beta1);
     u.log_beta2 = logf(o->beta2);
-    for (int f = FIELD_LOG_SCALE; f < FIELD_OPACITY_LOGIT; f++)
-        u.geometry_rates[f] = f < FIELD_ROTATION ? o->rates.log_scale : o->rates.rotation;
-    u.geometry_rates[FIELD_OPACITY_LOGIT] = o->rates.opacity_logit;
     size_t tasks = DIV_UP(block_count(u.args.view.model.count), TASK_BLOCKS);
     team_run(stream_team(stream), tasks, update_task, &u);
     return true;

@@ -1,0 +1,62 @@
+/* Gaussians to screen records, a Gaussian a thread. One that is out of view costs only the read of
+ * its position and scale. */
+#include "splat/kernels/cuda/stages.cuh"
+
+#include "splat/kernels/harmonics.h"
+
+DEVICE float pack_pixel(float x, float y)
+{
+    return __uint_as_float((uint32_t)x | (uint32_t)y << 16);
+}
+
+/* Returns whether it shows. */
+template <int DEGREE> DEVICE bool project_gaussian(const project_args &a, size_t gaussian)
+{
+    column geometry = model_column(a.model, ARRAY_GEOMETRY, gaussian);
+    float fields[GEOMETRY_FIELDS];
+    for (int f = 0; f < FIELD_ROTATION; f++)
+        fields[f] = geometry[f];
+    sighting seen = sighting_of(position_of(fields), &a.camera);
+    if (!sighting_may_show(&seen, longest_axis_of(fields), &a.camera))
+        return false;
+
+    for (int f = FIELD_ROTATION; f < GEOMETRY_FIELDS; f++)
+        fields[f] = geometry[f];
+    shape own = shape_of(fields);
+    footprint f = footprint_of(&own, &seen, fields[FIELD_OPACITY_LOGIT], &a.camera);
+    reach r = reach_of(&f, &seen, &a.camera);
+    if (!r.shows)
+        return false;
+
+    column colour = model_column(a.model, ARRAY_COLOUR, gaussian);
+    float basis[MAX_SH_COEFFICIENTS], rgb[3] = {0.5f, 0.5f, 0.5f};
+    sh_basis(direction_of(position_of(fields), &a.camera).unit, DEGREE, basis);
+#pragma unroll
+    for (int field = 0; field < 3 * sh_coefficients(DEGREE); field++)
+        rgb[field % 3] += basis[field / 3] * colour[field];
+
+    float4 *out = reinterpret_cast<float4 *>(a.screen.records + gaussian);
+    out[0] = make_float4(seen.x, seen.y, f.ux * UV_PER_SIGMA, f.uy * UV_PER_SIGMA);
+    out[1] = make_float4(f.vy * UV_PER_SIGMA, r.peak, pack_pixel(r.left, r.top),
+                         pack_pixel(r.right, r.bottom));
+    out[2] = make_float4(fmaxf(rgb[0], 0.0f), fmaxf(rgb[1], 0.0f), fmaxf(rgb[2], 0.0f), seen.depth);
+    return fabsf(rgb[0] + rgb[1] + rgb[2]) < 1e30f;
+}
+
+template <int DEGREE>
+static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) project(project_args a)
+{
+    size_t gaussian = thread_index();
+    bool shows = gaussian < a.model.count && project_gaussian<DEGREE>(a, gaussian);
+    uint32_t bits = __ballot_sync(ALL_LANES, shows);
+    if (lane_index() == 0)
+        visible_word(a.screen, gaussian) = bits;
+}
+
+bool cuda_project(struct stream *stream, const void *args, struct error *err)
+{
+    const project_args &a = *static_cast<const project_args *>(args);
+    void (*const by_degree[])(project_args) = {project<0>, project<1>, project<2>, project<3>};
+    return launch(stream, "project", by_degree[a.sh_degree],
+                  grid_over(a.model.count, BLOCK_GAUSSIANS), BLOCK_GAUSSIANS, a, err);
+}
