@@ -35,8 +35,8 @@ void cudasim_inject(enum cudasim_point point, long spared, cudaError_t status);
 const char *cudasim_fault(void);
 
 struct cudasim_counts {
-    long launches, allocations; /* So far. */
-    long live_objects;          /* Allocations, streams and events. */
+    long launches, allocations, waits; /* So far. Asking whether work has ended is no wait. */
+    long live_objects;                 /* Allocations, streams and events. */
 };
 
 struct cudasim_counts cudasim_counts(void);

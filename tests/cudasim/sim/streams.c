@@ -81,7 +81,13 @@ static cudaError_t query(const struct clock *clock, int device)
     return cudaErrorNotReady;
 }
 
-void sim_finish_stream(cudaStream_t stream) { finish(&stream->clock, stream->device); }
+static cudaError_t wait_for(const struct clock *clock, int device)
+{
+    sim.counts.waits++;
+    return finish(clock, device);
+}
+
+void sim_finish_stream(cudaStream_t stream) { wait_for(&stream->clock, stream->device); }
 
 void sim_finish_device(int device)
 {
@@ -147,7 +153,7 @@ cudaError_t cudaStreamQuery(cudaStream_t stream)
 cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 {
     sim_lock();
-    return sim_unlock(finish(&stream->clock, stream->device));
+    return sim_unlock(wait_for(&stream->clock, stream->device));
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags)
@@ -199,5 +205,5 @@ cudaError_t cudaEventQuery(cudaEvent_t event)
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
 {
     sim_lock();
-    return sim_unlock(finish(&event->clock, event->device));
+    return sim_unlock(wait_for(&event->clock, event->device));
 }
