@@ -24,6 +24,8 @@ static bool add_slot(struct photo_store *store, struct photo_slot *slot, size_t 
 static size_t bytes_for_photos(const struct site *site, size_t spare_bytes)
 {
     struct device_memory memory = device_memory(site->device);
+    if (spare_bytes > memory.limit_bytes) /* A cap that is out of reach says nothing of the need. */
+        return memory.limit_bytes / 16;
     size_t taken = memory.used_bytes + spare_bytes;
     return (MAX(memory.limit_bytes, taken) - taken) / 4 * 3;
 }

@@ -59,3 +59,14 @@ foreach name : ['device', 'discovery', 'faults']
     protocol: 'tap', suite: 'cudasim', timeout: 120,
   )
 endforeach
+
+foreach name : ['kernels', 'steps', 'training']
+  test(
+    name,
+    executable(
+      name + '_test', name + '_test.c',
+      dependencies: [cudasim_kernels_dep, splat_dep, selftest_dep, demo_dep, harness_dep],
+    ),
+    protocol: 'tap', suite: 'cudasim', timeout: 600,
+  )
+endforeach

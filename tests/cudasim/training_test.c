@@ -1,0 +1,119 @@
+/* Whole jobs on a simulated GPU, beside the same jobs on the CPU device. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "client/ctl/demo/demo_scene.h"
+#include "splat/results.h"
+#include "tests/cudasim/station.h"
+
+enum { WIDTH = 64, HEIGHT = 48, VIEWS = 16 };
+
+#define AGREEMENT_DB 0.2
+
+struct outcome {
+    double psnr, skipped_steps;
+    size_t seeds, gaussians, resident_photos, passed_photos;
+    uint32_t rebuilds;
+};
+
+static void on_log(void *context, enum log_level level, const char *line)
+{
+    (void)context, (void)level, (void)line;
+}
+
+static bool train(struct trainer *trainer, struct station *s, const char *folder,
+                  struct outcome *out, struct error *err)
+{
+    bool ok = trainer_open(trainer, &s->devices, err);
+    out->seeds = trainer->model.count;
+    while (ok && !schedule_is_over(&trainer->run.schedule))
+        ok = trainer_step(trainer, err);
+    out->gaussians = trainer->model.count;
+    out->rebuilds = trainer->model.generation;
+    out->resident_photos = trainer->photos.resident_count;
+    out->passed_photos = trainer->photos.passed_count;
+    cJSON *report = cJSON_CreateObject();
+    ok = ok && results_write(trainer, folder, report, err);
+    out->psnr = cJSON_GetNumberValue(cJSON_GetObjectItem(report, "psnr"));
+    out->skipped_steps = cJSON_GetNumberValue(cJSON_GetObjectItem(report, "skipped_steps"));
+    cJSON_Delete(report);
+    return ok;
+}
+
+/* Trains on the scene in the test's folder. The options are JSON. */
+static struct outcome run_job(struct test *t, struct device_settings settings, const char *asked)
+{
+    struct splat_options options;
+    atomic_bool cancelled = false;
+    struct job_host host = {test_folder(t), &options, &cancelled, on_log, NULL};
+    struct trainer trainer = {0};
+    struct outcome outcome = {.psnr = NAN};
+    struct station s;
+    struct error err;
+    cJSON *json = cJSON_Parse(asked);
+    bool ok = station_open(&s, settings, &err) &&
+              options_from_json(&splat_option_table, json, &options, &err) &&
+              trainer_prepare(&trainer, &host, &err) &&
+              train(&trainer, &s, test_folder(t), &outcome, &err);
+    CHECK_THAT(t, ok, "%s: %s", settings.names, err.text);
+    cJSON_Delete(json);
+    station_stop(&s);
+    trainer_close(&trainer);
+    station_close(t, &s);
+    return outcome;
+}
+
+static struct outcome expect_agreement(struct test *t, size_t gpu_limit, const char *asked)
+{
+    struct outcome cpu = run_job(t, (struct device_settings){.names = "cpu:0"}, asked);
+    struct outcome gpu =
+        run_job(t, (struct device_settings){.names = "cuda:0", .memory_limit = gpu_limit}, asked);
+    printf("# %.3f dB with %zu Gaussians; on the CPU, %.3f dB with %zu\n", gpu.psnr, gpu.gaussians,
+           cpu.psnr, cpu.gaussians);
+    CHECK(t, fabs(gpu.psnr - cpu.psnr) <= AGREEMENT_DB);
+    CHECK(t, gpu.skipped_steps == 0 && cpu.skipped_steps == 0);
+    CHECK(t, cpu.resident_photos == 0 && cpu.passed_photos == 0);
+    return gpu;
+}
+
+static bool write_scene(struct test *t, int width, int height, int views)
+{
+    struct error err;
+    bool ok = demo_scene_write(test_folder(t), width, height, views, &err);
+    CHECK_THAT(t, ok, "%s", err.text);
+    return ok;
+}
+
+TEST(the_default_recipe_ends_where_the_cpu_does)
+{
+    REQUIRE(t, write_scene(t, WIDTH, HEIGHT, VIEWS));
+    struct outcome gpu = expect_agreement(
+        t, 0, "{\"steps\": 200, \"holdout\": 4, \"max_gaussians\": 800, \"sh_degree\": 1}");
+    CHECK(t, gpu.psnr > 14);
+    CHECK(t, gpu.rebuilds > 0 && gpu.gaussians > gpu.seeds);
+    CHECK(t, gpu.resident_photos == 12 && gpu.passed_photos == 0);
+}
+
+TEST(the_options_end_where_the_cpu_does)
+{
+    REQUIRE(t, write_scene(t, WIDTH, HEIGHT, 8));
+    expect_agreement(t, 0,
+                     "{\"steps\": 40, \"holdout\": 4, \"max_gaussians\": 300, \"sh_degree\": 3,"
+                     " \"antialias\": true, \"exposure\": true, \"background\": \"random\"}");
+}
+
+/* The papers first refine at step 600. */
+static void expect_strategy(struct test *t, const char *strategy)
+{
+    char asked[128];
+    snprintf(asked, sizeof asked,
+             "{\"strategy\": \"%s\", \"steps\": 610, \"holdout\": 4, \"max_gaussians\": 100,"
+             " \"sh_degree\": 0}",
+             strategy);
+    REQUIRE(t, write_scene(t, 16, 12, VIEWS));
+    CHECK(t, expect_agreement(t, 0, asked).rebuilds > 0);
+}
+
+TEST(the_classic_strategy_ends_where_the_cpu_does) { expect_strategy(t, "classic"); }
+TEST(the_mcmc_strategy_ends_where_the_cpu_does) { expect_strategy(t, "mcmc"); }
