@@ -25,6 +25,7 @@ static void choose(const struct dataset *dataset, enum device_type device, struc
 static void plan_step(const struct run *run, struct step_plan *plan)
 {
     paper_plan_step(run, plan);
+    plan->lesson.statistics = true; /* The export drops Gaussians that have no blend weight. */
     struct optimiser *o = &plan->lesson.optimiser;
     struct random random = draw_for((uint64_t)run->options->seed, DRAW_STEP, run->schedule.step);
     o->opacity_penalty = PENALTY / (float)MAX(run->gaussians, 1);
