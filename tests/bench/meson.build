@@ -1,0 +1,1 @@
+executable('kernel_bench', 'kernel_bench.c', dependencies: [selftest_dep, kernels_dep])

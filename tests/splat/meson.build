@@ -1,8 +1,44 @@
 kernel_test_deps = [harness_dep, selftest_dep, kernels_dep]
+trainer_test_deps = [harness_dep, splat_dep]
 
-foreach name : ['kernels']
-  test(
-    name, executable(name + '_test', name + '_test.c', dependencies: kernel_test_deps),
-    protocol: 'tap', suite: 'splat', timeout: 120,
+splat_tests = {
+  'dataset': executable(
+    'dataset_test', 'dataset_test.c',
+    link_with: scene_fixture, dependencies: trainer_test_deps + scene_test_deps,
+  ),
+  'host': executable('host_test', 'host_test.c', dependencies: trainer_test_deps),
+  'steady': executable(
+    'steady_test', 'steady_test.c',
+    link_args: '-Wl,--wrap=block_alloc', dependencies: [trainer_test_deps, demo_dep],
+  ),
+  'strategy': executable(
+    'strategy_test', 'strategy_test.c', 'tagged.c', dependencies: trainer_test_deps,
+  ),
+}
+foreach name : ['kernels', 'reference', 'selftest', 'threads']
+  splat_tests += {name: executable(name + '_test', name + '_test.c', dependencies: kernel_test_deps)}
+endforeach
+
+# Users run the AVX-512 variant, which few build machines can. Emulated vectors are slow to compile,
+# so this is hardly optimised, and left out under ThreadSanitizer, where it would show nothing new.
+if (host_machine.cpu_family() == 'x86_64' and 'thread' not in get_option('b_sanitize')
+    and cc.has_header('simde/x86/avx512.h'))
+  emulated_kernels = static_library(
+    'kernels_avx512_emulated', cpu_kernel_sources,
+    c_args: cpu_kernel_args + [
+      '-DEMULATED_AVX512', '-DVARIANT=avx512_emulated', '-fno-inline',
+      '-include', meson.current_source_dir() / 'emulated_avx512.h',
+    ],
+    override_options: ['optimization=1', 'debug=false'], dependencies: runtime_dep,
   )
+  splat_tests += {
+    'emulated_avx512': executable(
+      'emulated_avx512_test', 'kernels_test.c', c_args: '-DEMULATED_AVX512',
+      link_with: emulated_kernels, dependencies: [harness_dep, selftest_dep],
+    ),
+  }
+endif
+
+foreach name, program : splat_tests
+  test(name, program, protocol: 'tap', suite: 'splat', timeout: 120)
 endforeach

@@ -23,6 +23,7 @@ static void judge_step(struct trial *t, const struct loss_terms *got,
         struct exact_gaussian gradient = trial_gradient(t, i);
         for (int f = 0; f < EXACT_FIELDS; f++) {
             double exact = want->gradients[i].fields[f];
+            rig_digest(t->rig, gradient.fields[f]);
             error.fields[f] += pow(gradient.fields[f] - exact, 2);
             length.fields[f] += exact * exact;
         }

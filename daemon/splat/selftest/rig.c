@@ -158,11 +158,16 @@ static char *note_error(struct rig *rig, struct label label, double share)
            snprintf(rig->verdict.message, sizeof rig->verdict.message, "%s%s", rig->context, text);
 }
 
-void rig_compare(struct rig *rig, struct label label, double got, double want, double tolerance)
+void rig_digest(struct rig *rig, double got)
 {
     uint64_t bits;
     memcpy(&bits, &got, sizeof bits);
     rig->verdict.digest = random_next(&(struct random){rig->verdict.digest ^ bits});
+}
+
+void rig_compare(struct rig *rig, struct label label, double got, double want, double tolerance)
+{
+    rig_digest(rig, got);
     if (got == want || (isnan(got) && isnan(want)))
         return;
     double share = fabs(got - want) / tolerance;

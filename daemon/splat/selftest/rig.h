@@ -61,6 +61,8 @@ struct label {
 
 #define LABEL(...) ((struct label){.format = __VA_ARGS__})
 
+void rig_digest(struct rig *rig, double got); /* For a value that is not compared by itself. */
+
 /* A NaN fails, unless NaN is wanted. */
 void rig_compare(struct rig *rig, struct label label, double got, double want, double tolerance);
 
