@@ -1,4 +1,5 @@
-/* The simulator's own tests: it must catch each planted fault, and pass the same code without it. */
+/* The simulator's own tests: it must catch each planted fault, and pass the same code without it.
+ */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,8 +65,9 @@ static void follow(struct bench *b)
 static void expect(struct test *t, struct bench *b, const char *fault)
 {
     cudaError_t status = bench_close(b);
-    CHECK_THAT(t, fault ? status != cudaSuccess && strstr(cudasim_fault(), fault) : status == cudaSuccess,
-               "wanted '%s', got %s: '%s'", fault ? fault : "", cudaGetErrorName(status), cudasim_fault());
+    CHECK_THAT(
+        t, fault ? status != cudaSuccess && strstr(cudasim_fault(), fault) : status == cudaSuccess,
+        "wanted '%s', got %s: '%s'", fault ? fault : "", cudaGetErrorName(status), cudasim_fault());
 }
 
 static unsigned right_result(enum planted_kernel kernel, unsigned i)
@@ -85,7 +87,8 @@ static unsigned right_result(enum planted_kernel kernel, unsigned i)
     case PLANTED_COUNT_ODD:
         return N / 2;
     case PLANTED_WARP_MIX:
-        return lane >= 16 ? 0 : (i % 8 ? i - 1 : i) | (i % 8 < 6 ? i + 2 : i) << 8 | 7 << 16 | 32 << 24;
+        return lane >= 16 ? 0
+                          : (i % 8 ? i - 1 : i) | (i % 8 < 6 ? i + 2 : i) << 8 | 7 << 16 | 32 << 24;
     default:
         return i;
     }
@@ -119,9 +122,15 @@ TEST(a_wrong_shuffle_mask_is_caught)
     try_kernel(t, PLANTED_FIRST_LANE, "reads lane 0");
 }
 
-TEST(an_out_of_bounds_write_is_caught) { try_kernel(t, PLANTED_COPY, "write of 4 bytes is out of bounds"); }
+TEST(an_out_of_bounds_write_is_caught)
+{
+    try_kernel(t, PLANTED_COPY, "write of 4 bytes is out of bounds");
+}
 TEST(a_misaligned_vector_is_caught) { try_kernel(t, PLANTED_VECTORS, "misaligned"); }
-TEST(votes_shuffles_and_atomics_work_after_threads_have_left) { try_kernel(t, PLANTED_WARP_MIX, NULL); }
+TEST(votes_shuffles_and_atomics_work_after_threads_have_left)
+{
+    try_kernel(t, PLANTED_WARP_MIX, NULL);
+}
 
 TEST(a_read_of_fresh_memory_is_caught)
 {
@@ -167,8 +176,10 @@ TEST(a_host_read_of_device_memory_ends_the_process)
         _exit((int)*(volatile unsigned *)b.in);
     }
     close(ends[1]);
-    CHECK(t, read(ends[0], said, sizeof said - 1) > 0 && strstr(said, "host touches device memory"));
-    CHECK(t, waitpid(child, &status, 0) == child && WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+    CHECK(t,
+          read(ends[0], said, sizeof said - 1) > 0 && strstr(said, "host touches device memory"));
+    CHECK(t, waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
+                 WTERMSIG(status) == SIGSEGV);
     close(ends[0]);
     expect(t, &b, NULL);
 }
@@ -220,13 +231,14 @@ TEST(pinned_memory_is_read_as_late_as_can_be)
 
 TEST(an_illegal_launch_shape_is_refused_and_leaves_the_device_usable)
 {
-    const uint3 shapes[][2] = {{{0, 1, 1}, ROW}, {{1, 65536, 1}, ROW}, {ONE, {1025, 1, 1}},
-                               {ONE, {64, 32, 1}}, {ONE, {1, 1, 65}}, {ONE, {0, 1, 1}}};
+    const uint3 shapes[][2] = {{{0, 1, 1}, ROW},   {{1, 65536, 1}, ROW}, {ONE, {1025, 1, 1}},
+                               {ONE, {64, 32, 1}}, {ONE, {1, 1, 65}},    {ONE, {0, 1, 1}}};
     struct bench b;
     bench_open(&b);
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         struct planted_args args = {b.out, b.in, false};
-        CHECK(t, planted_launch(PLANTED_COPY, args, shapes[i][0], shapes[i][1], b.second) == cudaErrorInvalidConfiguration);
+        CHECK(t, planted_launch(PLANTED_COPY, args, shapes[i][0], shapes[i][1], b.second) ==
+                     cudaErrorInvalidConfiguration);
         CHECK(t, cudaGetLastError() == cudaErrorInvalidConfiguration);
     }
     copy(b.out, b.in, b.second);
@@ -244,7 +256,8 @@ TEST(the_sort_is_stable_on_its_bits_and_wants_scratch_and_room)
         struct bench b;
         size_t bytes = 0;
         bench_open(&b);
-        struct planted_cub_args args = {NULL, &bytes, {b.in, in_place ? b.in : b.middle}, {b.in, b.out}, N, 1, 2};
+        struct planted_cub_args args = {
+            NULL, &bytes, {b.in, in_place ? b.in : b.middle}, {b.in, b.out}, N, 1, 2};
         CHECK(t, planted_sort(args, b.second) == cudaSuccess && cudasim_counts().launches == 0);
         cudaMalloc(&args.scratch, bytes--);
         CHECK(t, planted_sort(args, b.second) == cudaErrorInvalidValue);

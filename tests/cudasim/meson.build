@@ -42,7 +42,7 @@ cudasim_kernels_dep = declare_dependency(
   link_whole: static_library(
     'cudasim_kernels',
     '../../daemon/splat/kernels/choose.c',
-    is_variable('cuda_kernel_sources') ? as_cpp.process(get_variable('cuda_kernel_sources')) : [],
+    as_cpp.process(cuda_kernel_sources),
     cpp_args: cudasim_cpp_args, dependencies: [cudasim_headers, proto_dep],
   ),
   dependencies: [cudasim_dep, kernels_dep],

@@ -5,10 +5,7 @@
 
 static constexpr unsigned ALL = ~0u, LAST = PLANTED_THREADS - 1;
 
-static __global__ void copy(planted_args a)
-{
-    a.out[threadIdx.x + a.faulty] = a.in[threadIdx.x];
-}
+static __global__ void copy(planted_args a) { a.out[threadIdx.x + a.faulty] = a.in[threadIdx.x]; }
 
 static __global__ void reverse(planted_args a)
 {
@@ -83,7 +80,8 @@ static __global__ void count_odd(planted_args a)
 static __global__ void vectors(planted_args a)
 {
     if (threadIdx.x < PLANTED_THREADS / 4)
-        reinterpret_cast<uint4 *>(a.out)[threadIdx.x] = reinterpret_cast<const uint4 *>(a.in + a.faulty)[threadIdx.x];
+        reinterpret_cast<uint4 *>(a.out)[threadIdx.x] =
+            reinterpret_cast<const uint4 *>(a.in + a.faulty)[threadIdx.x];
 }
 
 static __global__ void warp_mix(planted_args a)
@@ -106,8 +104,9 @@ static __global__ void warp_mix(planted_args a)
 cudaError_t planted_launch(planted_kernel kernel, planted_args args, uint3 grid, uint3 block,
                            cudaStream_t stream)
 {
-    void (*const kernels[])(planted_args) = {copy, reverse, two_rounds, swap_pairs, half_sums,
-                                             warp_sums, first_lane, count_odd, vectors, warp_mix};
+    void (*const kernels[])(planted_args) = {copy,      reverse,   two_rounds, swap_pairs,
+                                             half_sums, warp_sums, first_lane, count_odd,
+                                             vectors,   warp_mix};
     void *arguments[] = {&args};
     return cudaLaunchKernel(kernels[kernel], dim3(grid.x, grid.y, grid.z),
                             dim3(block.x, block.y, block.z), arguments, 0, stream);
@@ -115,12 +114,15 @@ cudaError_t planted_launch(planted_kernel kernel, planted_args args, uint3 grid,
 
 cudaError_t planted_sort(planted_cub_args a, cudaStream_t stream)
 {
-    return cub::DeviceRadixSort::SortPairs(a.scratch, *a.scratch_bytes, a.keys[0], a.keys[1], a.values[0],
-                                           a.values[1], a.count, a.begin_bit, a.end_bit, stream);
+    return cub::DeviceRadixSort::SortPairs(a.scratch, *a.scratch_bytes, a.keys[0], a.keys[1],
+                                           a.values[0], a.values[1], a.count, a.begin_bit,
+                                           a.end_bit, stream);
 }
 
 cudaError_t planted_scan(planted_cub_args a, bool inclusive, cudaStream_t stream)
 {
-    return inclusive ? cub::DeviceScan::InclusiveSum(a.scratch, *a.scratch_bytes, a.keys[0], a.keys[1], a.count, stream)
-                     : cub::DeviceScan::ExclusiveSum(a.scratch, *a.scratch_bytes, a.keys[0], a.keys[1], a.count, stream);
+    return inclusive ? cub::DeviceScan::InclusiveSum(a.scratch, *a.scratch_bytes, a.keys[0],
+                                                     a.keys[1], a.count, stream)
+                     : cub::DeviceScan::ExclusiveSum(a.scratch, *a.scratch_bytes, a.keys[0],
+                                                     a.keys[1], a.count, stream);
 }

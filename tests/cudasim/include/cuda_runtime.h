@@ -29,8 +29,12 @@ cudaError_t cudaLaunchKernel(void (*kernel)(Arguments), dim3 grid, dim3 block, v
         [](void (*erased)(), const void *copy) {
             reinterpret_cast<void (*)(Arguments)>(erased)(*static_cast<const Arguments *>(copy));
         },
-        reinterpret_cast<void (*)()>(kernel), arguments[0], sizeof(Arguments),
-        {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes,
+        reinterpret_cast<void (*)()>(kernel),
+        arguments[0],
+        sizeof(Arguments),
+        {grid.x, grid.y, grid.z},
+        {block.x, block.y, block.z},
+        shared_bytes,
     };
     return cudasim_launch(&launch, stream);
 }

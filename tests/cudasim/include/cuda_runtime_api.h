@@ -12,29 +12,29 @@ extern "C" {
 
 #define CUDART_VERSION 13000
 
-#define CUDASIM_ERRORS(X) \
-    X(cudaSuccess, 0, "no error") \
-    X(cudaErrorInvalidValue, 1, "invalid argument") \
-    X(cudaErrorMemoryAllocation, 2, "out of memory") \
-    X(cudaErrorInvalidConfiguration, 9, "invalid launch shape") \
-    X(cudaErrorStubLibrary, 34, "the driver is a stub") \
-    X(cudaErrorInsufficientDriver, 35, "the driver is too old") \
-    X(cudaErrorDevicesUnavailable, 46, "the device is busy") \
-    X(cudaErrorInvalidDeviceFunction, 98, "invalid kernel") \
-    X(cudaErrorNoDevice, 100, "no device") \
-    X(cudaErrorInvalidDevice, 101, "invalid device number") \
-    X(cudaErrorNoKernelImageForDevice, 209, "no code for this device") \
-    X(cudaErrorECCUncorrectable, 214, "memory is corrupt") \
-    X(cudaErrorJitCompilerNotFound, 221, "no PTX compiler") \
-    X(cudaErrorUnsupportedPtxVersion, 222, "the PTX is too new") \
-    X(cudaErrorJitCompilationDisabled, 223, "the PTX compiler is off") \
-    X(cudaErrorInvalidResourceHandle, 400, "invalid stream or event") \
-    X(cudaErrorNotReady, 600, "not ready") \
-    X(cudaErrorIllegalAddress, 700, "illegal memory access") \
-    X(cudaErrorLaunchOutOfResources, 701, "too many registers") \
-    X(cudaErrorMisalignedAddress, 716, "misaligned address") \
-    X(cudaErrorLaunchFailure, 719, "a kernel failed") \
-    X(cudaErrorSystemDriverMismatch, 803, "the driver's parts do not match") \
+#define CUDASIM_ERRORS(X)                                                                          \
+    X(cudaSuccess, 0, "no error")                                                                  \
+    X(cudaErrorInvalidValue, 1, "invalid argument")                                                \
+    X(cudaErrorMemoryAllocation, 2, "out of memory")                                               \
+    X(cudaErrorInvalidConfiguration, 9, "invalid launch shape")                                    \
+    X(cudaErrorStubLibrary, 34, "the driver is a stub")                                            \
+    X(cudaErrorInsufficientDriver, 35, "the driver is too old")                                    \
+    X(cudaErrorDevicesUnavailable, 46, "the device is busy")                                       \
+    X(cudaErrorInvalidDeviceFunction, 98, "invalid kernel")                                        \
+    X(cudaErrorNoDevice, 100, "no device")                                                         \
+    X(cudaErrorInvalidDevice, 101, "invalid device number")                                        \
+    X(cudaErrorNoKernelImageForDevice, 209, "no code for this device")                             \
+    X(cudaErrorECCUncorrectable, 214, "memory is corrupt")                                         \
+    X(cudaErrorJitCompilerNotFound, 221, "no PTX compiler")                                        \
+    X(cudaErrorUnsupportedPtxVersion, 222, "the PTX is too new")                                   \
+    X(cudaErrorJitCompilationDisabled, 223, "the PTX compiler is off")                             \
+    X(cudaErrorInvalidResourceHandle, 400, "invalid stream or event")                              \
+    X(cudaErrorNotReady, 600, "not ready")                                                         \
+    X(cudaErrorIllegalAddress, 700, "illegal memory access")                                       \
+    X(cudaErrorLaunchOutOfResources, 701, "too many registers")                                    \
+    X(cudaErrorMisalignedAddress, 716, "misaligned address")                                       \
+    X(cudaErrorLaunchFailure, 719, "a kernel failed")                                              \
+    X(cudaErrorSystemDriverMismatch, 803, "the driver's parts do not match")                       \
     X(cudaErrorUnknown, 999, "unknown error")
 
 #define CUDASIM_ENUMERATOR(name, number, text) name = (number),
@@ -84,7 +84,8 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *out, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamQuery(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
-cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags CUDASIM_DEFAULT(0));
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
+                                unsigned flags CUDASIM_DEFAULT(0));
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *out, unsigned flags);
 cudaError_t cudaEventDestroy(cudaEvent_t event);

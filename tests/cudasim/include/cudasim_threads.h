@@ -48,37 +48,42 @@ template <typename T> inline T __shfl_sync(unsigned mask, T value, int lane, int
 {
     static_assert(std::is_arithmetic_v<T>);
     int source = (cudasim_lane() & -width) | (lane & (width - 1));
-    return cudasim_bits<T>(cudasim_warp(CUDASIM_SHUFFLE, mask, cudasim_bits<uint64_t>(value), source));
+    return cudasim_bits<T>(
+        cudasim_warp(CUDASIM_SHUFFLE, mask, cudasim_bits<uint64_t>(value), source));
 }
 
-template <typename T> inline T __shfl_up_sync(unsigned mask, T value, unsigned delta, int width = warpSize)
+template <typename T>
+inline T __shfl_up_sync(unsigned mask, T value, unsigned delta, int width = warpSize)
 {
     unsigned lane = cudasim_lane() & (width - 1);
     return __shfl_sync(mask, value, lane >= delta ? lane - delta : lane, width);
 }
 
-template <typename T> inline T __shfl_down_sync(unsigned mask, T value, unsigned delta, int width = warpSize)
+template <typename T>
+inline T __shfl_down_sync(unsigned mask, T value, unsigned delta, int width = warpSize)
 {
     unsigned lane = cudasim_lane() & (width - 1);
     return __shfl_sync(mask, value, lane + delta < unsigned(width) ? lane + delta : lane, width);
 }
 
 /* A lane may read an earlier group of `width` lanes, but not a later one. */
-template <typename T> inline T __shfl_xor_sync(unsigned mask, T value, int flipped, int width = warpSize)
+template <typename T>
+inline T __shfl_xor_sync(unsigned mask, T value, int flipped, int width = warpSize)
 {
     int lane = cudasim_lane(), source = lane ^ flipped;
     return __shfl_sync(mask, value, source > (lane | (width - 1)) ? lane : source);
 }
 
 /* Threads switch only at barriers and warp operations, so a plain update is atomic. */
-#define CUDASIM_ATOMIC(name, result) \
-    template <typename T> \
-    __attribute__((no_sanitize("thread"), noinline)) T name(T *address, std::common_type_t<T> value) \
-    { \
-        cudasim_atomic(address, sizeof(T)); \
-        T old = *address; \
-        *address = (result); \
-        return old; \
+#define CUDASIM_ATOMIC(name, result)                                                               \
+    template <typename T>                                                                          \
+    __attribute__((no_sanitize("thread"), noinline)) T name(T *address,                            \
+                                                            std::common_type_t<T> value)           \
+    {                                                                                              \
+        cudasim_atomic(address, sizeof(T));                                                        \
+        T old = *address;                                                                          \
+        *address = (result);                                                                       \
+        return old;                                                                                \
     }
 
 CUDASIM_ATOMIC(atomicAdd, old + value)
@@ -92,7 +97,8 @@ CUDASIM_ATOMIC(atomicXor, old ^ value)
 CUDASIM_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
 
 template <typename T>
-__attribute__((no_sanitize("thread"), noinline)) T atomicCAS(T *address, std::common_type_t<T> expected, std::common_type_t<T> value)
+__attribute__((no_sanitize("thread"), noinline)) T
+atomicCAS(T *address, std::common_type_t<T> expected, std::common_type_t<T> value)
 {
     cudasim_atomic(address, sizeof(T));
     T old = *address;

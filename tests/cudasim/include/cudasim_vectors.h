@@ -3,10 +3,10 @@
 
 #include "cuda_runtime_api.h"
 
-#define CUDASIM_VECTORS(name, type) \
-    struct alignas(2 * sizeof(type)) name##2 { type x, y; }; \
-    struct alignas(sizeof(type) < 4 ? 4 * sizeof(type) : 16) name##4 { type x, y, z, w; }; \
-    inline name##2 make_##name##2(type x, type y) { return {x, y}; } \
+#define CUDASIM_VECTORS(name, type)                                                                \
+    struct alignas(2 * sizeof(type)) name##2 { type x, y; };                                       \
+    struct alignas(sizeof(type) < 4 ? 4 * sizeof(type) : 16) name##4 { type x, y, z, w; };         \
+    inline name##2 make_##name##2(type x, type y) { return {x, y}; }                               \
     inline name##4 make_##name##4(type x, type y, type z, type w) { return {x, y, z, w}; }
 
 CUDASIM_VECTORS(uchar, unsigned char)

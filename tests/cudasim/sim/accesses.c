@@ -31,7 +31,8 @@ static void note_among(struct moment *latest, struct moment now)
 {
     if (races(*latest, now)) {
         bool same_warp = (latest->thread & THREAD_BITS) / WARP_LANES == now.thread / WARP_LANES;
-        now.thread |= (latest->thread & SEVERAL_WARPS) | (same_warp ? SEVERAL_LANES : SEVERAL_WARPS);
+        now.thread |=
+            (latest->thread & SEVERAL_WARPS) | (same_warp ? SEVERAL_LANES : SEVERAL_WARPS);
     }
     *latest = now;
 }
@@ -40,8 +41,8 @@ static void check_order(const char *what, struct moment then, const char *earlie
 {
     if (races(then, sim_thread->now))
         sim_fault(cudaErrorLaunchFailure,
-                  "%s shared memory races with %s by thread %u: a barrier is missing", what, earlier,
-                  then.thread & THREAD_BITS);
+                  "%s shared memory races with %s by thread %u: a barrier is missing", what,
+                  earlier, then.thread & THREAD_BITS);
 }
 
 static void read_shared(struct shared_byte *byte, size_t bytes, bool atomic)
@@ -50,11 +51,14 @@ static void read_shared(struct shared_byte *byte, size_t bytes, bool atomic)
     for (size_t i = 0; i < bytes; i += 4) {
         fresh &= byte[i].written.phase < sim_thread->block_phase;
         check_order("a read of", byte[i].written, "a write");
-        check_order("a read of", atomic ? byte[i].read : byte[i].updated, atomic ? "a read" : "an atomic");
+        check_order("a read of", atomic ? byte[i].read : byte[i].updated,
+                    atomic ? "a read" : "an atomic");
         note_among(atomic ? &byte[i].updated : &byte[i].read, sim_thread->now);
     }
     if (fresh)
-        sim_fault(cudaErrorLaunchFailure, "a read of shared memory that its block has not yet written: is a barrier missing?");
+        sim_fault(
+            cudaErrorLaunchFailure,
+            "a read of shared memory that its block has not yet written: is a barrier missing?");
 }
 
 static void write_shared(struct shared_byte *byte, size_t bytes)
@@ -80,10 +84,12 @@ static struct shared_byte *find_shared(const void *address)
 
 static bool is_constant(const void *address)
 {
-    return (uintptr_t)address >= (uintptr_t)__executable_start && (uintptr_t)address < (uintptr_t)__bss_start;
+    return (uintptr_t)address >= (uintptr_t)__executable_start &&
+           (uintptr_t)address < (uintptr_t)__bss_start;
 }
 
-static inline void on_access(const void *address, size_t bytes, enum access access, const void *code)
+static inline void on_access(const void *address, size_t bytes, enum access access,
+                             const void *code)
 {
     if (!sim_thread || threads_own(address))
         return;
@@ -93,7 +99,8 @@ static inline void on_access(const void *address, size_t bytes, enum access acce
         read_shared(shared, bytes, false);
     else if (shared)
         write_shared(shared, bytes);
-    else if (memory_is_device(address) || !(is_constant(address) || memory_is_pinned(address, bytes)))
+    else if (memory_is_device(address) ||
+             !(is_constant(address) || memory_is_pinned(address, bytes)))
         memory_access(address, bytes, access);
 }
 
@@ -107,12 +114,12 @@ void cudasim_atomic(void *address, size_t bytes)
         memory_access(address, bytes, ACCESS_WRITE);
 }
 
-#define HOOK(name, parameters, bytes, access) \
-    void name parameters; \
+#define HOOK(name, parameters, bytes, access)                                                      \
+    void name parameters;                                                                          \
     void name parameters { on_access(address, bytes, access, __builtin_return_address(0)); }
 
-#define SIZED_HOOKS(bytes) \
-    HOOK(__tsan_read##bytes, (void *address), bytes, ACCESS_READ) \
+#define SIZED_HOOKS(bytes)                                                                         \
+    HOOK(__tsan_read##bytes, (void *address), bytes, ACCESS_READ)                                  \
     HOOK(__tsan_write##bytes, (void *address), bytes, ACCESS_WRITE)
 
 SIZED_HOOKS(1)

@@ -124,8 +124,10 @@ static void run_sort(void *payload)
     }
     if (ok)
         qsort(order, sort->count, sizeof *order, compare_ranked);
-    if (ok && permute(sort->keys_out, sort->keys_in, sort->spoiled_keys, order, sort->count, sort->key_bytes))
-        permute(sort->values_out, sort->values_in, sort->spoiled_values, order, sort->count, sort->value_bytes);
+    if (ok && permute(sort->keys_out, sort->keys_in, sort->spoiled_keys, order, sort->count,
+                      sort->key_bytes))
+        permute(sort->values_out, sort->values_in, sort->spoiled_values, order, sort->count,
+                sort->value_bytes);
     free(order);
 }
 
@@ -141,10 +143,13 @@ cudaError_t cudasim_sort(const struct cudasim_sort *sort, cudaStream_t stream)
     if (status != cudaSuccess || !sort->count)
         return sim_unlock(status);
     bool doubled = sort->spoiled_keys;
-    if (overlap(doubled ? sort->spoiled_keys : sort->keys_in, sort->keys_out, sort->count * sort->key_bytes) ||
-        overlap(doubled ? sort->spoiled_values : sort->values_in, sort->values_out, sort->count * sort->value_bytes))
+    if (overlap(doubled ? sort->spoiled_keys : sort->keys_in, sort->keys_out,
+                sort->count * sort->key_bytes) ||
+        overlap(doubled ? sort->spoiled_values : sort->values_in, sort->values_out,
+                sort->count * sort->value_bytes))
         sim_fault(cudaErrorLaunchFailure, "a sort's input and output overlap");
-    else if (sort->begin_bit < 0 || sort->end_bit < sort->begin_bit || sort->end_bit > 8 * (int)sort->key_bytes)
+    else if (sort->begin_bit < 0 || sort->end_bit < sort->begin_bit ||
+             sort->end_bit > 8 * (int)sort->key_bytes)
         sim_fault(cudaErrorLaunchFailure, "a sort's bits lie outside its keys");
     else
         *(struct cudasim_sort *)sim_enqueue(stream, run_sort, sizeof *sort) = *sort;

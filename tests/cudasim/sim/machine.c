@@ -157,8 +157,12 @@ struct cudasim_counts cudasim_counts(void)
     return counts;
 }
 
-#define NAME_CASE(name, number, text) case name: return #name;
-#define TEXT_CASE(name, number, text) case name: return text;
+#define NAME_CASE(name, number, text)                                                              \
+    case name:                                                                                     \
+        return #name;
+#define TEXT_CASE(name, number, text)                                                              \
+    case name:                                                                                     \
+        return text;
 
 const char *cudaGetErrorName(cudaError_t status)
 {

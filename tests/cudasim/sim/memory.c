@@ -82,7 +82,8 @@ void memory_poison(void *address, size_t bytes)
 
 static bool is_before(uint32_t stamp, const struct work *work)
 {
-    return (stamp & ((1u << STAMP_COUNT_BITS) - 1)) <= work->clock.counts[stamp >> STAMP_COUNT_BITS];
+    return (stamp & ((1u << STAMP_COUNT_BITS) - 1)) <=
+           work->clock.counts[stamp >> STAMP_COUNT_BITS];
 }
 
 static bool refuse(enum access access, size_t bytes, const char *reason)
@@ -182,7 +183,8 @@ cudaError_t cudaHostAlloc(void **out, size_t bytes, unsigned flags)
 {
     (void)flags;
     sim_lock();
-    cudaError_t status = sim_status() != cudaSuccess ? sim_status() : sim_injected(CUDASIM_HOST_ALLOC);
+    cudaError_t status =
+        sim_status() != cudaSuccess ? sim_status() : sim_injected(CUDASIM_HOST_ALLOC);
     if (status != cudaSuccess)
         return sim_unlock(status);
     struct allocation *allocation = sim_calloc(sizeof *allocation);

@@ -113,7 +113,8 @@ void *sim_enqueue(cudaStream_t stream, void (*run)(void *payload), size_t payloa
     clock_join(&stream->clock, &host_clock);
     stream->clock.counts[s]++;
     struct work *work = sim_calloc(sizeof *work + payload_bytes);
-    *work = (struct work){.run = run, .stream = s, .device = stream->device, .clock = stream->clock};
+    *work =
+        (struct work){.run = run, .stream = s, .device = stream->device, .clock = stream->clock};
     *(stream->first ? &stream->last->next : &stream->first) = work;
     stream->last = work;
     return work->payload;

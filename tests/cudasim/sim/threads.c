@@ -53,7 +53,8 @@ int cudasim_lane(void) { return sim_thread->now.thread % WARP_LANES; }
 bool threads_own(const void *address)
 {
     return (uintptr_t)address - (uintptr_t)block.stacks < (size_t)BLOCK_THREADS * STACK_STRIDE ||
-           (uintptr_t)address - (uintptr_t)block.kernel->arguments < block.kernel->launch.argument_bytes;
+           (uintptr_t)address - (uintptr_t)block.kernel->arguments <
+               block.kernel->launch.argument_bytes;
 }
 
 _Noreturn void threads_abandon(void)
@@ -127,14 +128,16 @@ static void complete_if_joined(struct warp *warp, struct thread *lanes, const st
     for (unsigned left = group; left; left &= left - 1) {
         struct thread *lane = &lanes[__builtin_ctz(left)];
         if (leader->op == CUDASIM_SHUFFLE && !(group >> lane->source_lane & 1))
-            sim_fault(cudaErrorLaunchFailure, "a shuffle reads lane %d, which has ended or is outside its mask %#x",
+            sim_fault(cudaErrorLaunchFailure,
+                      "a shuffle reads lane %d, which has ended or is outside its mask %#x",
                       lane->source_lane, leader->mask);
         if (leader->op == CUDASIM_SHUFFLE)
             lane->result = lanes[lane->source_lane].value;
         else if (leader->op == CUDASIM_SYNC)
             lane->running.now.warp_phase = warp_phase + 1;
         else
-            lane->result = leader->op == CUDASIM_BALLOT ? ballot : lanes_with(lanes, group, lane->value);
+            lane->result =
+                leader->op == CUDASIM_BALLOT ? ballot : lanes_with(lanes, group, lane->value);
     }
     warp->waiting &= ~group;
     warp->runnable |= group;
@@ -147,7 +150,8 @@ uint64_t cudasim_warp(enum cudasim_warp_op op, unsigned mask, uint64_t value, in
     struct warp *warp = &block.warps[thread->running.now.thread / WARP_LANES];
     thread->running.code = __builtin_return_address(0);
     if (!(mask >> lane & 1))
-        sim_fault(cudaErrorLaunchFailure, "lane %u is outside the mask %#x of its warp operation", lane, mask);
+        sim_fault(cudaErrorLaunchFailure, "lane %u is outside the mask %#x of its warp operation",
+                  lane, mask);
     thread->op = op;
     thread->mask = mask;
     thread->value = value;
@@ -242,14 +246,16 @@ cudaError_t cudasim_launch(const struct cudasim_launch *launch, cudaStream_t str
     sim_lock();
     cudaError_t status = sim_check_stream(stream);
     uint3 size = launch->block;
-    if (status == cudaSuccess && (!is_within(launch->grid, (uint3){INT32_MAX, UINT16_MAX, UINT16_MAX}) ||
-        !is_within(size, (uint3){BLOCK_THREADS, BLOCK_THREADS, 64}) ||
-        size.x * size.y * size.z > BLOCK_THREADS || launch->dynamic_shared_bytes))
+    if (status == cudaSuccess &&
+        (!is_within(launch->grid, (uint3){INT32_MAX, UINT16_MAX, UINT16_MAX}) ||
+         !is_within(size, (uint3){BLOCK_THREADS, BLOCK_THREADS, 64}) ||
+         size.x * size.y * size.z > BLOCK_THREADS || launch->dynamic_shared_bytes))
         status = cudaErrorInvalidConfiguration;
     if (status == cudaSuccess)
         status = sim_injected(CUDASIM_LAUNCH);
     if (status == cudaSuccess) {
-        struct kernel *kernel = sim_enqueue(stream, run_kernel, sizeof *kernel + launch->argument_bytes);
+        struct kernel *kernel =
+            sim_enqueue(stream, run_kernel, sizeof *kernel + launch->argument_bytes);
         kernel->launch = *launch;
         memcpy(kernel->arguments, launch->arguments, launch->argument_bytes);
         sim.counts.launches++;

@@ -19,7 +19,8 @@ template <typename T> struct DoubleBuffer {
 class DeviceRadixSort
 {
     template <typename Key, typename Value>
-    static struct cudasim_sort describe(const Key *keys, const Value *values, size_t count, int begin_bit, int end_bit)
+    static struct cudasim_sort describe(const Key *keys, const Value *values, size_t count,
+                                        int begin_bit, int end_bit)
     {
         struct cudasim_sort sort = {};
         sort.keys_in = keys;
@@ -27,7 +28,9 @@ class DeviceRadixSort
         sort.count = count;
         sort.key_bytes = sizeof(Key);
         sort.value_bytes = sizeof(Value);
-        sort.key = std::is_floating_point_v<Key> ? CUDASIM_FLOAT : std::is_signed_v<Key> ? CUDASIM_SIGNED : CUDASIM_UNSIGNED;
+        sort.key = std::is_floating_point_v<Key> ? CUDASIM_FLOAT
+                   : std::is_signed_v<Key>       ? CUDASIM_SIGNED
+                                                 : CUDASIM_UNSIGNED;
         sort.begin_bit = begin_bit;
         sort.end_bit = end_bit;
         /* As in CUB, the need grows with the count and with the number of passes. */
@@ -35,21 +38,24 @@ class DeviceRadixSort
         return sort;
     }
 
-    static cudaError_t start(struct cudasim_sort &sort, void *scratch, size_t &scratch_bytes, cudaStream_t stream)
+    static cudaError_t start(struct cudasim_sort &sort, void *scratch, size_t &scratch_bytes,
+                             cudaStream_t stream)
     {
         if (!scratch) {
             scratch_bytes = sort.scratch_bytes;
             return cudaSuccess;
         }
         sort.scratch = scratch;
-        return scratch_bytes < sort.scratch_bytes ? cudaErrorInvalidValue : cudasim_sort(&sort, stream);
+        return scratch_bytes < sort.scratch_bytes ? cudaErrorInvalidValue
+                                                  : cudasim_sort(&sort, stream);
     }
 
   public:
     template <typename Key, typename Value, typename Count>
-    static cudaError_t SortPairs(void *scratch, size_t &scratch_bytes, const Key *keys_in, Key *keys_out,
-                                 const Value *values_in, Value *values_out, Count count, int begin_bit = 0,
-                                 int end_bit = 8 * sizeof(Key), cudaStream_t stream = nullptr)
+    static cudaError_t SortPairs(void *scratch, size_t &scratch_bytes, const Key *keys_in,
+                                 Key *keys_out, const Value *values_in, Value *values_out,
+                                 Count count, int begin_bit = 0, int end_bit = 8 * sizeof(Key),
+                                 cudaStream_t stream = nullptr)
     {
         struct cudasim_sort sort = describe(keys_in, values_in, count, begin_bit, end_bit);
         sort.keys_out = keys_out;
@@ -64,7 +70,8 @@ class DeviceRadixSort
                                  DoubleBuffer<Value> &values, Count count, int begin_bit = 0,
                                  int end_bit = 8 * sizeof(Key), cudaStream_t stream = nullptr)
     {
-        struct cudasim_sort sort = describe(keys.Current(), values.Current(), count, begin_bit, end_bit);
+        struct cudasim_sort sort =
+            describe(keys.Current(), values.Current(), count, begin_bit, end_bit);
         int flip = scratch && count ? (end_bit - begin_bit + 7) / 8 % 2 : 0;
         keys.selector ^= flip;
         values.selector ^= flip;

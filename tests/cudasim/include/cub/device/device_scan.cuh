@@ -30,7 +30,8 @@ class DeviceScan
     }
 
     template <typename In, typename Out>
-    static cudaError_t start(void *scratch, size_t &scratch_bytes, In in, Out out, size_t count, bool inclusive, cudaStream_t stream)
+    static cudaError_t start(void *scratch, size_t &scratch_bytes, In in, Out out, size_t count,
+                             bool inclusive, cudaStream_t stream)
     {
         Work<In, Out> work = {scratch, 256 + count / 64 * 4, in, out, count, inclusive};
         void *arguments[] = {&work};
@@ -38,18 +39,21 @@ class DeviceScan
             scratch_bytes = work.scratch_bytes;
         if (scratch_bytes < work.scratch_bytes)
             return cudaErrorInvalidValue;
-        return scratch && count ? cudaLaunchKernel(scan<In, Out>, 1, 1, arguments, 0, stream) : cudaSuccess;
+        return scratch && count ? cudaLaunchKernel(scan<In, Out>, 1, 1, arguments, 0, stream)
+                                : cudaSuccess;
     }
 
   public:
     template <typename In, typename Out, typename Count>
-    static cudaError_t InclusiveSum(void *scratch, size_t &scratch_bytes, In in, Out out, Count count, cudaStream_t stream = nullptr)
+    static cudaError_t InclusiveSum(void *scratch, size_t &scratch_bytes, In in, Out out,
+                                    Count count, cudaStream_t stream = nullptr)
     {
         return start(scratch, scratch_bytes, in, out, count, true, stream);
     }
 
     template <typename In, typename Out, typename Count>
-    static cudaError_t ExclusiveSum(void *scratch, size_t &scratch_bytes, In in, Out out, Count count, cudaStream_t stream = nullptr)
+    static cudaError_t ExclusiveSum(void *scratch, size_t &scratch_bytes, In in, Out out,
+                                    Count count, cudaStream_t stream = nullptr)
     {
         return start(scratch, scratch_bytes, in, out, count, false, stream);
     }
