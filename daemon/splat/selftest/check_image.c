@@ -5,8 +5,9 @@
 
 /* Where an image is flat, SSIM divides sums that cancel to a few ulps by C2 = 9e-4. */
 #define SSIM_DOUBT (4 * FLOAT_ULP / 9e-4)
-#define SSIM_GRADIENT_DOUBT                                                                        \
-    (16 * SSIM_DOUBT) /* A flat window's gradient is up to 1 / 2 sqrt(C2). */
+/* A flat window's gradient is up to 1 / 2 sqrt(C2), and a blur that adds its taps one by one rounds
+ * twice as often as one that pairs them. */
+#define SSIM_GRADIENT_DOUBT (2 * 16 * SSIM_DOUBT)
 #define TARGET_DOUBT (8 * FLOAT_ULP)
 
 struct sampling {
