@@ -28,7 +28,7 @@ size_t pipeline_rough_bytes(size_t gaussians, size_t pixels)
 {
     /* With the margins by which buffers grow: records and sorting; six images; lists. */
     const size_t gaussian_bytes = 150, pixel_bytes = 90, pair_bytes = 30;
-    size_t pairs = 4 * gaussians + 2 * pixels;
+    size_t pairs = 4 * gaussians + 2 * pixels + 50000;
     return gaussians * gaussian_bytes + pixels * pixel_bytes + pairs * pair_bytes;
 }
 
