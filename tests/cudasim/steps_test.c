@@ -81,7 +81,7 @@ static struct shot shot_from(const struct studio *s, float distance, int stride)
                                     .near = 0.2f,
                                     .dilation = 0.3f,
                                     .covered_dilation = 0.3f},
-                         .target = {block_data(s->photo), WIDTH, HEIGHT, 3, stride, 1},
+                         .target = {block_data(s->photo), WIDTH, HEIGHT, 3, stride, .box = 1},
                          .min_transmittance = 1e-4f};
 }
 
