@@ -34,8 +34,9 @@ static bool split_views(struct dataset *d, size_t holdout, struct error *err)
 static void camera_centre(const struct pinhole *c, double centre[3])
 {
     for (int j = 0; j < 3; j++)
-        centre[j] = -(c->rotation[0][j] * c->translation[0] + c->rotation[1][j] * c->translation[1] +
-                      c->rotation[2][j] * c->translation[2]);
+        centre[j] =
+            -(c->rotation[0][j] * c->translation[0] + c->rotation[1][j] * c->translation[1] +
+              c->rotation[2][j] * c->translation[2]);
 }
 
 /* Sets the origin, and returns the cameras' radius around it. */

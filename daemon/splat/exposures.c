@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "splat/strategy/strategy.h"
-#include "splat/tune.h"
 
 bool exposures_open(struct exposures *e, const struct pipeline *pipeline, size_t count,
                     struct error *err)
@@ -48,10 +47,11 @@ static bool recentre(struct exposures *e, struct error *err)
 bool exposures_plan(struct exposures *e, size_t view, const struct schedule *schedule,
                     struct lesson *lesson, struct error *err)
 {
-    /* Until the first pass ends, a render's colour says more about the model than the photograph. */
+    /* Until the first pass ends, a render's colour says more about the model than the photograph.
+     */
     if ((size_t)schedule->step < e->count)
         return true;
     lesson->exposure = (struct exposure *)block_data(e->block) + view;
-    lesson->exposure_rate = glide(TUNE(exp_lr, 0.01), TUNE(exp_end, 0.001), schedule->progress);
+    lesson->exposure_rate = glide(0.01, 0.001, schedule->progress);
     return (size_t)schedule->step % e->count != 0 || recentre(e, err);
 }

@@ -84,7 +84,8 @@ static void search(const struct tree *t, size_t node, const struct point *points
         return;
     }
     float beyond = query[t->splits[node].axis] - t->splits[node].at;
-    size_t side = beyond > 0, starts[2] = {0, count / 2}, counts[2] = {count / 2, count - count / 2};
+    size_t side = beyond > 0, starts[2] = {0, count / 2},
+           counts[2] = {count / 2, count - count / 2};
     search(t, 2 * node + side, points + starts[side], counts[side], query, nearest);
     if (beyond * beyond < nearest[NEAREST])
         search(t, 2 * node + !side, points + starts[!side], counts[!side], query, nearest);

@@ -33,10 +33,10 @@ static bool drop_invisible(struct trainer *t, struct error *err)
 {
     struct census c;
     float *colour = NULL;
-    bool ok = census_open(&c, &t->model, err) && model_download(&t->model, ARRAY_COLOUR, &colour, err);
+    bool ok =
+        census_open(&c, &t->model, err) && model_download(&t->model, ARRAY_COLOUR, &colour, err);
     size_t fields = (size_t)model_arrays(&t->model).colour_fields, broken = 0;
-    /* Two passes' worth of steps hold one whole pass, so every view has had its say. */
-    bool weighed = t->run.schedule.step - t->run.weighed_at >= 2 * (int64_t)t->dataset.train_count;
+    bool weighed = run_has_weighed_every_view(&t->run);
     for (size_t i = 0; ok && i < c.count; i++) {
         struct geometry g = census_geometry(&c, i);
         if (!geometry_is_finite(&g) || !colour_is_finite(colour, fields, i))
@@ -113,7 +113,6 @@ static bool review(struct trainer *t, const char *folder, struct scores *mean, s
              pipeline_score(&t->pipeline, &t->model, &shot, &terms, err);
         mean->psnr += -10 * log10(fmax(terms.squared, 1e-10)) / (double)count;
         mean->ssim += terms.ssim / (double)count;
-        if (getenv("perview")) fprintf(stderr, "%.1f ", -10 * log10(terms.squared));
         if (ok && show) {
             photos[shown] = d->scene.views[views[i]].photo;
             ok = pipeline_fetch_image(&t->pipeline, shot.camera.width, shot.camera.height,
@@ -130,7 +129,8 @@ static bool review(struct trainer *t, const char *folder, struct scores *mean, s
 
 static bool add_score(cJSON *report, const char *name, bool known, double value)
 {
-    return known ? cJSON_AddNumberToObject(report, name, value) : cJSON_AddNullToObject(report, name);
+    return known ? cJSON_AddNumberToObject(report, name, value)
+                 : cJSON_AddNullToObject(report, name);
 }
 
 bool results_write(struct trainer *t, const char *folder, cJSON *report, struct error *err)

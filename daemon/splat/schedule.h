@@ -9,7 +9,7 @@ struct schedule {
     int64_t steps; /* In all; under a time limit, an estimate until the last step. */
     double progress, previous_progress; /* Before this step and the one before, from 0 to 1. */
 
-    int64_t most_steps;    /* 0 for as many as the time allows. */
+    int64_t most_steps;     /* 0 for as many as the time allows. */
     double start, deadline; /* clock_seconds; a deadline of 0 is none */
 };
 

@@ -7,16 +7,20 @@
 #include "splat/draws.h"
 #include "splat/neighbours.h"
 #include "splat/ranking.h"
-#include "splat/tune.h"
 
 enum {
     FEW_POINTS = 100,
-    GAP_VIEWS = 48,      /* Evenly spaced; neighbouring views see the same gaps. */
-    GAP_GRID = 16,       /* Patches along each side of a view. */
+    GAP_VIEWS = 48, /* Evenly spaced; neighbouring views see the same gaps. */
+    GAP_GRID = 16,  /* Patches along each side of a view. */
     GAP_PATCHES = GAP_GRID * GAP_GRID,
-    GAP_POINTS = 30000,  /* A sample this large shows where the gaps are. */
+    GAP_POINTS = 30000, /* A sample this large shows where the gaps are. */
 };
 
+/* A gap's seeds lie behind their neighbours: too far is mended by training, too near is a floater.
+ */
+#define GAP_DEPTH 1.4
+/* Each view also gets a seed beyond each corner, or nearby views would end in background. */
+#define CORNER_REACH 1.6
 #define MIN_SIZE 3e-4f /* For points that coincide. */
 
 static bool seeds_allocate(struct seeds *s, size_t capacity, struct error *err)
@@ -89,18 +93,20 @@ static void fill_view(struct seeds *s, const struct dataset *d, size_t view, str
         cover(&coverage, &c, s->positions[i]);
 
     for (int patch = 0; patch < GAP_PATCHES; patch++) {
-        if (coverage.points[patch] > 0)
-            continue;
         int column = patch % GAP_GRID, row = patch / GAP_GRID;
+        bool corner = column % (GAP_GRID - 1) == 0 && row % (GAP_GRID - 1) == 0;
+        if (coverage.points[patch] > 0 && !corner)
+            continue;
         double x = (column + random_unit(random)) * c.width / GAP_GRID;
         double y = (row + random_unit(random)) * c.height / GAP_GRID;
         const uint8_t *pixel = photo->planes + (size_t)y * (size_t)photo->width + (size_t)x;
         if (photo->channels == 4 && pixel[3 * plane] < 128)
             continue;
-        double depth = points >= FEW_POINTS ? gap_depth(&coverage, patch) * TUNE(gap_far, 1.0) : 0;
+        double depth = points >= FEW_POINTS ? gap_depth(&coverage, patch) * GAP_DEPTH : 0;
         if (depth == 0)
             depth = d->depth * exp2(random_between(random, -1, 1));
-        double ray[3] = {(x - c.cx) / c.fx, (y - c.cy) / c.fy, 1};
+        double out = corner ? CORNER_REACH : 1;
+        double ray[3] = {out * (x - c.cx) / c.fx, out * (y - c.cy) / c.fy, 1};
         for (int j = 0; j < 3; j++) {
             double along = c.rotation[0][j] * ray[0] + c.rotation[1][j] * ray[1] + c.rotation[2][j];
             s->positions[s->count][j] = (float)(c.centre[j] + depth * along);
@@ -129,7 +135,7 @@ static bool thin(struct seeds *s, const struct dataset *d, size_t most, struct r
         return error_set(err, ERR_MEMORY, "no host memory to thin %zu seeds", s->count);
     bool ok = measure_spacing(s, d, err);
     for (size_t i = 0; ok && i < s->count; i++)
-        ranked[i] = s->sizes[i] = (float)random_unit(random) / powf(s->sizes[i], TUNE(thin_pow, 1));
+        ranked[i] = s->sizes[i] = (float)random_unit(random) / powf(s->sizes[i], 0.75f);
     if (ok) {
         float bar = nth_smallest(ranked, s->count, most - 1);
         size_t kept = 0;
@@ -149,10 +155,8 @@ static void scale_sizes(struct seeds *s, const struct dataset *d, const struct s
 {
     for (size_t i = 0; i < s->count; i++) {
         s->sizes[i] *= seeding->size;
-        if (seeding->largest > 0) {
-        s->sizes[i] *= powf(s->sizes[i] / (0.01f * d->depth), TUNE(size_pow, 1) - 1);
+        if (seeding->largest > 0)
             s->sizes[i] = MIN(s->sizes[i], seeding->largest * d->depth);
-        }
     }
 }
 

@@ -4,11 +4,11 @@
 #include "splat/dataset.h"
 
 struct seeding {
-    size_t most;        /* A larger cloud is thinned. */
+    size_t most; /* A larger cloud is thinned. */
     float opacity;
-    float size;         /* Of the spacing between neighbours. */
-    float largest;      /* Of the typical depth; 0 for no limit. */
-    bool fill_gaps;     /* Always done when there are hardly any points. */
+    float size;     /* Of the spacing between neighbours. */
+    float largest;  /* Of the typical depth; 0 for no limit. */
+    bool fill_gaps; /* Always done when there are hardly any points. */
 };
 
 /* In Morton order. */

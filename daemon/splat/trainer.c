@@ -8,7 +8,8 @@
 
 enum { MAX_BATCH_STEPS = 16 };
 
-/* The runner wakes once a batch. Waking takes a core from the kernels, so short steps are grouped. */
+/* The runner wakes once a batch. Waking takes a core from the kernels, so short steps are grouped.
+ */
 #define BATCH_SECONDS 0.01
 #define LOSS_SMOOTHING 0.1
 
@@ -19,10 +20,8 @@ bool trainer_prepare(struct trainer *t, const struct job_host *host, struct erro
                                                  [STRATEGY_MCMC] = &strategy_mcmc};
     struct splat_options *options = host->options;
     double started_at = clock_seconds();
-    *t = (struct trainer){.host = host,
-                          .strategy = strategies[options->strategy],
-                          .batch_steps = 1,
-                          .loss = NAN};
+    *t = (struct trainer){
+        .host = host, .strategy = strategies[options->strategy], .batch_steps = 1, .loss = NAN};
     if (!dataset_open(&t->dataset, host, err))
         return false;
     t->asked = *options;
@@ -46,7 +45,8 @@ static bool open_photos(struct trainer *t, struct error *err)
 {
     const struct dataset *d = &t->dataset;
     size_t most = MAX((size_t)t->run.options->max_gaussians, t->model.count);
-    size_t spare = model_peak_bytes(&t->model, most) + pipeline_rough_bytes(most, (size_t)d->pixels);
+    size_t spare =
+        model_peak_bytes(&t->model, most) + pipeline_rough_bytes(most, (size_t)d->pixels);
     if (!photo_store_open(&t->photos, &t->site, d, spare, err))
         return false;
     if (t->photos.resident && t->photos.resident_count < d->train_count)
@@ -68,7 +68,8 @@ bool trainer_open(struct trainer *t, const struct job_devices *devices, struct e
         !pipeline_open(&t->pipeline, &t->site, err) || !open_photos(t, err) ||
         !scope_add_variable(devices->scope, &t->batches[0].arrival, err) ||
         !scope_add_variable(devices->scope, &t->batches[1].arrival, err) ||
-        (options->exposure && !exposures_open(&t->exposures, &t->pipeline, t->dataset.train_count, err)))
+        (options->exposure &&
+         !exposures_open(&t->exposures, &t->pipeline, t->dataset.train_count, err)))
         return false;
     seeds_close(&t->seeds);
     job_log(t->host, LOG_INFO, "training %zu Gaussians on %zu views, with the %s kernels on %s",
@@ -88,7 +89,8 @@ static size_t next_view(struct trainer *t)
 {
     size_t count = t->dataset.train_count, step = (size_t)t->run.schedule.step;
     if (step % count == 0) {
-        struct random random = draw_for((uint64_t)t->run.options->seed, DRAW_VIEW_ORDER, (int64_t)step);
+        struct random random =
+            draw_for((uint64_t)t->run.options->seed, DRAW_VIEW_ORDER, (int64_t)step);
         for (uint32_t i = 0; i < count; i++) {
             uint32_t other = random_below(&random, i + 1);
             t->view_order[i] = t->view_order[other];
@@ -114,7 +116,8 @@ static struct shot shot_of(const struct trainer *t, size_t view, const struct st
     return (struct shot){.camera = dataset_camera(&t->dataset, view, sampling),
                          .target = dataset_target(&t->dataset, view, sampling, background),
                          .sh_degree = plan->sh_degree,
-                         .min_transmittance = plan->min_transmittance, .min_alpha = plan->min_alpha};
+                         .min_transmittance = plan->min_transmittance,
+                         .min_alpha = plan->min_alpha};
 }
 
 /* Closes a batch and waits for the one before, so that the device always has work queued. */
@@ -147,7 +150,8 @@ static double closing_seconds(const struct trainer *t)
     double in_flight = t->batches[!t->next_batch].steps + t->steps_in_batch;
     double renders = (double)MAX(t->dataset.held_out_count, 4);
     double bytes = (double)t->model.count * (14 + 3 * sh_coefficients(t->model.sh_degree)) * 4;
-    return (in_flight + renders) * t->step_seconds + bytes / write_bytes_per_second + preview_seconds;
+    return (in_flight + renders) * t->step_seconds + bytes / write_bytes_per_second +
+           preview_seconds;
 }
 
 bool trainer_step(struct trainer *t, struct error *err)
@@ -157,7 +161,8 @@ bool trainer_step(struct trainer *t, struct error *err)
     t->strategy->plan_step(&t->run, &plan);
     size_t place = next_view(t);
     struct shot shot = shot_of(t, t->dataset.train[place], &plan);
-    if (t->run.options->exposure && !exposures_plan(&t->exposures, place, schedule, &plan.lesson, err))
+    if (t->run.options->exposure &&
+        !exposures_plan(&t->exposures, place, schedule, &plan.lesson, err))
         return false;
     plan.lesson.view_number = (uint32_t)place + 1;
     if (!photo_store_fetch(&t->photos, t->dataset.train[place], &shot, err) ||

@@ -15,7 +15,10 @@ static inline void buffer_free(struct buffer *buffer, struct stream *stream)
 }
 
 static inline void *buffer_data(const struct buffer *buffer) { return block_data(buffer->block); }
-static inline size_t buffer_bytes(const struct buffer *buffer) { return block_bytes(buffer->block); }
+static inline size_t buffer_bytes(const struct buffer *buffer)
+{
+    return block_bytes(buffer->block);
+}
 
 /* Growing loses the contents. */
 MUST_CHECK static inline bool buffer_reserve(struct buffer *buffer, struct account *account,

@@ -34,12 +34,12 @@ enum { MAX_SH_DEGREE = 3, MAX_SH_COEFFICIENTS = 16, MAX_COLOUR_FIELDS = 3 * MAX_
 
 FORMULA int sh_coefficients(int degree) { return (degree + 1) * (degree + 1); }
 
-/* Sums over the steps since the model was last rebuilt. */
+/* Sums over steps; the strategy restarts them. */
 enum statistic_field {
     STATISTIC_VIEWS,    /* Steps with the Gaussian in view. */
     STATISTIC_GRADIENT, /* Length of the centre's gradient, in units of half the image. */
-    STATISTIC_ERROR,    /* Absolute gradient of log alpha, over the pixels. */
-    STATISTIC_SHARP,
+    STATISTIC_ABSOLUTE, /* Like it, but pixels cannot cancel: abs_h, times widths of the image
+                         * for each standard deviation (the root of the conic's trace). */
     STATISTIC_WEIGHT,   /* Blend weight, as a share of the image. */
     STATISTIC_FIELDS,
 };
@@ -113,9 +113,9 @@ struct block_visibility {
 };
 
 struct screen {
-    struct record *records;           /* [count rounded up to blocks] */
+    struct record *records;            /* [count rounded up to blocks] */
     struct record_gradient *gradients; /* The same; NULL when only rendering. */
-    struct block_visibility *visible; /* [blocks] */
+    struct block_visibility *visible;  /* [blocks] */
     size_t count;
 };
 

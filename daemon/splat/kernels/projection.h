@@ -4,7 +4,8 @@
 
 #include "splat/kernels/alpha.h"
 
-#define JACOBIAN_MARGIN 0.15f /* Of the image; past it, perspective stops stretching a Gaussian. */
+#define JACOBIAN_MARGIN 0.15f /* Of the image; past it, perspective stops stretching a Gaussian.   \
+                               */
 #define MIN_DETERMINANT 1e-12f
 
 struct vec3 {
@@ -126,8 +127,10 @@ FORMULA struct sighting sighting_of(struct vec3 position, const struct camera *c
     struct sighting s;
     s.depth = vec3_dot(vec3_all(c->rotation[2]), position) + c->translation[2];
     s.inverse_depth = 1.0f / s.depth;
-    s.slope_x = (vec3_dot(vec3_all(c->rotation[0]), position) + c->translation[0]) * s.inverse_depth;
-    s.slope_y = (vec3_dot(vec3_all(c->rotation[1]), position) + c->translation[1]) * s.inverse_depth;
+    s.slope_x =
+        (vec3_dot(vec3_all(c->rotation[0]), position) + c->translation[0]) * s.inverse_depth;
+    s.slope_y =
+        (vec3_dot(vec3_all(c->rotation[1]), position) + c->translation[1]) * s.inverse_depth;
     s.held_x = held_slope(s.slope_x, (float)c->width, c->cx, c->fx);
     s.held_y = held_slope(s.slope_y, (float)c->height, c->cy, c->fy);
     s.x = s.slope_x * c->fx + c->cx;

@@ -14,7 +14,7 @@ FORMULA void statistics_of(const struct footprint *f, const struct moments *m, r
     by_x = by_x * (0.5f * width);
     by_y = by_y * (0.5f * height);
     out[STATISTIC_GRADIENT] = real_sqrt(by_x * by_x + by_y * by_y);
-    out[STATISTIC_ERROR] = abs_h;
-    out[STATISTIC_SHARP] = abs_h * width * real_sqrt(f->ux * f->ux + f->uy * f->uy + f->vy * f->vy);
+    out[STATISTIC_ABSOLUTE] =
+        abs_h * width * real_sqrt(f->ux * f->ux + f->uy * f->uy + f->vy * f->vy);
     out[STATISTIC_WEIGHT] = weight / (width * height);
 }

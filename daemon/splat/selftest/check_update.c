@@ -110,12 +110,16 @@ static struct tally tally_of(const struct trial *t, size_t i, const struct answe
     if (!has_usable_sums(t, i))
         return tally;
     tally.want[STATISTIC_GRADIENT] = want->centre_gradient;
-    tally.want[STATISTIC_ERROR] = sums_of(t, i)->abs_h;
+    const struct record *r = (const struct record *)t->records.host + i;
+    double conic_trace = ((double)r->ux * r->ux + (double)r->uy * r->uy + (double)r->vy * r->vy) /
+                         (LEVEL_PER_LOG / 2);
+    tally.want[STATISTIC_ABSOLUTE] = sums_of(t, i)->abs_h * t->recipe.width * sqrt(conic_trace);
     tally.want[STATISTIC_WEIGHT] = sums_of(t, i)->weight / (t->recipe.width * t->recipe.height);
     for (int s = 0; s < STATISTIC_FIELDS; s++)
         tally.doubt[s] = 4 * FLOAT_ULP * tally.want[s] + FLOAT_TINY;
     tally.doubt[STATISTIC_GRADIENT] += doubt->centre_gradient + sqrt(FLOAT_TINY);
-    tally.doubt[STATISTIC_SHARP] = INFINITY;
+    /* The record is itself rounded, and a needle's conic loses digits. */
+    tally.doubt[STATISTIC_ABSOLUTE] += 1e-3 * tally.want[STATISTIC_ABSOLUTE];
     return tally;
 }
 

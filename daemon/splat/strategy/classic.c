@@ -11,8 +11,8 @@ enum { REFINE_UNTIL = 15000, RESET_EVERY = 3000, NO_LIMIT = 100000000 };
 #define SPLIT_SHRINK 1.6f
 #define RESET_OPACITY 0.01f
 
-static void choose(const struct dataset *dataset, enum device_type device, struct splat_options *options,
-                   struct seeding *seeding)
+static void choose(const struct dataset *dataset, enum device_type device,
+                   struct splat_options *options, struct seeding *seeding)
 {
     (void)dataset, (void)device;
     paper_choose(options, NO_LIMIT);
@@ -62,7 +62,8 @@ static bool densify(const struct run *run, struct census *c, struct error *err)
     for (size_t i = 0; i < c->count; i++) {
         struct geometry g = census_geometry(c, i);
         float gradient = census_per_view(c, i, STATISTIC_GRADIENT);
-        bool dies = !geometry_is_finite(&g) || opacity_from_logit(g.opacity_logit) < PAPER_MIN_OPACITY;
+        bool dies =
+            !geometry_is_finite(&g) || opacity_from_logit(g.opacity_logit) < PAPER_MIN_OPACITY;
         c->scores[i] = dies ? -1 : gradient >= GROW_GRADIENT ? gradient : 0;
         alive += !dies;
     }
@@ -96,8 +97,8 @@ static bool refine(struct run *run, struct model *model, struct error *err)
 {
     if (paper_refines_now(run, REFINE_UNTIL)) {
         struct census c;
-        bool ok = census_open(&c, model, err) && densify(run, &c, err) &&
-                  census_commit(&c, model, err);
+        bool ok =
+            census_open(&c, model, err) && densify(run, &c, err) && census_commit(&c, model, err);
         census_close(&c);
         if (!ok || !statistic_restart(model, STATISTIC_VIEWS, err) ||
             !statistic_restart(model, STATISTIC_GRADIENT, err))

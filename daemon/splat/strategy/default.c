@@ -1,110 +1,191 @@
-#include <stdio.h>
+/* gtrain's own recipe. It is written for a draft, and stretches with a run's effort: its steps over
+ * a draft's. docs/performance.md says what each part is worth. */
+#include "runtime/team.h"
 #include "splat/draws.h"
 #include "splat/strategy/census.h"
 #include "splat/strategy/strategy.h"
-#include "splat/tune.h"
 
-static void choose(const struct dataset *d, enum device_type device, struct splat_options *o, struct seeding *seeding)
+enum {
+    TYPICAL_VIEWS = 80,
+    DRAFT_STEPS = 1000,        /* For the typical views. */
+    PIXELS_PER_GAUSSIAN = 600, /* Of all training views, in a draft. */
+    MIN_BUDGET = 2000,
+    MAX_BUDGET = 6000000,
+    MIN_SAMPLED_PIXELS = 3000,
+    DRAFT_GROWTH_ROUNDS = 12,
+};
+
+#define CPU_PIXELS 2e7 /* In all training views; past it, a CPU's budget grows more slowly. */
+
+/* Shares of the run. */
+#define PER_SH_BAND 0.25
+#define GROW_UNTIL 0.7
+#define COOL_DOWN 0.22
+
+#define MIN_OPACITY 0.015f
+#define MIN_WEIGHT 0.01 /* Of the mean blend weight. */
+
+static double draft_steps(const struct dataset *d)
 {
-    (void)device;
-    if (!o->steps)
-        o->steps = (int64_t)TUNE(steps, 1500);
+    double views = (double)d->train_count / TYPICAL_VIEWS;
+    return DRAFT_STEPS * fmax(sqrt(views), views / 5); /* At least 2.5 passes. */
+}
+
+static double effort_of(const struct dataset *d, const struct splat_options *o)
+{
+    return (double)o->steps / draft_steps(d);
+}
+
+/* A guess, which only sizes the model and the rates: the clock decides when the run ends. */
+static double effort_in_time(const struct dataset *d, enum device_type device, double seconds)
+{
+    double seconds_per_pixel = device == DEVICE_CPU ? 3.5e-8 / cores_available() : 5e-10;
+    double draft_seconds = draft_steps(d) * fmax(d->pixels, 1e5) * seconds_per_pixel;
+    return fmin(pow(seconds / draft_seconds, 0.65), 1000);
+}
+
+/* Tied to the pixels that there are to learn from, so that a long run on few views cannot overfit.
+ */
+static int64_t budget_of(const struct dataset *d, enum device_type device, double effort)
+{
+    double views = (double)d->train_count;
+    double pixels = d->pixels * sqrt(views * fmax(views, TYPICAL_VIEWS));
+    if (device == DEVICE_CPU && pixels > CPU_PIXELS)
+        pixels = CPU_PIXELS * pow(pixels / CPU_PIXELS, 0.6);
+    double budget = pixels / PIXELS_PER_GAUSSIAN * pow(CLAMP(effort, 0.25, 8), 0.7);
+    return (int64_t)CLAMP(budget, MIN_BUDGET, MAX_BUDGET);
+}
+
+static void choose(const struct dataset *d, enum device_type device, struct splat_options *o,
+                   struct seeding *seeding)
+{
+    static const double efforts[] = {
+        [PRESET_DRAFT] = 1, [PRESET_STANDARD] = 2.5, [PRESET_BEST] = 7};
+    if (!o->steps) {
+        double wanted = o->time_limit_seconds > 0 ? effort_in_time(d, device, o->time_limit_seconds)
+                                                  : efforts[o->preset];
+        o->steps = 100 * (int64_t)ceil(wanted * draft_steps(d) / 100);
+    }
+    double effort = effort_of(d, o);
     if (o->sh_degree < 0)
-        o->sh_degree = (int)TUNE(sh, 1);
+        o->sh_degree = effort < 2 ? 1 : effort < 6 ? 2 : 3;
     if (!o->max_gaussians)
-        o->max_gaussians = (int64_t)(TUNE(budget, 0.2) * d->pixels);
-    *seeding = (struct seeding){.most = (size_t)(o->max_gaussians * fmin(1,TUNE(seed_share, 0.6))),
-                                .opacity = TUNE(seed_opacity, 0.3), .size = TUNE(seed_size, 0.7),
-                                .largest = TUNE(seed_largest, 0.03), .fill_gaps = TUNE(fill, 1)};
+        o->max_gaussians = budget_of(d, device, effort);
+    *seeding = (struct seeding){.most = (size_t)ceil(0.6 * (double)o->max_gaussians),
+                                .opacity = 0.2f,
+                                .size = 0.65f,
+                                .largest = 0.25f,
+                                .fill_gaps = true};
+}
+
+/* A grid of single pixels at a random offset. It costs what a smaller image would, yet its gradient
+ * is an unbiased estimate of the full image's, so the model learns full detail. */
+static struct sampling sampling_of(const struct run *run, double effort)
+{
+    double ideal = glide(7, 2, run->schedule.progress) * pow(effort, -0.3);
+    int stride = (int)fmax(1, fmin(ideal + 0.5, sqrt(run->dataset->pixels / MIN_SAMPLED_PIXELS)));
+    struct random random = draw_for((uint64_t)run->options->seed, DRAW_STEP, run->schedule.step);
+    int left = (int)random_below(&random, (uint32_t)stride);
+    int top = (int)random_below(&random, (uint32_t)stride);
+    return (struct sampling){.stride = stride, .box = 1, .left = left, .top = top};
 }
 
 static void plan_step(const struct run *run, struct step_plan *plan)
 {
-    double p = run->schedule.progress;
-    double cs = 1-fmin(1,TUNE(cool_len, 0.3));
-    double cool = 0.5 - 0.5 * cos(M_PI * fmax(0, (p - cs) / (1 - cs)));
-    struct random random = draw_for((uint64_t)run->options->seed, DRAW_STEP, run->schedule.step);
-    int stride = p < TUNE(p6, 0) ? 6 : p < TUNE(p4, 0.2) ? 4 : p < TUNE(p3, 0.4) ? 3 : p < TUNE(p2, 1) ? 2 : 1;
-    int box = (int)TUNE(box, 0) == 1 ? stride : (int)TUNE(box, 0) == 2 ? (stride+1)/2 : 1;
+    double progress = run->schedule.progress, effort = effort_of(run->dataset, run->options);
+    double cooled = 0.5 - 0.5 * cos(M_PI * fmax(0, 1 - (1 - progress) / COOL_DOWN));
     *plan = (struct step_plan){
-        .sampling = {stride, box, (int)random_below(&random, stride), (int)random_below(&random, stride)},
-        .sh_degree = (int)fmin(run->options->sh_degree, p / TUNE(sh_at, 0.5) * run->options->sh_degree),
-        .min_transmittance = TUNE(min_t, 0.004),
-        .min_alpha = glide(TUNE(min_a, 0.004), TUNE(min_a_end, 0.004), cool),
-        .lesson = {.absolute_weight = TUNE(l1, 0.7), .squared_weight = TUNE(l2, 6) * (1 + TUNE(l2_cool,1.5) * cool),
-                   .ssim_weight = p < TUNE(ssim_from, 0) ? 0 : TUNE(ssim, 0.3), .statistics = true},
+        .sampling = sampling_of(run, effort),
+        .sh_degree = (int)MIN(run->options->sh_degree, (int64_t)(progress / PER_SH_BAND)),
+        .min_transmittance = 0.003f,
+        .min_alpha = glide(0.05, 1 / 255.0, cooled), /* It ends with what viewers render. */
+        .lesson = {.absolute_weight = 0.3f,
+                   .squared_weight = 1.5f,
+                   .ssim_weight = 0.3f,
+                   .statistics = true},
     };
-    float geo = glide(1, TUNE(geo_end, 0.1), cool), col = glide(1, TUNE(col_end, 0.3), cool);
-    float pos = glide(1, TUNE(pos_decay, 0.1), p) * geo;
+    /* A Gaussian gets only a few hundred updates, so Adam has a short memory and large steps. */
+    float heat = (float)pow(fmax(effort, 0.25), -0.3);
+    float shape = heat * glide(1, 0.1, cooled), look = heat * glide(1, 0.2, cooled);
+    float move = shape * glide(1, 0.25, progress);
     plan->lesson.optimiser = (struct optimiser){
-        .rates = {.position = run->dataset->depth * TUNE(lr_pos, 2e-4) * pos,
-                  .position_per_scale = TUNE(lr_rel, 0.02) * pos,
-                  .log_scale = TUNE(lr_scale, 0.02) * geo * glide(1, TUNE(scale_decay, 0.5), p),
-                  .rotation = TUNE(lr_rot, 0.01) * geo * glide(1, TUNE(rot_decay, 0.3), p),
-                  .opacity_logit = TUNE(lr_op, 0.05) * col * glide(1, TUNE(op_decay, 0.5), p),
-                  .colour = TUNE(lr_col, 0.01) * col * glide(1, TUNE(col_decay, 0.3), p),
-                  .sh_rest = TUNE(lr_sh, 1e-3) * col * glide(1, TUNE(col_decay, 0.3), p)},
-        .opacity_penalty = TUNE(op_pen, 0) / run->gaussians * (1 - cool),
-        .beta1 = 1 - TUNE(gain1, 0.1),
-        .beta2 = 1 - TUNE(gain2, 0.01),
+        .rates = {.position = 2.3e-4f * run->dataset->depth * move,
+                  .position_per_scale = 0.025f * move,
+                  .log_scale = glide(0.06, 0.09, progress) * shape,
+                  .rotation = 0.04f * shape,
+                  .opacity_logit = glide(0.2, 0.1, progress) * look,
+                  .colour = 0.008f * look,
+                  .sh_rest = 0.007f * look},
+        .beta1 = 0.7f,
+        .beta2 = 0.8f,
     };
 }
 
+/* Two halves along the longest axis. They inherit the moments, so they need no time to settle. */
 static void split(struct census *c, size_t i)
 {
     struct geometry g = census_geometry(c, i);
     int axis = geometry_longest_axis(&g);
     for (int side = -1; side <= 1; side += 2) {
-        struct geometry child = g;
+        struct geometry half = g;
         float sigmas[3] = {0};
-        sigmas[axis] = (float)side * TUNE(split_shift, 0.7);
-        geometry_shift(&child, sigmas);
+        sigmas[axis] = 0.7f * (float)side;
+        geometry_shift(&half, sigmas);
         for (int j = 0; j < 3; j++)
-            child.log_scale[j] += logf(j == axis ? TUNE(split_long, 0.6) : TUNE(split_other, 0.9));
-        child.opacity_logit = logit_from_opacity(opacity_from_logit(g.opacity_logit) * TUNE(split_op, 0.8));
-        census_derive(c, i, &child, TUNE(fresh, 0));
+            half.log_scale[j] += logf(j == axis ? 0.65f : 0.8f);
+        half.opacity_logit = logit_from_opacity(0.8f * opacity_from_logit(g.opacity_logit));
+        census_derive(c, i, &half, false);
     }
+}
+
+/* Prunes, then splits those with the largest absolute gradient until the count is on its curve. */
+static bool regrow(const struct run *run, struct census *c, int64_t steps_weighed,
+                   struct error *err)
+{
+    float min_weight = (float)(MIN_WEIGHT * (double)steps_weighed / (double)MAX(c->count, 1));
+    float min_logit = logit_from_opacity(MIN_OPACITY);
+    size_t alive = 0;
+    for (size_t i = 0; i < c->count; i++) {
+        struct geometry g = census_geometry(c, i);
+        bool dies = !geometry_is_finite(&g) || g.opacity_logit < min_logit ||
+                    census_statistic(c, i, STATISTIC_WEIGHT) < min_weight;
+        float views = fmaxf(1, census_statistic(c, i, STATISTIC_VIEWS));
+        c->scores[i] = dies ? -1 : census_statistic(c, i, STATISTIC_ABSOLUTE) / sqrtf(views);
+        alive += !dies;
+    }
+    double grown = pow(fmin(1, run->schedule.progress / GROW_UNTIL), 1.6);
+    double seeds = (double)run->seed_count;
+    double room = seeds + ((double)run->options->max_gaussians - seeds) * grown - (double)alive;
+    if (!census_keep_best_scores(c, (size_t)CLAMP(room, 0, 0.5 * (double)alive + 1), err))
+        return false;
+    for (size_t i = 0; i < c->count; i++) {
+        if (c->scores[i] > 0)
+            split(c, i);
+        else if (c->scores[i] == 0)
+            census_keep(c, i);
+    }
+    return true;
 }
 
 static bool refine(struct run *run, struct model *model, struct error *err)
 {
     const struct schedule *s = &run->schedule;
-    double until = fmin(0.95,TUNE(grow_until, 0.7)), rounds = TUNE(rounds, 12);
-    if ((int)(s->progress / until * rounds) == (int)(s->previous_progress / until * rounds) || s->previous_progress > until)
+    double effort = effort_of(run->dataset, run->options);
+    double rounds = floor(DRAFT_GROWTH_ROUNDS * sqrt(fmax(effort, 1)));
+    double round = floor(s->previous_progress / GROW_UNTIL * rounds);
+    if (round >= rounds || round == floor(s->progress / GROW_UNTIL * rounds))
         return true;
-    double x = fmin(1, s->progress / until);
-    double target = run->seed_count + (run->options->max_gaussians - (double)run->seed_count) * pow(x, TUNE(grow_pow, 1));
-    bool weighed = s->step - run->weighed_at >= (int64_t)run->dataset->train_count;
-    double epochs = (double)(s->step - run->weighed_at) / run->dataset->train_count;
+    bool weighed = run_has_weighed_every_view(run);
     struct census c;
-    bool ok = census_open(&c, model, err);
-    size_t alive = 0;
-    for (size_t i = 0; ok && i < c.count; i++) {
-        struct geometry g = census_geometry(&c, i);
-        float weight = census_statistic(&c, i, STATISTIC_WEIGHT);
-        bool dies = !geometry_is_finite(&g) || opacity_from_logit(g.opacity_logit) < TUNE(min_op, 0.02) ||
-                    (weighed && weight / epochs / run->dataset->train_count * c.count < TUNE(min_weight, 0.02));
-        float views = fmaxf(1, census_statistic(&c, i, STATISTIC_VIEWS));
-        float a = census_statistic(&c, i, STATISTIC_SHARP), e = census_statistic(&c, i, STATISTIC_ERROR);
-        c.scores[i] = dies ? -1 : e > 0 ? e * powf(a / e, TUNE(sharp_pow, 0.5)) / powf(views, TUNE(view_pow, 0.5)) : 0;
-        alive += !dies;
-    }
-    ok = ok && census_keep_best_scores(&c, (size_t)fmax(0, fmin(target - alive, 0.5*alive)), err);
-    for (size_t i = 0; ok && i < c.count; i++) {
-        if (c.scores[i] > 0)
-            split(&c, i);
-        else if (c.scores[i] == 0)
-            census_keep(&c, i);
-    }
-    if (TUNE(verbose, 0)) fprintf(stderr, "step %ld: %zu alive %zu -> %zu\n", s->step, c.count, alive, c.next_count);
-    ok = ok && census_commit(&c, model, err);
+    bool ok = census_open(&c, model, err) &&
+              regrow(run, &c, weighed ? s->step - run->weighed_at : 0, err) &&
+              census_commit(&c, model, err);
     census_close(&c);
-    for (int f = 0; ok && f < STATISTIC_FIELDS; f++)
-        if (f != STATISTIC_WEIGHT || weighed)
-            ok = statistic_restart(model, f, err);
     if (weighed)
         run->weighed_at = s->step;
-    return ok;
+    return ok && statistic_restart(model, STATISTIC_VIEWS, err) &&
+           statistic_restart(model, STATISTIC_ABSOLUTE, err) &&
+           (!weighed || statistic_restart(model, STATISTIC_WEIGHT, err));
 }
 
 const struct strategy strategy_default = {choose, plan_step, refine};

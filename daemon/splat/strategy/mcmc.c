@@ -13,8 +13,8 @@ enum { REFINE_UNTIL = 25000, MAX_COPIES = 50, DEFAULT_CAP = 1000000 };
 #define NOISE 5e5f    /* Times the position's learning rate. */
 #define GROWTH 1.05
 
-static void choose(const struct dataset *dataset, enum device_type device, struct splat_options *options,
-                   struct seeding *seeding)
+static void choose(const struct dataset *dataset, enum device_type device,
+                   struct splat_options *options, struct seeding *seeding)
 {
     (void)dataset, (void)device;
     paper_choose(options, DEFAULT_CAP);
@@ -106,12 +106,14 @@ static bool refine(struct run *run, struct model *model, struct error *err)
     if (!paper_refines_now(run, REFINE_UNTIL))
         return true;
     struct random random = draw_for((uint64_t)run->options->seed, DRAW_GROWTH, run->schedule.step);
-    size_t wanted = MIN((size_t)(GROWTH * (double)model->count), (size_t)run->options->max_gaussians);
+    size_t wanted =
+        MIN((size_t)(GROWTH * (double)model->count), (size_t)run->options->max_gaussians);
     size_t extra = wanted - model->count;
     bool ok = true;
     for (int pass = 0; ok && pass < (extra ? 2 : 1); pass++) {
         struct census c;
-        ok = census_open(&c, model, err) && resample(&c, pass == 0, pass ? extra : 0, &random, err) &&
+        ok = census_open(&c, model, err) &&
+             resample(&c, pass == 0, pass ? extra : 0, &random, err) &&
              census_commit(&c, model, err);
         census_close(&c);
     }

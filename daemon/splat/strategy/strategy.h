@@ -14,8 +14,15 @@ struct run {
     struct splat_options *options;
     struct schedule schedule;
     size_t seed_count, gaussians;
-    int64_t refined_at, weighed_at; /* The steps at which statistics last restarted. */
+    int64_t weighed_at; /* The step at which STATISTIC_WEIGHT last restarted. */
 };
+
+/* Whether a whole pass over the views has counted toward the blend weights. */
+static inline bool run_has_weighed_every_view(const struct run *run)
+{
+    int64_t views = (int64_t)run->dataset->train_count;
+    return run->schedule.step >= ROUND_UP(run->weighed_at, views) + views;
+}
 
 struct step_plan {
     struct sampling sampling;
@@ -26,8 +33,8 @@ struct step_plan {
 
 struct strategy {
     /* Fills the options that the user left open. */
-    void (*choose)(const struct dataset *dataset, enum device_type device, struct splat_options *options,
-                   struct seeding *seeding);
+    void (*choose)(const struct dataset *dataset, enum device_type device,
+                   struct splat_options *options, struct seeding *seeding);
     void (*plan_step)(const struct run *run, struct step_plan *plan);
 
     /* After every step but the last; the schedule has counted it. */

@@ -80,8 +80,8 @@ static void fill_task(void *context, size_t task, unsigned thread)
         /* One flat loop mispredicts once; two nested ones would for each row. */
         size_t at = box.top * b.grid_width + box.left, width = box.end_x - box.left, column = 0;
         for (uint32_t end = slot + tile_box_area(box); slot < end; slot++) {
-            b.pairs[grid[at + column]++] =
-                (struct pair){.gaussian = (uint32_t)gaussian, .slot = slot, .depth_bits = depth_bits};
+            b.pairs[grid[at + column]++] = (struct pair){
+                .gaussian = (uint32_t)gaussian, .slot = slot, .depth_bits = depth_bits};
             size_t wraps = -(size_t)(++column == width);
             at += b.grid_width & wraps;
             column &= ~wraps;

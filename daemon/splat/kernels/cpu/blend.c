@@ -73,7 +73,8 @@ FORMULA real power_of_two(real x) { return (real)((ints_truncate(x) + 127) << 23
 
 /* Finds the cells that each of LANES ellipses meets, as a span in every row of cells. */
 FORMULA void cull_pairs(const struct record *records, const struct pair *pairs,
-                        struct tile_place place, float faintest, uint32_t upper[LANES], uint32_t lower[LANES])
+                        struct tile_place place, float faintest, uint32_t upper[LANES],
+                        uint32_t lower[LANES])
 {
     real first[4], second[4];
     for (int i = 0; i < 4; i++) {

@@ -24,7 +24,8 @@ kernel PER_VARIANT(cpu_gather);
 kernel PER_VARIANT(cpu_edit);
 kernel PER_VARIANT(cpu_clamp);
 
-/* A cell is one vector of pixels. A tile is 8 by 8 cells, so a 64-bit mask names any set of them. */
+/* A cell is one vector of pixels. A tile is 8 by 8 cells, so a 64-bit mask names any set of them.
+ */
 enum {
     CELL_WIDTH = 4,
     CELL_HEIGHT = QUADS,
@@ -80,8 +81,8 @@ struct tile_box {
 
 FORMULA struct tile_box tile_box_of(const struct record *r)
 {
-    return (struct tile_box){r->left / TILE_WIDTH, r->top / TILE_HEIGHT,
-                             r->right / TILE_WIDTH + 1u, r->bottom / TILE_HEIGHT + 1u};
+    return (struct tile_box){r->left / TILE_WIDTH, r->top / TILE_HEIGHT, r->right / TILE_WIDTH + 1u,
+                             r->bottom / TILE_HEIGHT + 1u};
 }
 
 FORMULA unsigned tile_box_area(struct tile_box box)

@@ -54,7 +54,8 @@ FORMULA real blur(const float *const taps[TAPS], size_t at)
 {
     real sum = ssim_weight_at(0) * real_load(taps[RADIUS] + at);
     for (int i = 0; i < RADIUS; i++)
-        sum += ssim_weight_at(RADIUS - i) * (real_load(taps[i] + at) + real_load(taps[TAPS - 1 - i] + at));
+        sum += ssim_weight_at(RADIUS - i) *
+               (real_load(taps[i] + at) + real_load(taps[TAPS - 1 - i] + at));
     return sum;
 }
 
@@ -99,7 +100,8 @@ FORMULA void reduce_across(const float *restrict from, float *restrict to, int w
 static void pick_target_row(const struct strip *s, size_t first, int span, float *to)
 {
     const struct target t = s->args.target;
-    const uint8_t *from = t.planes + (size_t)s->channel * (size_t)t.width * (size_t)t.height + first;
+    const uint8_t *from =
+        t.planes + (size_t)s->channel * (size_t)t.width * (size_t)t.height + first;
     uint8_t *picked = (uint8_t *)s->photo_row;
     for (size_t x = 0, width = (size_t)s->width; x < width; x++)
         picked[x] = from[x * (size_t)t.stride];

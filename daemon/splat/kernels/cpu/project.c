@@ -104,6 +104,7 @@ bool cpu_project(struct stream *stream, const void *args, struct error *err)
 {
     (void)err;
     struct project_args a = *(const struct project_args *)args;
-    team_run(stream_team(stream), DIV_UP(block_count(a.model.count), TASK_BLOCKS), project_task, &a);
+    team_run(stream_team(stream), DIV_UP(block_count(a.model.count), TASK_BLOCKS), project_task,
+             &a);
     return true;
 }

@@ -85,7 +85,8 @@ FORMULA float real_sum(real value)
 /* To 3e-7, relatively; it levels off beyond e^-80 and e^80, and is 1 - 2^-24 or less below 0. */
 FORMULA real real_exp(real x)
 {
-    const float rounder = 12582912.0f; /* 1.5 * 2^23: adding it leaves the integer in the low bits. */
+    const float rounder =
+        12582912.0f; /* 1.5 * 2^23: adding it leaves the integer in the low bits. */
     x = real_min(real_max(x, real_all(-80.0f)), real_all(80.0f));
     real shifted = x * 1.44269504f + rounder, twos = shifted - rounder;
     real r = x - twos * 0.693359375f + twos * 2.12194440e-4f;

@@ -24,8 +24,14 @@ FORMULA int cell_left(int cell) { return cell % TILE_SIDE_CELLS * CELL_WIDTH; }
 FORMULA int cell_top(int cell) { return cell / TILE_SIDE_CELLS * CELL_HEIGHT; }
 
 /* Each lane's pixel centre, from the tile's corner. */
-FORMULA real cell_x(int cell) { return real_from_ints((lane_indices() & 3) + cell_left(cell)) + 0.5f; }
-FORMULA real cell_y(int cell) { return real_from_ints((lane_indices() >> 2) + cell_top(cell)) + 0.5f; }
+FORMULA real cell_x(int cell)
+{
+    return real_from_ints((lane_indices() & 3) + cell_left(cell)) + 0.5f;
+}
+FORMULA real cell_y(int cell)
+{
+    return real_from_ints((lane_indices() >> 2) + cell_top(cell)) + 0.5f;
+}
 
 FORMULA mask cell_inside(struct tile_place place, struct image image, int cell)
 {

@@ -152,10 +152,9 @@ struct adam_field {
 FORMULA struct adam_field adam_field_of(const struct block_work *w, enum model_array array,
                                         float *gradients, int field)
 {
-    return (struct adam_field){field_at(w->arrays[array], field, 0),
-                               field_at(w->arrays[array + 1], field, 0),
-                               field_at(w->arrays[array + 2], field, 0),
-                               field_at(gradients, field, 0)};
+    return (struct adam_field){
+        field_at(w->arrays[array], field, 0), field_at(w->arrays[array + 1], field, 0),
+        field_at(w->arrays[array + 2], field, 0), field_at(gradients, field, 0)};
 }
 
 FORMULA void adam_vector(struct adam_field f, size_t at, const struct adam_pace *pace, real rate,
@@ -212,8 +211,10 @@ static void block_noise(const struct optimiser *o, const struct block_work *w)
         struct vec3 normal = noise_draw(gaussians, o->noise_seed);
         struct vec3 offset = noise_offset(fields, normal, o->noise);
         field_add(w->arrays[ARRAY_GEOMETRY], FIELD_POSITION, at, real_keep(w->moves[i], offset.x));
-        field_add(w->arrays[ARRAY_GEOMETRY], FIELD_POSITION + 1, at, real_keep(w->moves[i], offset.y));
-        field_add(w->arrays[ARRAY_GEOMETRY], FIELD_POSITION + 2, at, real_keep(w->moves[i], offset.z));
+        field_add(w->arrays[ARRAY_GEOMETRY], FIELD_POSITION + 1, at,
+                  real_keep(w->moves[i], offset.y));
+        field_add(w->arrays[ARRAY_GEOMETRY], FIELD_POSITION + 2, at,
+                  real_keep(w->moves[i], offset.z));
     }
 }
 
@@ -232,8 +233,10 @@ static void update_block(const struct updating *u, size_t block)
     w.vectors = 0;
     for (int i = 0; i < MODEL_ARRAYS; i++)
         w.arrays[i] = model->arrays[i] + w.first * array_fields(i, model->colour_fields);
-    w.geometry_gradient = fused ? geometry_gradient : a->geometry_gradient + w.first * GEOMETRY_FIELDS;
-    w.colour_gradient = fused ? colour_gradient : a->colour_gradient + w.first * model->colour_fields;
+    w.geometry_gradient =
+        fused ? geometry_gradient : a->geometry_gradient + w.first * GEOMETRY_FIELDS;
+    w.colour_gradient =
+        fused ? colour_gradient : a->colour_gradient + w.first * model->colour_fields;
 
     if (a->form == UPDATE_STORE || (fused && dense)) {
         size_t fields = fused ? 3 * sh_coefficients(degree) : model->colour_fields;
