@@ -21,7 +21,7 @@ endforeach
 
 # Users run the AVX-512 variant, which few build machines can. Emulated vectors are slow to compile,
 # so this is hardly optimised, and left out under ThreadSanitizer, where it would show nothing new.
-if (host_machine.cpu_family() == 'x86_64' and 'thread' not in get_option('b_sanitize')
+if (host_machine.cpu_family() == 'x86_64' and not get_option('b_sanitize').contains('thread')
     and cc.has_header('simde/x86/avx512.h'))
   emulated_kernels = static_library(
     'kernels_avx512_emulated', cpu_kernel_sources,
