@@ -10,6 +10,13 @@ extern "C" {
 
 #include "runtime/device.h"
 
+/* A kernel as cudaLaunchKernel takes it. CUDA 12 accepts no typed pointer. */
+#if CUDART_VERSION < 13000
+#define CUDA_KERNEL(function) ((const void *)(function))
+#else
+#define CUDA_KERNEL(function) (function)
+#endif
+
 /* Also makes the stream's GPU this thread's current one. */
 cudaStream_t stream_cuda(struct stream *stream);
 

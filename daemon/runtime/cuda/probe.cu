@@ -8,5 +8,5 @@ cudaError_t probe_launch(cudaStream_t stream)
 {
     int unused = 0;
     void *arguments[] = {&unused};
-    return cudaLaunchKernel(probe, dim3(1), dim3(1), arguments, 0, stream);
+    return cudaLaunchKernel(CUDA_KERNEL(probe), dim3(1), dim3(1), arguments, 0, stream);
 }

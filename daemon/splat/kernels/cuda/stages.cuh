@@ -45,8 +45,8 @@ MUST_CHECK static bool launch(struct stream *stream, const char *name, void (*fu
     if (grid.x == 0 || grid.y == 0)
         return true;
     void *parameters[] = {&args};
-    cudaError_t status =
-        cudaLaunchKernel(function, grid, dim3(threads), parameters, 0, stream_cuda(stream));
+    cudaError_t status = cudaLaunchKernel(CUDA_KERNEL(function), grid, dim3(threads), parameters, 0,
+                                          stream_cuda(stream));
     return cuda_check(stream, status, name, err) && cuda_launched(stream, name, err);
 }
 
