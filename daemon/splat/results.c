@@ -48,6 +48,8 @@ static bool drop_invisible(struct trainer *t, struct error *err)
     free(colour);
     if (broken)
         job_log(t->host, LOG_WARNING, "dropped %zu Gaussians that were not finite", broken);
+    if (ok && c.next_count == 0)
+        job_log(t->host, LOG_WARNING, "no Gaussian is visible, so the model is empty");
     ok = ok && census_commit(&c, &t->model, err);
     census_close(&c);
     return ok;

@@ -136,7 +136,9 @@ static bool end_batch(struct trainer *t, struct error *err)
     /* One measure for every recipe and phase, so that the curve is continuous. */
     double loss = earlier->terms.absolute, now = clock_seconds();
     t->loss = isnan(t->loss) ? loss : t->loss + LOSS_SMOOTHING * (loss - t->loss);
-    t->step_seconds += 0.25 * ((now - t->batch_ended_at) / earlier->steps - t->step_seconds);
+    /* One pause, such as a rebuild, must not pass for the pace. */
+    double pace = (now - t->batch_ended_at) / earlier->steps;
+    t->step_seconds += 0.25 * (fmin(pace, 2 * t->step_seconds + 1e-3) - t->step_seconds);
     t->batch_ended_at = now;
     double steps = BATCH_SECONDS / (t->step_seconds + 1e-9);
     t->batch_steps = (int)CLAMP(steps, 1, MAX_BATCH_STEPS);

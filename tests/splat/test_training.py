@@ -156,6 +156,39 @@ def test_clear_parts_of_photographs_show_the_background(trainer, demo, backgroun
     assert np.abs(sky - behind).mean() < 0.1
 
 
+def test_an_object_that_fills_little_of_the_picture_is_not_pruned_away(trainer, demo):
+    def dot(_, pixels):
+        alpha = np.zeros((*pixels.shape[:2], 1), pixels.dtype)
+        alpha[22:26, 30:34] = 255
+        return np.concatenate([pixels, alpha], axis=2)
+
+    assert trainer.train(demo.with_pixels(dot), steps=400).report["gaussians"] > 20
+
+
+def test_few_views_do_not_overfit_as_steps_grow(trainer, demo):
+    short, long = (trainer.train(demo, steps=steps).report for steps in (150, 1500))
+    assert long["psnr"] > short["psnr"] - 0.5
+
+
+def test_a_better_preset_trains_longer(trainer, demo):
+    small = replace(demo, views=demo.views[:2]).halved()
+    presets = ["draft", "standard", "best"]
+    steps = [trainer.train(small, steps=None, preset=name).report["steps"] for name in presets]
+    assert steps[0] < steps[1] < steps[2]
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_time_limit_ends_a_run_that_its_steps_would_not(trainer, demo, strategy):
+    report = trainer.train(demo, strategy=strategy, steps=10**8, time_limit="1s").report
+    assert 0 < report["steps"] == report["options"]["steps"] < 10**8
+
+
+def test_steps_end_a_run_before_a_long_time_limit(trainer, demo):
+    timed = trainer.train(demo, steps=50, time_limit="10h")
+    assert timed.report["steps"] == 50
+    assert timed.report["psnr"] == pytest.approx(trainer.train(demo, steps=50).report["psnr"], abs=1)
+
+
 @pytest.mark.parametrize("degree", range(4))
 def test_sh_degree_sets_the_bands_that_are_trained_and_written(trainer, demo, degree):
     model = trainer.train_and_rescore(demo, sh_degree=degree).model

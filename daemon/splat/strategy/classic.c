@@ -3,7 +3,7 @@
 #include "splat/strategy/census.h"
 #include "splat/strategy/paper.h"
 
-enum { REFINE_UNTIL = 15000, RESET_EVERY = 3000, NO_LIMIT = 100000000 };
+enum { REFINE_UNTIL = 15000, RESET_EVERY = 3000, RECOVERY_STEPS = 900, NO_LIMIT = 100000000 };
 
 #define GROW_GRADIENT 2e-4f
 #define CLONE_SIZE 0.01f /* Of the extent. */
@@ -17,12 +17,6 @@ static void choose(const struct dataset *dataset, enum device_type device,
     (void)dataset, (void)device;
     paper_choose(options, NO_LIMIT);
     *seeding = (struct seeding){.most = (size_t)options->max_gaussians, .opacity = 0.1f, .size = 1};
-}
-
-static void plan_step(const struct run *run, struct step_plan *plan)
-{
-    paper_plan_step(run, plan);
-    plan->lesson.statistics = paper_steps_done(run) < REFINE_UNTIL;
 }
 
 static float longest_size(const struct run *run, const struct geometry *g)
@@ -86,15 +80,17 @@ static bool resets_now(const struct run *run)
     bool white = !background->random && background->rgb[0] == 1 && background->rgb[1] == 1 &&
                  background->rgb[2] == 1;
     int64_t step = run->schedule.step;
-    /* A run that the clock may end at any step must not end just after a reset. */
+    /* A run that the clock ends must not end just after a reset. */
     if (paper_steps_done(run) >= REFINE_UNTIL ||
-        (schedule_is_timed(&run->schedule) && run->schedule.progress > 0.5))
+        (schedule_is_timed(&run->schedule) && run->schedule.steps - step < RECOVERY_STEPS))
         return false;
     return step % RESET_EVERY == 0 || (white && step == PAPER_REFINE_FROM);
 }
 
 static bool refine(struct run *run, struct model *model, struct error *err)
 {
+    if (!paper_weigh_last_pass(run, model, err))
+        return false;
     if (paper_refines_now(run, REFINE_UNTIL)) {
         struct census c;
         bool ok =
@@ -111,4 +107,4 @@ static bool refine(struct run *run, struct model *model, struct error *err)
             model_clamp(model, ARRAY_GEOMETRY_VARIANCE, FIELD_OPACITY_LOGIT, 0, 0, err));
 }
 
-const struct strategy strategy_classic = {choose, plan_step, refine};
+const struct strategy strategy_classic = {choose, paper_plan_step, refine};

@@ -9,7 +9,8 @@ enum {
     TYPICAL_VIEWS = 80,
     DRAFT_STEPS = 1000,        /* For the typical views. */
     PIXELS_PER_GAUSSIAN = 600, /* Of all training views, in a draft. */
-    MIN_BUDGET = 2000,
+    VIEWS_PER_EFFORT = 16,
+    MIN_BUDGET = 1000,
     MAX_BUDGET = 6000000,
     MIN_SAMPLED_PIXELS = 3000,
     DRAFT_GROWTH_ROUNDS = 12,
@@ -36,6 +37,14 @@ static double effort_of(const struct dataset *d, const struct splat_options *o)
     return (double)o->steps / draft_steps(d);
 }
 
+/* The effort that the views can put into detail. More would fit them and spoil all other views, so
+ * further steps only get smaller. */
+static double detail_of(const struct dataset *d, const struct splat_options *o)
+{
+    double most = CLAMP((double)d->train_count / VIEWS_PER_EFFORT, 0.25, 8);
+    return CLAMP(effort_of(d, o), 0.25, most);
+}
+
 /* A guess, which only sizes the model and the rates: the clock decides when the run ends. */
 static double effort_in_time(const struct dataset *d, enum device_type device, double seconds)
 {
@@ -44,15 +53,14 @@ static double effort_in_time(const struct dataset *d, enum device_type device, d
     return fmin(pow(seconds / draft_seconds, 0.65), 1000);
 }
 
-/* Tied to the pixels that there are to learn from, so that a long run on few views cannot overfit.
- */
-static int64_t budget_of(const struct dataset *d, enum device_type device, double effort)
+/* Tied to the pixels that there are to learn from. */
+static int64_t budget_of(const struct dataset *d, enum device_type device, double detail)
 {
     double views = (double)d->train_count;
     double pixels = d->pixels * sqrt(views * fmax(views, TYPICAL_VIEWS));
     if (device == DEVICE_CPU && pixels > CPU_PIXELS)
         pixels = CPU_PIXELS * pow(pixels / CPU_PIXELS, 0.6);
-    double budget = pixels / PIXELS_PER_GAUSSIAN * pow(CLAMP(effort, 0.25, 8), 0.7);
+    double budget = pixels / PIXELS_PER_GAUSSIAN * pow(detail, 0.7);
     return (int64_t)CLAMP(budget, MIN_BUDGET, MAX_BUDGET);
 }
 
@@ -60,17 +68,17 @@ static void choose(const struct dataset *d, enum device_type device, struct spla
                    struct seeding *seeding)
 {
     static const double efforts[] = {
-        [PRESET_DRAFT] = 1, [PRESET_STANDARD] = 2.5, [PRESET_BEST] = 7};
-    if (!o->steps) {
-        double wanted = o->time_limit_seconds > 0 ? effort_in_time(d, device, o->time_limit_seconds)
-                                                  : efforts[o->preset];
-        o->steps = 100 * (int64_t)ceil(wanted * draft_steps(d) / 100);
-    }
-    double effort = effort_of(d, o);
+        [PRESET_DRAFT] = 1, [PRESET_STANDARD] = 2.5, [PRESET_BEST] = 6};
+    bool timed = o->time_limit_seconds > 0;
+    double wanted = timed ? effort_in_time(d, device, o->time_limit_seconds) : efforts[o->preset];
+    int64_t steps = 100 * (int64_t)ceil(wanted * draft_steps(d) / 100);
+    if (!o->steps || (timed && steps < o->steps))
+        o->steps = steps;
+    double detail = detail_of(d, o);
     if (o->sh_degree < 0)
-        o->sh_degree = effort < 2 ? 1 : effort < 6 ? 2 : 3;
+        o->sh_degree = detail < 2.4 ? 1 : detail < 5.9 ? 2 : 3;
     if (!o->max_gaussians)
-        o->max_gaussians = budget_of(d, device, effort);
+        o->max_gaussians = budget_of(d, device, detail);
     *seeding = (struct seeding){.most = (size_t)ceil(0.6 * (double)o->max_gaussians),
                                 .opacity = 0.2f,
                                 .size = 0.65f,
@@ -80,9 +88,9 @@ static void choose(const struct dataset *d, enum device_type device, struct spla
 
 /* A grid of single pixels at a random offset. It costs what a smaller image would, yet its gradient
  * is an unbiased estimate of the full image's, so the model learns full detail. */
-static struct sampling sampling_of(const struct run *run, double effort)
+static struct sampling sampling_of(const struct run *run, double detail)
 {
-    double ideal = glide(7, 2, run->schedule.progress) * pow(effort, -0.3);
+    double ideal = glide(7, 2, run->schedule.progress) * pow(detail, -0.4);
     int stride = (int)fmax(1, fmin(ideal + 0.5, sqrt(run->dataset->pixels / MIN_SAMPLED_PIXELS)));
     struct random random = draw_for((uint64_t)run->options->seed, DRAW_STEP, run->schedule.step);
     int left = (int)random_below(&random, (uint32_t)stride);
@@ -93,9 +101,10 @@ static struct sampling sampling_of(const struct run *run, double effort)
 static void plan_step(const struct run *run, struct step_plan *plan)
 {
     double progress = run->schedule.progress, effort = effort_of(run->dataset, run->options);
+    double detail = detail_of(run->dataset, run->options);
     double cooled = 0.5 - 0.5 * cos(M_PI * fmax(0, 1 - (1 - progress) / COOL_DOWN));
     *plan = (struct step_plan){
-        .sampling = sampling_of(run, effort),
+        .sampling = sampling_of(run, detail),
         .sh_degree = (int)MIN(run->options->sh_degree, (int64_t)(progress / PER_SH_BAND)),
         .min_transmittance = 0.003f,
         .min_alpha = glide(0.05, 1 / 255.0, cooled), /* It ends with what viewers render. */
@@ -105,7 +114,7 @@ static void plan_step(const struct run *run, struct step_plan *plan)
                    .statistics = true},
     };
     /* A Gaussian gets only a few hundred updates, so Adam has a short memory and large steps. */
-    float heat = (float)pow(fmax(effort, 0.25), -0.3);
+    float heat = (float)(pow(detail, -0.3) * pow(fmax(effort / detail, 1), -0.8));
     float shape = heat * glide(1, 0.1, cooled), look = heat * glide(1, 0.2, cooled);
     float move = shape * glide(1, 0.25, progress);
     plan->lesson.optimiser = (struct optimiser){
@@ -115,7 +124,8 @@ static void plan_step(const struct run *run, struct step_plan *plan)
                   .rotation = 0.04f * shape,
                   .opacity_logit = glide(0.2, 0.1, progress) * look,
                   .colour = 0.008f * look,
-                  .sh_rest = 0.007f * look},
+                  /* Harmonics that wander far extrapolate badly. */
+                  .sh_rest = 0.007f * look / (float)fmax(detail / 2.5, 1)},
         .beta1 = 0.7f,
         .beta2 = 0.8f,
     };
@@ -139,10 +149,12 @@ static void split(struct census *c, size_t i)
 }
 
 /* Prunes, then splits those with the largest absolute gradient until the count is on its curve. */
-static bool regrow(const struct run *run, struct census *c, int64_t steps_weighed,
-                   struct error *err)
+static bool regrow(const struct run *run, struct census *c, bool weighed, struct error *err)
 {
-    float min_weight = (float)(MIN_WEIGHT * (double)steps_weighed / (double)MAX(c->count, 1));
+    double total_weight = 0;
+    for (size_t i = 0; weighed && i < c->count; i++)
+        total_weight += census_statistic(c, i, STATISTIC_WEIGHT);
+    float min_weight = (float)(MIN_WEIGHT * total_weight / (double)MAX(c->count, 1));
     float min_logit = logit_from_opacity(MIN_OPACITY);
     size_t alive = 0;
     for (size_t i = 0; i < c->count; i++) {
@@ -170,15 +182,14 @@ static bool regrow(const struct run *run, struct census *c, int64_t steps_weighe
 static bool refine(struct run *run, struct model *model, struct error *err)
 {
     const struct schedule *s = &run->schedule;
-    double effort = effort_of(run->dataset, run->options);
-    double rounds = floor(DRAFT_GROWTH_ROUNDS * sqrt(fmax(effort, 1)));
+    double rounds =
+        floor(DRAFT_GROWTH_ROUNDS * sqrt(fmax(detail_of(run->dataset, run->options), 1)));
     double round = floor(s->previous_progress / GROW_UNTIL * rounds);
     if (round >= rounds || round == floor(s->progress / GROW_UNTIL * rounds))
         return true;
     bool weighed = run_has_weighed_every_view(run);
     struct census c;
-    bool ok = census_open(&c, model, err) &&
-              regrow(run, &c, weighed ? s->step - run->weighed_at : 0, err) &&
+    bool ok = census_open(&c, model, err) && regrow(run, &c, weighed, err) &&
               census_commit(&c, model, err);
     census_close(&c);
     if (weighed)

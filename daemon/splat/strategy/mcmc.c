@@ -25,7 +25,6 @@ static void choose(const struct dataset *dataset, enum device_type device,
 static void plan_step(const struct run *run, struct step_plan *plan)
 {
     paper_plan_step(run, plan);
-    plan->lesson.statistics = true; /* The export drops Gaussians that have no blend weight. */
     struct optimiser *o = &plan->lesson.optimiser;
     struct random random = draw_for((uint64_t)run->options->seed, DRAW_STEP, run->schedule.step);
     o->opacity_penalty = PENALTY / (float)MAX(run->gaussians, 1);
@@ -103,6 +102,8 @@ static bool resample(struct census *c, bool relocate, size_t extra, struct rando
 
 static bool refine(struct run *run, struct model *model, struct error *err)
 {
+    if (!paper_weigh_last_pass(run, model, err))
+        return false;
     if (!paper_refines_now(run, REFINE_UNTIL))
         return true;
     struct random random = draw_for((uint64_t)run->options->seed, DRAW_GROWTH, run->schedule.step);

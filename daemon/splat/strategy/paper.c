@@ -1,5 +1,7 @@
 #include "splat/strategy/paper.h"
 
+#include "splat/strategy/census.h"
+
 enum { STEPS_PER_BAND = 1000 };
 
 double paper_steps_done(const struct run *run)
@@ -27,6 +29,16 @@ void paper_choose(struct splat_options *options, int64_t max_gaussians)
         options->max_gaussians = max_gaussians;
 }
 
+bool paper_weigh_last_pass(struct run *run, const struct model *model, struct error *err)
+{
+    const struct schedule *s = &run->schedule;
+    int64_t views = (int64_t)run->dataset->train_count;
+    if (s->step % views != 0 || (s->steps - s->step) / views != 1)
+        return true;
+    run->weighed_at = s->step;
+    return statistic_restart(model, STATISTIC_WEIGHT, err);
+}
+
 void paper_plan_step(const struct run *run, struct step_plan *plan)
 {
     double number = paper_steps_done(run) + 1;
@@ -34,7 +46,7 @@ void paper_plan_step(const struct run *run, struct step_plan *plan)
         .sampling = EVERY_PIXEL,
         .sh_degree = (int)MIN((int64_t)number / STEPS_PER_BAND, run->options->sh_degree),
         .min_transmittance = 1e-4f,
-        .lesson = {.absolute_weight = 0.8f, .ssim_weight = 0.2f},
+        .lesson = {.absolute_weight = 0.8f, .ssim_weight = 0.2f, .statistics = true},
     };
     plan->lesson.optimiser = (struct optimiser){
         .rates = {.position = run->dataset->extent * glide(1.6e-4, 1.6e-6, number / PAPER_STEPS),

@@ -13,4 +13,8 @@ double paper_steps_done(const struct run *run);
 
 bool paper_refines_now(const struct run *run, int until_step);
 void paper_choose(struct splat_options *options, int64_t max_gaussians);
+
+/* Restarts the blend weights before the last whole pass, so that export knows what is hidden. */
+MUST_CHECK bool paper_weigh_last_pass(struct run *run, const struct model *model,
+                                      struct error *err);
 void paper_plan_step(const struct run *run, struct step_plan *plan);

@@ -91,19 +91,26 @@ static bool reserve_visit(forecast *f, size_t number, struct error *err)
     return true;
 }
 
+/* Where a sampling starts changes the size by a pixel. */
+static bool same_size(const binned_view &a, const binned_view &b)
+{
+    return abs(a.width - b.width) <= 1 && abs(a.height - b.height) <= 1;
+}
+
+/* When the recipe changes the size of all views, only the first of them waits. */
 static bool is_familiar(const forecast *f, const binned_view &view)
 {
     const binned_view &then = f->visits[view.number].view;
-    /* Where a sampling starts changes the size by a pixel. */
-    return then.number != 0 && abs(then.width - view.width) <= 1 &&
-           abs(then.height - view.height) <= 1 && f->latest.generation == view.generation &&
-           f->latest.gaussians == view.gaussians;
+    return then.number != 0 && (same_size(then, view) || same_size(f->latest, view)) &&
+           f->latest.generation == view.generation && f->latest.gaussians == view.gaussians;
 }
 
 static uint64_t guess_room(const forecast *f, const binned_view &view)
 {
     const forecast::visit &last = f->visits[view.number];
     double growth = fmax(1, (double)view.gaussians / fmax(1, (double)last.view.gaussians));
+    if (!same_size(last.view, view))
+        growth *= fmax(1, (double)view.width * view.height / last.view.width / last.view.height);
     double room = fmax(OWN_MARGIN * growth * (double)last.pairs, RECENT_MARGIN * f->recent_peak);
     return (uint64_t)fmin(room + SPARE_PAIRS, MAX_PAIRS);
 }
