@@ -15,7 +15,7 @@
 enum { H, HU, HV, HUU, HUV, HVV, ABS_H, WEIGHT, RED, SUMS = RED + 3 };
 
 struct sum_doubts {
-    struct allowance of[SUMS];
+    double of[SUMS];
     bool must_touch;
 };
 
@@ -98,16 +98,13 @@ static double follow_drift(struct doubts *d, const struct exact_pixel *pixel, bo
 }
 
 static void add_sum_doubts(struct doubts *d, const struct exact_layer *layer, double h,
-                           double h_doubt, bool closed)
+                           double h_doubt)
 {
     const struct record *r = &d->records[layer->splat];
     double u = fabs(r->ux * layer->d[0] + r->uy * layer->d[1]), v = fabs(r->vy * layer->d[1]);
     double factors[] = {1, u, v, u * u, u * v, v * v, 1};
-    for (int s = H; s <= ABS_H; s++) {
-        struct allowance *allowed = &d->sums[layer->splat].of[s];
-        allowed->tolerance += h_doubt * factors[s] + h * 2 * offset_doubt(r, layer);
-        allowed->choice += closed * h * factors[s];
-    }
+    for (int s = H; s <= ABS_H; s++)
+        d->sums[layer->splat].of[s] += h_doubt * factors[s] + h * 2 * offset_doubt(r, layer);
 }
 
 /* Adds one channel's share to the doubts of the sums, and returns the doubt of its colour. */
@@ -137,11 +134,9 @@ static double bound_channel(struct doubts *d, const struct exact_screen *screen,
 
         bool closed = may_be_closed(d, layer->transmittance, d->drift[i]);
         struct sum_doubts *sums = &d->sums[layer->splat];
-        add_sum_doubts(d, layer, gradient * h, gradient * h_doubt, closed);
-        sums->of[RED + c].tolerance += gradient * weight_doubt;
-        sums->of[RED + c].choice += closed * gradient * weight;
-        sums->of[WEIGHT].tolerance += weight_doubt / 3;
-        sums->of[WEIGHT].choice += closed * weight / 3;
+        add_sum_doubts(d, layer, gradient * h, gradient * (h_doubt + closed * h));
+        sums->of[RED + c] += gradient * (weight_doubt + closed * weight);
+        sums->of[WEIGHT] += (weight_doubt + closed * weight) / 3;
         sums->must_touch |=
             !closed && !may_be_skipped(d, layer) && weight > FLOAT_TINY && gradient > 0;
     }
@@ -162,8 +157,14 @@ static void bound_pixel(const struct exact_screen *screen, const struct exact_pi
     }
 }
 
+/* `strict` is the bound for a kernel that takes no shortcut, and `loose` for one that takes all. */
+static struct allowance allowance_of(double strict, double loose)
+{
+    return (struct allowance){strict + FLOAT_TINY, fmax(loose - strict, 0)};
+}
+
 static void judge_sums(struct trial *t, size_t i, const struct exact_sums *s,
-                       const struct sum_doubts *doubts)
+                       const struct sum_doubts *strict, const struct sum_doubts *loose)
 {
     static const char *const labels[SUMS] = {
         "h of record %zu",           "hu of record %zu",        "hv of record %zu",
@@ -187,12 +188,11 @@ static void judge_sums(struct trial *t, size_t i, const struct exact_sums *s,
                      s->rgb[1],
                      s->rgb[2]};
     rig_require(t->rig, LABEL("record %zu reaches an open pixel, but is not touched", i),
-                g->touched || !doubts->must_touch);
+                g->touched || !loose->must_touch);
     for (int k = 0; k < SUMS; k++)
         if (t->blend.statistics || (k != ABS_H && k != WEIGHT))
-            rig_compare_allowing(
-                t->rig, LABEL(labels[k], i), g->touched ? got[k] : 0, want[k],
-                (struct allowance){doubts->of[k].tolerance + FLOAT_TINY, doubts->of[k].choice});
+            rig_compare_allowing(t->rig, LABEL(labels[k], i), g->touched ? got[k] : 0, want[k],
+                                 allowance_of(strict->of[k], loose->of[k]));
 }
 
 /* Smooth with some noise, as a loss's is, so that a large splat's sums do not just cancel. */
@@ -205,45 +205,60 @@ static void draw_gradient(struct random *r, struct exact_image gradient)
     }
 }
 
+/* Also zeroes `gradient` at the pixels on a cut. */
+static struct doubts find_doubts(struct trial *t, const struct exact_screen *screen,
+                                 struct exact_image gradient, double min_transmittance,
+                                 double min_alpha)
+{
+    struct rig *rig = t->rig;
+    struct doubts d = {.records = t->records.host,
+                       .min_transmittance = min_transmittance,
+                       .min_alpha = min_alpha,
+                       .gradient = gradient};
+    d.image = rig_exact_image(rig, screen->width, screen->height);
+    d.sums = rig_host(rig, screen->count, sizeof *d.sums);
+    d.drift = rig_host(rig, screen->count + 1, sizeof *d.drift);
+    if (!rig->stopped)
+        rig_need_memory(rig, reference_visit_pixels(screen, bound_pixel, &d));
+    return d;
+}
+
 void trial_blend(struct trial *t)
 {
     struct rig *rig = t->rig;
+    const struct blend_args *args = &t->blend;
     int width = t->recipe.width, height = t->recipe.height;
     size_t count = t->recipe.count;
     struct exact_splat *splats = rig_host(rig, count, sizeof *splats);
     struct exact_sums *sums = rig_host(rig, count, sizeof *sums);
     struct exact_image image = rig_exact_image(rig, width, height);
-    struct doubts doubts = {.records = t->records.host,
-                            .min_transmittance = t->blend.min_transmittance,
-                            .min_alpha = t->blend.min_alpha};
-    doubts.image = rig_exact_image(rig, width, height);
-    doubts.gradient = rig_exact_image(rig, width, height);
-    doubts.sums = rig_host(rig, count, sizeof *doubts.sums);
-    doubts.drift = rig_host(rig, count + 1, sizeof *doubts.drift);
+    struct exact_image gradient = rig_exact_image(rig, width, height);
     if (rig->stopped)
         return;
     for (size_t i = 0; i < count; i++)
         if (trial_is_visible(t, i))
-            splats[i] = splat_of(&doubts.records[i]);
-    const float *behind = t->blend.background;
+            splats[i] = splat_of((const struct record *)t->records.host + i);
+    const float *behind = args->background;
     struct exact_screen screen = {splats, count, width, height, {behind[0], behind[1], behind[2]}};
-    draw_gradient(&rig->random, doubts.gradient);
-    rig_need_memory(rig, reference_visit_pixels(&screen, bound_pixel, &doubts));
-    rig_upload_image(rig, t->image_gradient, doubts.gradient);
+    draw_gradient(&rig->random, gradient);
+    struct doubts strict = find_doubts(t, &screen, gradient, 0, 0), loose = strict;
+    if (args->min_transmittance > 0 || args->min_alpha > 0)
+        loose = find_doubts(t, &screen, gradient, args->min_transmittance, args->min_alpha);
+    rig_upload_image(rig, t->image_gradient, gradient);
     rig_need_memory(rig, reference_blend(&screen, image) &&
-                             reference_blend_backward(&screen, doubts.gradient, sums));
+                             reference_blend_backward(&screen, gradient, sums));
 
-    RIG_RUN(rig, bin, &t->blend);
-    RIG_RUN(rig, blend, &t->blend);
-    RIG_RUN(rig, blend_backward, &t->blend);
+    RIG_RUN(rig, bin, args);
+    RIG_RUN(rig, blend, args);
+    RIG_RUN(rig, blend_backward, args);
     rig_download(rig, t->image);
     rig_download(rig, t->record_gradients);
-    for (size_t i = 0; i < exact_values(image); i++)
+    for (size_t i = 0; !rig->stopped && i < exact_values(image); i++)
         rig_compare_pixel(rig, "pixel (%zu, %zu) of channel %zu", t->image, image, i,
-                          (struct allowance){doubts.image.values[i], 0});
-    if (rig->verdict.worst > 1) /* The sums would be worse, and say less. */
+                          allowance_of(strict.image.values[i], loose.image.values[i]));
+    if (rig->stopped || rig->verdict.worst > 1) /* The sums would be worse, and say less. */
         return;
     for (size_t i = 0; i < count; i++)
         if (trial_is_visible(t, i))
-            judge_sums(t, i, &sums[i], &doubts.sums[i]);
+            judge_sums(t, i, &sums[i], &strict.sums[i], &loose.sums[i]);
 }
