@@ -24,7 +24,8 @@ def baseline_flags(build):
     command = next(e["command"] for e in entries if "-DVARIANT=baseline" in e["command"])
     if "-fsanitize" in command:
         pytest.skip("sanitizers do not run under qemu")
-    return [word for word in shlex.split(command) if word.startswith(("-D", "-f", "-O", "-std"))]
+    words = [word for word in shlex.split(command) if word != "-DGTRAIN_CUDA"]
+    return [word for word in words if word.startswith(("-D", "-f", "-O", "-std"))]
 
 
 def variants_that_pass(*command):
@@ -47,6 +48,7 @@ def test_the_neon_kernels_pass_every_check(baseline_flags, folder):
     ]
     sources = [path for pattern in patterns for path in ROOT.glob(pattern)]
     sources.remove(ROOT / "daemon/runtime/job_kind.c")  # It would need cJSON for Arm.
+    sources.remove(ROOT / "daemon/splat/selftest/main.c")
     program = folder / "kernels_test"
     compiler = ["aarch64-linux-gnu-gcc", "-static", "-pthread", f"-I{ROOT}", f"-I{ROOT}/daemon"]
     subprocess.run([*compiler, *baseline_flags, *sources, "-lm", "-o", program], check=True)
