@@ -186,7 +186,9 @@ def test_a_time_limit_ends_a_run_that_its_steps_would_not(trainer, demo, strateg
 def test_steps_end_a_run_before_a_long_time_limit(trainer, demo):
     timed = trainer.train(demo, steps=50, time_limit="10h")
     assert timed.report["steps"] == 50
-    assert timed.report["psnr"] == pytest.approx(trainer.train(demo, steps=50).report["psnr"], abs=1)
+    assert timed.report["psnr"] == pytest.approx(
+        trainer.train(demo, steps=50).report["psnr"], abs=1
+    )
 
 
 @pytest.mark.parametrize("degree", range(4))
