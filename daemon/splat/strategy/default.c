@@ -67,8 +67,7 @@ static int64_t budget_of(const struct dataset *d, enum device_type device, doubl
 static void choose(const struct dataset *d, enum device_type device, struct splat_options *o,
                    struct seeding *seeding)
 {
-    static const double efforts[] = {
-        [PRESET_DRAFT] = 1, [PRESET_STANDARD] = 2.5, [PRESET_BEST] = 6};
+    static const double efforts[] = {[PRESET_DRAFT] = 1, [PRESET_STANDARD] = 2, [PRESET_BEST] = 6};
     bool timed = o->time_limit_seconds > 0;
     double wanted = timed ? effort_in_time(d, device, o->time_limit_seconds) : efforts[o->preset];
     int64_t steps = 100 * (int64_t)ceil(wanted * draft_steps(d) / 100);
@@ -76,7 +75,7 @@ static void choose(const struct dataset *d, enum device_type device, struct spla
         o->steps = steps;
     double detail = detail_of(d, o);
     if (o->sh_degree < 0)
-        o->sh_degree = detail < 2.4 ? 1 : detail < 5.9 ? 2 : 3;
+        o->sh_degree = detail < 1.9 ? 1 : detail < 5.9 ? 2 : 3;
     if (!o->max_gaussians)
         o->max_gaussians = budget_of(d, device, detail);
     *seeding = (struct seeding){.most = (size_t)ceil(0.6 * (double)o->max_gaussians),
