@@ -63,7 +63,9 @@ static struct figures figures_of(const cJSON *job, bool padded)
 
 static void append(char line[PROGRESS_LINE_BYTES], const char *text)
 {
-    strncat(line, text, PROGRESS_LINE_BYTES - 1 - strlen(line));
+    size_t used = strlen(line), added = MIN(strlen(text), PROGRESS_LINE_BYTES - 1 - used);
+    memcpy(line + used, text, added);
+    line[used + added] = '\0';
 }
 
 /* Returns the columns that they take. */

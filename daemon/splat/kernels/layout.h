@@ -6,6 +6,9 @@
 
 #ifdef __CUDACC__
 #define FORMULA static __host__ __device__ __forceinline__
+#elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define FORMULA static inline /* Instrumented code takes minutes to compile if it is all inlined.  \
+                               */
 #else
 #define FORMULA static inline __attribute__((always_inline))
 #endif
@@ -143,7 +146,7 @@ FORMULA float *image_row(struct image image, int channel, int y)
 }
 
 /* A photograph as the loss sees it: pixel (x, y) is the mean of the `box` by `box` pixels from
- * (left + x stride, top + y stride), over the background. */
+ * (left + x stride, top + y stride), over the background. The box is at most the stride. */
 struct target {
     const uint8_t *planes; /* [channels][height][width], and 256 readable bytes more */
     int width, height, channels;

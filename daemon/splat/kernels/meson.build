@@ -3,7 +3,8 @@ cpu_kernel_sources = files(
   'cpu/bin.c', 'cpu/blend.c', 'cpu/blend_backward.c', 'cpu/exposure.c', 'cpu/loss.c',
   'cpu/project.c', 'cpu/rebuild.c', 'cpu/table.c', 'cpu/update.c',
 )
-cpu_kernel_args = ['-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
+# Tracking the variables of so much inlined code would double the time to compile it.
+cpu_kernel_args = ['-g1', '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
 
 avx2_args = ['-mavx2', '-mfma', '-mbmi', '-mbmi2']
 cpu_variants = {'baseline': []}

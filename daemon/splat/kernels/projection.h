@@ -4,8 +4,8 @@
 
 #include "splat/kernels/alpha.h"
 
-#define JACOBIAN_MARGIN 0.15f /* Of the image; past it, perspective stops stretching a Gaussian.   \
-                               */
+/* Of the image; past it, perspective stops stretching a Gaussian. */
+#define JACOBIAN_MARGIN 0.15f
 #define MIN_DETERMINANT 1e-12f
 
 struct vec3 {
