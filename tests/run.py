@@ -72,6 +72,8 @@ def run_pytest(build: Path, folders: list[str], env: dict[str, str], patience: i
     log = build / "pytest.xml"
     log.unlink(missing_ok=True)
     command = [sys.executable, "-m", "pytest", "-q", "-ra", f"--junitxml={log}"]
+    if sanitizers_of(build):
+        command += ["-m", "not quality"]
     command += [str(TESTS / folder) for folder in folders]
     deadline = PYTEST_DEADLINE_SECONDS * patience
     try:

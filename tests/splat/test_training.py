@@ -93,6 +93,7 @@ def cut_out(_, pixels):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.quality
 def test_training_improves_held_out_views_and_a_viewer_agrees(trainer, demo, strategy):
     start = trainer.train(demo, strategy=strategy, steps=1).report
     end = trainer.train_and_rescore(demo, strategy=strategy, steps=PAST_A_ROUND).report
@@ -101,6 +102,16 @@ def test_training_improves_held_out_views_and_a_viewer_agrees(trainer, demo, str
     assert end["gaussians"] > start["gaussians"] or strategy == "default"
 
 
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_every_stage_and_a_rebuild_run_together(trainer, demo, strategy):
+    """Small enough for the sanitizers, which leave out the tests of quality."""
+    capture = replace(demo, points=demo.points[:60]).halved().with_pixels(cut_out)
+    options = {"background": "random", "exposure": True, "antialias": True, "max_gaussians": 80}
+    report = trainer.train(capture, strategy=strategy, steps=PAST_A_ROUND, **options).report
+    assert report["gaussians"] > 0 and report["op_seconds"].keys() >= {"exposure", "rebuild"}
+
+
+@pytest.mark.quality
 def test_the_model_is_in_the_users_coordinates_and_as_good_in_any(trainer, demo):
     plain = trainer.train(demo, sh_degree=3)
     moved = demo.moved([0.8, 0.3, -0.4, 0.2], 50, np.array([900, -3000, 250]))
@@ -113,6 +124,7 @@ def test_an_off_centre_camera(trainer, demo):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.quality
 def test_the_seed_alone_decides_the_bytes(start_trainer, demo, strategy):
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2:
@@ -147,6 +159,7 @@ def test_max_gaussians_holds_also_below_the_number_of_points(
         ("random", (0, 0, 0)),
     ],
 )
+@pytest.mark.quality
 def test_clear_parts_of_photographs_show_the_background(trainer, demo, background, colour):
     capture = demo.with_pixels(cut_out)
     result = trainer.train_and_rescore(capture, behind=colour, background=background, steps=400)
@@ -156,6 +169,7 @@ def test_clear_parts_of_photographs_show_the_background(trainer, demo, backgroun
     assert np.abs(sky - behind).mean() < 0.1
 
 
+@pytest.mark.quality
 def test_an_object_that_fills_little_of_the_picture_is_not_pruned_away(trainer, demo):
     def dot(_, pixels):
         alpha = np.zeros((*pixels.shape[:2], 1), pixels.dtype)
@@ -165,11 +179,13 @@ def test_an_object_that_fills_little_of_the_picture_is_not_pruned_away(trainer, 
     assert trainer.train(demo.with_pixels(dot), steps=400).report["gaussians"] > 20
 
 
+@pytest.mark.quality
 def test_few_views_do_not_overfit_as_steps_grow(trainer, demo):
     short, long = (trainer.train(demo, steps=steps).report for steps in (150, 1500))
     assert long["psnr"] > short["psnr"] - 0.5
 
 
+@pytest.mark.quality
 def test_a_better_preset_trains_longer(trainer, demo):
     small = replace(demo, views=demo.views[:2]).halved()
     presets = ["draft", "standard", "best"]
@@ -205,6 +221,7 @@ def test_antialias_trains_for_a_viewer_with_it_on(trainer, demo):
     assert model.psnr(capture, views, antialias=True) > model.psnr(capture, views) + 0.2
 
 
+@pytest.mark.quality
 def test_exposure_evens_out_photographs_of_different_brightness(trainer, demo):
     """Half are darker and half brighter, so the model should come out near the plain look."""
     gains = [0.6, 1.3, 0.6, 1.3, 1.3, 0.6, 1.3, 0.6]

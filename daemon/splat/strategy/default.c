@@ -48,9 +48,9 @@ static double detail_of(const struct dataset *d, const struct splat_options *o)
 /* A guess, which only sizes the model and the rates: the clock decides when the run ends. */
 static double effort_in_time(const struct dataset *d, enum device_type device, double seconds)
 {
-    double seconds_per_pixel = device == DEVICE_CPU ? 3.5e-8 / cores_available() : 5e-10;
+    double seconds_per_pixel = device == DEVICE_CPU ? 3e-8 / cores_available() : 5e-10;
     double draft_seconds = draft_steps(d) * fmax(d->pixels, 1e5) * seconds_per_pixel;
-    return fmin(pow(seconds / draft_seconds, 0.65), 1000);
+    return fmin(pow(seconds / draft_seconds, 0.72), 1000);
 }
 
 /* Tied to the pixels that there are to learn from. */
@@ -85,11 +85,22 @@ static void choose(const struct dataset *d, enum device_type device, struct spla
                                 .fill_gaps = true};
 }
 
+/* The recipe is laid out in steps, and early steps are cheap. So when the clock drives the run, the
+ * recipe is ahead of it. */
+static double stage_at(const struct run *run, double progress)
+{
+    const struct schedule *s = &run->schedule;
+    bool by_clock = schedule_is_timed(s) && s->most_steps != run->options->steps;
+    return by_clock ? pow(progress, 0.55) : progress;
+}
+
+static double stage_of(const struct run *run) { return stage_at(run, run->schedule.progress); }
+
 /* A grid of single pixels at a random offset. It costs what a smaller image would, yet its gradient
  * is an unbiased estimate of the full image's, so the model learns full detail. */
 static struct sampling sampling_of(const struct run *run, double detail)
 {
-    double ideal = glide(7, 2, run->schedule.progress) * pow(detail, -0.4);
+    double ideal = glide(7, 2, stage_of(run)) * pow(detail, -0.4);
     int stride = (int)fmax(1, fmin(ideal + 0.5, sqrt(run->dataset->pixels / MIN_SAMPLED_PIXELS)));
     struct random random = draw_for((uint64_t)run->options->seed, DRAW_STEP, run->schedule.step);
     int left = (int)random_below(&random, (uint32_t)stride);
@@ -99,7 +110,7 @@ static struct sampling sampling_of(const struct run *run, double detail)
 
 static void plan_step(const struct run *run, struct step_plan *plan)
 {
-    double progress = run->schedule.progress, effort = effort_of(run->dataset, run->options);
+    double progress = stage_of(run), effort = effort_of(run->dataset, run->options);
     double detail = detail_of(run->dataset, run->options);
     double cooled = 0.5 - 0.5 * cos(M_PI * fmax(0, 1 - (1 - progress) / COOL_DOWN));
     *plan = (struct step_plan){
@@ -164,7 +175,7 @@ static bool regrow(const struct run *run, struct census *c, bool weighed, struct
         c->scores[i] = dies ? -1 : census_statistic(c, i, STATISTIC_ABSOLUTE) / sqrtf(views);
         alive += !dies;
     }
-    double grown = pow(fmin(1, run->schedule.progress / GROW_UNTIL), 1.6);
+    double grown = pow(fmin(1, stage_of(run) / GROW_UNTIL), 1.6);
     double seeds = (double)run->seed_count;
     double room = seeds + ((double)run->options->max_gaussians - seeds) * grown - (double)alive;
     if (!census_keep_best_scores(c, (size_t)CLAMP(room, 0, 0.5 * (double)alive + 1), err))
@@ -183,8 +194,8 @@ static bool refine(struct run *run, struct model *model, struct error *err)
     const struct schedule *s = &run->schedule;
     double rounds =
         floor(DRAFT_GROWTH_ROUNDS * sqrt(fmax(detail_of(run->dataset, run->options), 1)));
-    double round = floor(s->previous_progress / GROW_UNTIL * rounds);
-    if (round >= rounds || round == floor(s->progress / GROW_UNTIL * rounds))
+    double round = floor(stage_at(run, s->previous_progress) / GROW_UNTIL * rounds);
+    if (round >= rounds || round == floor(stage_of(run) / GROW_UNTIL * rounds))
         return true;
     bool weighed = run_has_weighed_every_view(run);
     struct census c;
