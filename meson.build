@@ -38,6 +38,13 @@ foreach variable, names : {
   'inih': ['inih', 'inih'],
   'libpng': ['libpng', 'png'],
   'turbojpeg': ['libturbojpeg', 'turbojpeg'],
+  'sqlite': ['sqlite3', 'sqlite3'],
+  'systemd': ['libsystemd', 'systemd'],
+  'libacl': ['libacl', 'acl'],
+  'libarchive': ['libarchive', 'archive'],
+  'zlib': ['zlib', 'z'],
+  'zstd': ['libzstd', 'zstd'],
+  'libwebp': ['libwebp', 'webp'],
 }
   set_variable(variable, carried == '' ? dependency(names[0]) : declare_dependency(
     compile_args: ['-isystem' + carried / 'include', '-isystem' + carried / 'include/cjson'],

@@ -105,6 +105,32 @@ static bool parse_colour(const char *text, struct option_colour *out)
     return true;
 }
 
+static bool parse_set(const char *text, const char *choices, unsigned *out)
+{
+    unsigned set = 0;
+    do {
+        char word[VALUE_BYTES];
+        int position;
+        text += strspn(text, " ");
+        size_t length = strcspn(text, ", ");
+        snprintf(word, sizeof word, "%.*s", (int)length, text);
+        if (!is_one_of(word, choices, &position))
+            return false;
+        set |= 1u << position;
+        text += length + strspn(text + length, ", ");
+    } while (*text);
+    *out = set;
+    return true;
+}
+
+static bool store_text(const char *text, char *field, size_t room)
+{
+    if (strlen(text) >= room)
+        return false;
+    memcpy(field, text, strlen(text) + 1);
+    return true;
+}
+
 static void store_number(const struct option_spec *spec, double number, void *field)
 {
     if (spec->type == OPTION_INT)
@@ -130,6 +156,12 @@ static bool parse_value(const struct option_spec *spec, const char *text, void *
         return true;
     case OPTION_COLOUR:
         return parse_colour(text, field);
+    case OPTION_SET:
+        return parse_set(text, spec->choices, field);
+    case OPTION_TEXT:
+        return store_text(text, field, OPTION_TEXT_BYTES);
+    case OPTION_PATH:
+        return store_text(text, field, PATH_MAX);
     case OPTION_INT: /* To many, 30.000 is thirty thousand. */
         if (!parse_number(text, &number) || number != floor(number) ||
             (strchr(text, '.') && !strpbrk(text, "eE")))
@@ -174,6 +206,14 @@ static bool refuse_value(const struct option_spec *spec, const char *text, struc
         break;
     case OPTION_COLOUR:
         snprintf(wanted, sizeof wanted, "black, white, random, or R,G,B with each from 0 to 1");
+        break;
+    case OPTION_SET:
+        snprintf(wanted, sizeof wanted, "some of %s, with commas between them", spec->choices);
+        break;
+    case OPTION_TEXT:
+    case OPTION_PATH:
+        snprintf(wanted, sizeof wanted, "at most %d bytes",
+                 (spec->type == OPTION_TEXT ? OPTION_TEXT_BYTES : PATH_MAX) - 1);
         break;
     }
     return error_set(err, ERR_USAGE, "--%s must be %s, not '%s'", spec->name, wanted, text);
@@ -246,6 +286,19 @@ static cJSON *choice_to_json(const char *choices, int position)
     return cJSON_CreateString(text);
 }
 
+static cJSON *set_to_json(const char *choices, unsigned set)
+{
+    char text[OPTION_TEXT_BYTES] = "";
+    for (; *choices; set >>= 1) {
+        size_t length = strcspn(choices, "|"), used = strlen(text);
+        if (set & 1)
+            snprintf(text + used, sizeof text - used, "%s%.*s", used ? "," : "", (int)length,
+                     choices);
+        choices += length + (choices[length] == '|');
+    }
+    return text[0] ? cJSON_CreateString(text) : cJSON_CreateNull();
+}
+
 static cJSON *colour_to_json(const struct option_colour *colour)
 {
     const float *rgb = colour->rgb;
@@ -274,6 +327,10 @@ static cJSON *option_to_json(const struct option_spec *spec, const void *field)
         return choice_to_json(spec->choices, *(const int *)field);
     if (spec->type == OPTION_COLOUR)
         return colour_to_json(field);
+    if (spec->type == OPTION_SET)
+        return set_to_json(spec->choices, *(const unsigned *)field);
+    if (spec->type == OPTION_TEXT || spec->type == OPTION_PATH)
+        return *(const char *)field ? cJSON_CreateString(field) : cJSON_CreateNull();
     double number =
         spec->type == OPTION_INT ? (double)*(const int64_t *)field : *(const double *)field;
     return !spec->preset && number == spec->unset ? cJSON_CreateNull() : cJSON_CreateNumber(number);

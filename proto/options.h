@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cjson/cJSON.h>
+#include <limits.h>
 
 #include "base/error.h"
 
@@ -13,7 +14,12 @@ enum option_type {
     OPTION_DURATION, /* double, in seconds; as text also 90s, 5m, 1.5h, 1h30m */
     OPTION_CHOICE,   /* int: the position in `choices` */
     OPTION_COLOUR,   /* struct option_colour: black, white, random, or R,G,B from 0 to 1 */
+    OPTION_SET,      /* unsigned: a bit for each of `choices` in a list such as ply,spz */
+    OPTION_TEXT,     /* char[OPTION_TEXT_BYTES]; empty if unset */
+    OPTION_PATH,     /* char[PATH_MAX]; empty if unset. A client finds it as it does the input. */
 };
+
+enum { OPTION_TEXT_BYTES = 256 };
 
 struct option_colour {
     bool random;

@@ -50,13 +50,15 @@ static void print_training_options(FILE *out)
         [OPTION_FLAG] = "",          [OPTION_INT] = " N",
         [OPTION_NUMBER] = " X",      [OPTION_CHOICE] = " ",
         [OPTION_DURATION] = " TIME", [OPTION_COLOUR] = " black|white|random|R,G,B",
+        [OPTION_SET] = " ",          [OPTION_TEXT] = " TEXT",
+        [OPTION_PATH] = " PATH",
     };
     fputs("\nTraining:\n", out);
     for (size_t i = 0; i < splat_option_table.count; i++) {
         const struct option_spec *spec = &splat_option_table.specs[i];
         char label[LABEL_BYTES], help[512];
         snprintf(label, sizeof label, "--%s%s%s", spec->name, values[spec->type],
-                 spec->type == OPTION_CHOICE ? spec->choices : "");
+                 spec->choices ? spec->choices : "");
         if (spec->preset && spec->type != OPTION_FLAG)
             snprintf(help, sizeof help, "%s (default: %s)", spec->help, spec->preset);
         else

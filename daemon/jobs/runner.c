@@ -136,7 +136,7 @@ static void record_step(struct runner *runner, struct pace *pace)
 static bool train(struct runner *runner, struct error *err)
 {
     double start = clock_seconds();
-    if (!runner->kind->open(runner->state, &runner->devices, err))
+    if (!runner->kind->open(runner->state, &runner->devices, &runner->progress, err))
         return false;
     publish(runner, STAGE_TRAINING);
     struct pace pace = {.last_step = runner->progress.step, .last_time = clock_seconds()};

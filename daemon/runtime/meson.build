@@ -9,7 +9,7 @@ runtime_dep = declare_dependency(
     'runtime',
     'backend_cpu.c', 'device.c', 'device_list.c', 'engine.c', 'machine.c',
     'memory.c', 'pool.c', 'scope.c', 'stream.c', 'team.c', 'thread.c', 'variable.c',
-    has_job_kinds ? 'job_kind.c' : [],
+    has_job_kinds ? ['job_kind.c', 'snapshot.c'] : [],
     have_cuda ? [cuda_device_sources, cuda_generator.process(cuda_probe_source)] : 'cuda/absent.c',
     dependencies: runtime_dependencies,
   ),

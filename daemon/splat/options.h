@@ -15,12 +15,15 @@ struct splat_options {
     int64_t holdout;
     struct option_colour background;
     int64_t max_gaussians;
-    int64_t downscale;
+    int64_t downscale, max_side, resolution;
+    char images[OPTION_TEXT_BYTES];
+    bool masks;
     int64_t seed;
     int64_t sh_degree;
     bool antialias;
     bool exposure;
     bool sync;
+    int64_t checkpoint_every; /* The core reads this and `sync`, by their keys. */
 };
 
 extern const struct option_table splat_option_table;

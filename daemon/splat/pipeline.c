@@ -169,8 +169,8 @@ bool pipeline_fetch_image(struct pipeline *p, int width, int height, struct phot
 {
     size_t bytes = image_bytes(width, height);
     struct image image = {malloc(bytes), width, height};
-    *out = (struct photo){width, height, 3,
-                          calloc(3 * (size_t)width * (size_t)height + PHOTO_PADDING_BYTES, 1)};
+    *out = (struct photo){.width = width, .height = height, .channels = 3};
+    out->planes = calloc(3 * (size_t)width * (size_t)height + PHOTO_PADDING_BYTES, 1);
     bool ok = image.planes && out->planes
                   ? site_download(p->site, image.planes, buffer_data(&p->image), bytes,
                                   p->image_variable, err)

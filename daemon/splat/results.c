@@ -101,6 +101,7 @@ static bool review(struct trainer *t, const char *folder, struct scores *mean, s
     size_t count = d->held_out_count ? d->held_out_count : d->train_count;
     size_t to_show = MIN(count, PREVIEW_MAX_PAIRS), shown = 0;
     struct photo renders[PREVIEW_MAX_PAIRS] = {{0}}, photos[PREVIEW_MAX_PAIRS];
+    size_t borrowed[PREVIEW_MAX_PAIRS];
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         bool show = shown < to_show && i == shown * count / to_show;
@@ -115,8 +116,8 @@ static bool review(struct trainer *t, const char *folder, struct scores *mean, s
              pipeline_score(&t->pipeline, &t->model, &shot, &terms, err);
         mean->psnr += -10 * log10(fmax(terms.squared, 1e-10)) / (double)count;
         mean->ssim += terms.ssim / (double)count;
-        if (ok && show) {
-            photos[shown] = d->scene.views[views[i]].photo;
+        if (ok && show && (ok = scene_borrow_photo(&d->scene, views[i], &photos[shown], err))) {
+            borrowed[shown] = views[i];
             ok = pipeline_fetch_image(&t->pipeline, shot.camera.width, shot.camera.height,
                                       &renders[shown++], err);
         }
@@ -124,8 +125,10 @@ static bool review(struct trainer *t, const char *folder, struct scores *mean, s
     char path[PATH_MAX];
     ok = ok && join_path(path, folder, PREVIEW_FILE, err) &&
          preview_write(path, renders, photos, shown, background, err);
-    for (size_t i = 0; i < shown; i++)
+    for (size_t i = 0; i < shown; i++) {
         free(renders[i].planes);
+        scene_return_photo(&d->scene, borrowed[i]);
+    }
     return ok;
 }
 

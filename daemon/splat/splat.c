@@ -27,9 +27,13 @@ static bool on_prepare(const struct job_host *host, void **state, struct job_pro
     return true;
 }
 
-static bool on_open(void *state, const struct job_devices *devices, struct error *err)
+static bool on_open(void *state, const struct job_devices *devices, struct job_progress *progress,
+                    struct error *err)
 {
-    return trainer_open(state, devices, err);
+    if (!trainer_open(state, devices, err))
+        return false;
+    report_progress(state, progress);
+    return true;
 }
 
 static bool on_step(void *state, struct job_progress *progress, struct error *err)

@@ -90,8 +90,10 @@ static bool tiny_prepare(const struct job_host *host, void **state, struct job_p
     return pass_through(tiny, IN_PREPARE, err);
 }
 
-static bool tiny_open(void *state, const struct job_devices *devices, struct error *err)
+static bool tiny_open(void *state, const struct job_devices *devices, struct job_progress *progress,
+                      struct error *err)
 {
+    (void)progress;
     struct tiny *tiny = state;
     tiny->devices = devices;
     return scope_add_variable(devices->scope, &tiny->sum_variable, err) &&

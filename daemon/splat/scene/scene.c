@@ -56,3 +56,17 @@ void scene_free(struct scene *scene)
     free(scene->points);
     *scene = (struct scene){0};
 }
+
+bool scene_borrow_photo(const struct scene *scene, size_t view, struct photo *out,
+                        struct error *err)
+{
+    (void)err;
+    *out = scene->views[view].photo;
+    return true;
+}
+
+void scene_return_photo(const struct scene *scene, size_t view)
+{
+    (void)scene;
+    (void)view;
+}

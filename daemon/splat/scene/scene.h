@@ -17,7 +17,8 @@ enum { PHOTO_PADDING_BYTES = 256 }; /* Readable after the last plane, for vector
 struct photo {
     int width, height;
     int channels;    /* 3, or 4 with straight alpha if some pixel is not opaque. */
-    uint8_t *planes; /* [channels][height][width] */
+    uint8_t *planes; /* [channels + masked][height][width] */
+    bool masked;     /* One more plane: 255 where the photograph counts, and 0 where it does not. */
 };
 
 struct view {
@@ -36,6 +37,7 @@ struct scene {
     size_t view_count;
     struct scene_point *points; /* Perhaps none. */
     size_t point_count;
+    uint8_t fingerprint[32]; /* Of all that training reads; where the files lie does not count. */
 };
 
 /* Reads host->input, decoding on all cores; warnings go to the job's log. Photographs are
@@ -43,6 +45,12 @@ struct scene {
 MUST_CHECK bool scene_load(struct scene *scene, const struct job_host *host, int downscale,
                            struct error *err);
 void scene_free(struct scene *scene); /* Also accepts a zeroed scene. */
+
+/* A view's pixels, which stay until they are returned as often as they were borrowed. Any thread.
+ */
+MUST_CHECK bool scene_borrow_photo(const struct scene *scene, size_t view, struct photo *out,
+                                   struct error *err);
+void scene_return_photo(const struct scene *scene, size_t view);
 
 /* `scene_load`, refusing photographs that need more than `memory_bytes`. */
 MUST_CHECK bool scene_load_within(struct scene *scene, const struct job_host *host, int downscale,
