@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "splat/ranking.h"
+#include "splat/scene/colmap.h"
 
 enum { DEPTH_SAMPLES = 4096 };
 
@@ -71,6 +72,31 @@ static float median_depth(const struct dataset *d)
             depths[count++] = seen[2];
     }
     return count ? nth_smallest(depths, count, count / 2) : 0;
+}
+
+bool dataset_survey(const struct job_host *host, struct survey *survey, struct error *err)
+{
+    const struct splat_options *options = host->options;
+    struct job_host quiet = *host;
+    quiet.log = NULL;
+    struct source *source = NULL;
+    struct capture c = {0};
+    bool ok = source_open(host->input, &source, err) && colmap_read(source, &quiet, &c, err);
+    *survey = (struct survey){.known = ok, .train_views = c.shot_count, .points = c.point_count};
+    if (options->holdout)
+        survey->train_views -= DIV_UP(c.shot_count, (size_t)options->holdout);
+    for (size_t i = 0; i < c.shot_count; i++) {
+        size_t pixels = (size_t)(DIV_UP(c.shots[i].width, options->downscale) *
+                                 DIV_UP(c.shots[i].height, options->downscale));
+        survey->mean_pixels += (double)pixels / (double)c.shot_count;
+        survey->largest_pixels = MAX(survey->largest_pixels, pixels);
+    }
+    survey->largest_photo_bytes = 4 * survey->largest_pixels;
+    capture_free(&c);
+    source_close(source);
+    if (!ok && err->code == ERR_NOT_FOUND)
+        err->code = ERR_INPUT;
+    return ok;
 }
 
 bool dataset_open(struct dataset *d, const struct job_host *host, struct error *err)

@@ -14,6 +14,7 @@ struct dataset {
     uint32_t *train, *held_out; /* Indices of views. */
     size_t train_count, held_out_count;
     double origin[3], scale; /* ours = (user's - origin) * scale */
+    double export_offset[3]; /* Exported = user's - this. Zeros unless float32 is too coarse. */
     float extent;            /* The papers' E: 1.1 times the cameras' radius. */
     float depth;             /* From a camera to what it sees, typically. */
     float near;
@@ -27,6 +28,18 @@ struct sampling {
 };
 
 #define EVERY_PIXEL ((struct sampling){.stride = 1, .box = 1})
+
+/* What a job will train on, as far as the poses and a few headers tell. */
+struct survey {
+    bool known; /* False if the scene has yet to be posed or unpacked; the rest is then zero. */
+    size_t train_views, points;
+    double mean_pixels; /* After scaling, like the next two. */
+    size_t largest_pixels, largest_photo_bytes;
+};
+
+/* Quick: it decodes nothing and logs nothing. */
+MUST_CHECK bool dataset_survey(const struct job_host *host, struct survey *survey,
+                               struct error *err);
 
 MUST_CHECK bool dataset_open(struct dataset *d, const struct job_host *host, struct error *err);
 void dataset_close(struct dataset *d); /* Also accepts a half-open or zeroed one. */

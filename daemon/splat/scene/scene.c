@@ -1,11 +1,28 @@
 #include "splat/scene/scene.h"
 
+#include <sodium.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/machine.h"
 #include "splat/scene/colmap.h"
 #include "splat/scene/photo.h"
 #include "splat/scene/views.h"
+
+static void take_fingerprint(struct scene *scene)
+{
+    crypto_generichash_state hash;
+    crypto_generichash_init(&hash, NULL, 0, sizeof scene->fingerprint);
+    for (const struct view *v = scene->views; v < scene->views + scene->view_count; v++) {
+        crypto_generichash_update(&hash, (const uint8_t *)v->name, strlen(v->name) + 1);
+        crypto_generichash_update(&hash, (const uint8_t *)&v->camera, sizeof v->camera);
+        crypto_generichash_update(&hash, v->photo.planes,
+                                  (size_t)v->photo.width * v->photo.height * v->photo.channels);
+    }
+    for (const struct scene_point *p = scene->points; p < scene->points + scene->point_count; p++)
+        crypto_generichash_update(&hash, (const uint8_t *)p, sizeof p->position + sizeof p->rgb);
+    crypto_generichash_final(&hash, scene->fingerprint, sizeof scene->fingerprint);
+}
 
 bool scene_load_within(struct scene *scene, const struct job_host *host, int downscale,
                        uint64_t memory_bytes, struct error *err)
@@ -32,8 +49,10 @@ bool scene_load_within(struct scene *scene, const struct job_host *host, int dow
     }
     capture_free(&capture);
     source_close(source);
-    if (ok)
+    if (ok) {
+        take_fingerprint(scene);
         return true;
+    }
     scene_free(scene);
     if (err->code == ERR_NOT_FOUND) /* To a client, that code means an unknown job. */
         err->code = ERR_INPUT;
