@@ -2,12 +2,7 @@
  * Ownership: a successful `ply_open` is followed by one `ply_close`. Threads: one at a time. */
 #pragma once
 
-#include "base/error.h"
-
-struct gaussian {
-    float position[3], log_scale[3], rotation[4] /* w x y z */, opacity_logit;
-    float sh[16][3]; /* [coefficient][channel]; those above the file's degree are not read. */
-};
+#include "splat/export/cloud.h"
 
 struct ply_writer;
 

@@ -1,0 +1,31 @@
+/* The folder that the original 3DGS trainer writes, which its viewers and scripts open.
+ * Threads: any. */
+#pragma once
+
+#include "splat/export/arrange.h"
+
+struct inria_run {
+    const struct scene *scene;         /* Its pixels are not read. */
+    const struct placement *placement; /* NULL if the model is in the scene's coordinates. */
+    const uint32_t *held_out;          /* Indices of views, in rising order. */
+    size_t held_out_count;
+
+    /* For cfg_args and the whole folder only. */
+    const char *source_path, *model_path; /* As the user knows them; absolute. */
+    const char *images;                   /* NULL for "images". */
+    int resolution;                       /* The original's -r; 0 for its default. */
+    bool white_background;
+    int64_t iteration;
+};
+
+/* Each writes one file: cameras.json, input.ply and cfg_args. SIBR needs the first two. */
+MUST_CHECK bool inria_write_cameras(const char *path, const struct inria_run *run,
+                                    struct error *err);
+MUST_CHECK bool inria_write_points(const char *path, const struct inria_run *run,
+                                   struct error *err);
+MUST_CHECK bool inria_write_arguments(const char *path, const struct inria_run *run, int sh_degree,
+                                      struct error *err);
+
+/* All three, and point_cloud/iteration_N/point_cloud.ply. Makes the folders that it needs. */
+MUST_CHECK bool inria_write_folder(const char *folder, const struct inria_run *run,
+                                   const struct cloud *cloud, struct error *err);
