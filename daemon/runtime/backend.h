@@ -19,6 +19,7 @@ struct backend {
     /* Aligned to BLOCK_ALIGNMENT, or NULL. `raw_free` gets the same size. */
     void *(*raw_alloc)(void *context, size_t bytes);
     void (*raw_free)(void *context, void *data, size_t bytes);
+    size_t (*raw_available)(void *context); /* Optional: what `raw_alloc` could give now. */
 
     bool (*upload)(void *context, enum stream_role stream, void *to, const void *from, size_t bytes,
                    struct error *err);
@@ -71,7 +72,7 @@ MUST_CHECK bool cpu_backend_open(struct device_spec *spec, unsigned threads, str
  * tells whether the machine seems to have one that its user would expect to work. */
 MUST_CHECK bool cuda_count_gpus(int *count, bool *unexpected, struct error *err);
 
-/* As cpu_backend_open, and it lowers the limit to what is free; 0 asks for all of that.
+/* As cpu_backend_open, and it lowers the limit to what the GPU can hold; 0 asks for all of that.
  * `list` holds the devices that the new one will work beside. */
 MUST_CHECK bool cuda_backend_open(struct device_spec *spec, int number,
                                   const struct device_list *list, struct error *err);

@@ -53,6 +53,17 @@ bool device_check(const struct device *device, struct error *err)
     return !device->spec.backend->check || device->spec.backend->check(device->spec.context, err);
 }
 
+size_t device_available_bytes(struct device *device)
+{
+    const struct device_spec *spec = &device->spec;
+    struct device_memory memory = device_memory(device);
+    size_t allowed = memory.limit_bytes - MIN(memory.used_bytes, memory.limit_bytes);
+    if (!spec->backend->raw_available)
+        return allowed;
+    size_t reachable = spec->backend->raw_available(spec->context) + memory.cached_bytes;
+    return MIN(allowed, reachable);
+}
+
 unsigned device_threads(const struct device *device)
 {
     return device->spec.team ? team_size(device->spec.team) : 1;

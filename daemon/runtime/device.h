@@ -49,6 +49,10 @@ struct device_description device_describe(struct device *device); /* For logs an
 struct device_memory device_memory(struct device *device);
 struct stream *device_stream(struct device *device, enum stream_role role);
 
+/* What a job could get now: the limit less what is used, and no more than other programs have left.
+ * A GPU that was too full to start is started here, which may take a second. */
+size_t device_available_bytes(struct device *device);
+
 /* Fails once the device can do no more work in this process, and says why. Never waits. */
 MUST_CHECK bool device_check(const struct device *device, struct error *err);
 

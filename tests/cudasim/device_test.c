@@ -333,7 +333,7 @@ TEST(memory_that_another_program_took_is_an_error_that_blames_no_later_launch)
 {
     struct job job;
     job_open(&job, ALLOCATOR_GROW);
-    cudasim_restart((struct cudasim_machine){GPUS, CUDART_VERSION, 90, 4 << 20});
+    cudasim_restart((struct cudasim_machine){GPUS, CUDART_VERSION, 90, (256 + 4) << 20});
     CHECK(t,
           !take(&job, 0, 8 << 20) && job.err.code == ERR_MEMORY && says(&job, "no more to give"));
     CHECK(t, cudaGetLastError() == cudaSuccess && round_trip_works(&job, 0));

@@ -1,9 +1,11 @@
 /* Every way of naming GPUs, and every reason for which one cannot be used. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cudasim.h"
 #include "runtime/device.h"
+#include "runtime/memory.h"
 #include "tests/support/harness.h"
 
 enum { MIB = 1 << 20, MEMORY_BYTES = 1024 * MIB };
@@ -56,6 +58,47 @@ TEST(a_memory_limit_holds_only_up_to_what_is_free)
         CHECK(t, device_memory(list.devices[0]).cached_bytes == limits[i][1]);
         device_list_close(&list);
     }
+}
+
+static void let_others_take(const char *path, const char *mebibytes)
+{
+    FILE *file = fopen(path, "w");
+    if (!file || fputs(mebibytes, file) < 0 || fclose(file) != 0)
+        abort();
+}
+
+TEST(a_gpu_that_another_program_has_filled_serves_once_that_leaves)
+{
+    char path[128];
+    snprintf(path, sizeof path, "%s/taken", test_folder(t));
+    setenv("CUDASIM_TAKEN", path, 1);
+    let_others_take(path, "2048 1700"); /* The first has no room even for a context. */
+    struct device_list list;
+    struct error err;
+    start((struct cudasim_machine){2, CUDART_VERSION, 90, 2 * (size_t)MEMORY_BYTES}, NULL);
+    REQUIRE(t, device_list_open(&list, &(struct device_settings){0}, &err) && list.count == 2);
+    CHECK(t, device_available_bytes(list.devices[0]) == 0);
+    CHECK(t, device_available_bytes(list.devices[1]) == (size_t)(2048 - 1700 - 256) * MIB);
+
+    for (size_t i = 0; i < list.count; i++) {
+        struct device *device = list.devices[i];
+        struct stream *stream = device_stream(device, STREAM_COMPUTE);
+        struct account *account;
+        struct block *block;
+        REQUIRE(t, account_open(device, &account, &err));
+        let_others_take(path, "2048 1790");
+        CHECK(t, !block_alloc(account, stream, 4 * MIB, &block, &err) && err.code == ERR_MEMORY);
+        let_others_take(path, "");
+        REQUIRE(t, block_alloc(account, stream, 4 * MIB, &block, &err));
+        CHECK(t, device_available_bytes(device) == (size_t)(1024 - 4) * MIB);
+        block_free(block, stream);
+        let_others_take(path, "2048 2048");
+        CHECK(t, device_available_bytes(device) == 4 * MIB); /* The cache. */
+        account_close(account);
+    }
+    unsetenv("CUDASIM_TAKEN");
+    device_list_close(&list);
+    CHECK(t, cudasim_counts().live_objects == 0);
 }
 
 struct obstacle {

@@ -15,19 +15,13 @@ struct event {
 static void gpu_close(void *context)
 {
     struct gpu *gpu = context;
-    for (int role = 0; role < STREAM_ROLES && gpu->channels[role].stream; role++) {
-        struct channel *channel = &gpu->channels[role];
-        gpu_enter(gpu);
-        (void)cudaStreamSynchronize(channel->stream);
-        staging_close(channel);
-        (void)cudaStreamDestroy(channel->stream);
-    }
-    (void)cudaGetLastError();
+    gpu_stop(gpu);
     struct gpu *before = gpu;
     while (before->next != gpu)
         before = before->next;
     before->next = gpu->next;
     pthread_mutex_destroy(&gpu->lock);
+    pthread_mutex_destroy(&gpu->start_lock);
     free(gpu);
 }
 
@@ -36,7 +30,8 @@ static void gpu_bind_thread(void *context) { gpu_enter(context); }
 static void *gpu_raw_alloc(void *context, size_t bytes)
 {
     void *data;
-    gpu_enter(context);
+    if (gpu_available_bytes(context) < bytes)
+        return NULL;
     if (cudaMalloc(&data, bytes) == cudaSuccess)
         return data;
     (void)cudaGetLastError();
@@ -60,14 +55,23 @@ static bool gpu_zero(void *context, enum stream_role role, void *to, size_t byte
                      err);
 }
 
+static bool event_make(struct gpu *gpu, struct event *event, struct error *err)
+{
+    if (!gpu_start(gpu, err))
+        return false;
+    gpu_enter(gpu);
+    cudaError_t status = cudaEventCreateWithFlags(&event->handle, cudaEventDisableTiming);
+    return gpu_check(gpu, status, "making an event", 0, err);
+}
+
+/* On a GPU that has not started, the event's first record makes it. */
 static bool event_open(void *context, void **out, struct error *err)
 {
     struct event *event = calloc(1, sizeof *event);
     if (!event)
         return error_set(err, ERR_MEMORY, "no memory for an event");
-    gpu_enter(context);
-    cudaError_t status = cudaEventCreateWithFlags(&event->handle, cudaEventDisableTiming);
-    if (!gpu_check(context, status, "making an event", 0, err)) {
+    struct gpu *gpu = context;
+    if (gpu->started && !event_make(gpu, event, err)) {
         free(event);
         return false;
     }
@@ -79,7 +83,8 @@ static void event_close(void *context, void *opened)
 {
     struct event *event = opened;
     gpu_enter(context);
-    (void)cudaEventDestroy(event->handle);
+    if (event->handle)
+        (void)cudaEventDestroy(event->handle);
     free(event);
 }
 
@@ -87,6 +92,8 @@ static bool event_record(void *context, void *opened, enum stream_role role, str
 {
     struct gpu *gpu = context;
     struct event *event = opened;
+    if (!event->handle && !event_make(gpu, event, err))
+        return false;
     uint64_t count = gpu_launched_count(gpu, role);
     gpu_enter(gpu);
     cudaError_t status = cudaEventRecord(event->handle, gpu->channels[role].stream);
@@ -153,6 +160,7 @@ static const struct backend gpu_backend = {
     .bind_thread = gpu_bind_thread,
     .raw_alloc = gpu_raw_alloc,
     .raw_free = gpu_raw_free,
+    .raw_available = gpu_available_bytes,
     .upload = staging_upload,
     .download = staging_download,
     .zero = gpu_zero,
@@ -170,7 +178,8 @@ bool cuda_backend_open(struct device_spec *spec, int number, const struct device
     gpu->number = number;
     gpu->next = gpu;
     pthread_mutex_init(&gpu->lock, NULL);
-    if (!gpu_start(gpu, spec, err)) {
+    pthread_mutex_init(&gpu->start_lock, NULL);
+    if (!gpu_discover(gpu, spec, err)) {
         gpu_close(gpu);
         return false;
     }

@@ -9,6 +9,9 @@
 /* The driver takes more as it loads kernels, and a desktop on the same GPU needs some too. */
 enum { HEADROOM_BYTES = 256 << 20, HEADROOM_PERCENT = 2, OLDEST_CAPABILITY = 75 };
 
+/* A generous guess at what the driver keeps for itself and for our context. */
+enum { CONTEXT_BYTES = 768 << 20 };
+
 static bool report_driver(int driver, struct error *err)
 {
     return error_set(
@@ -102,12 +105,22 @@ static cudaError_t open_channels(struct gpu *gpu)
     return status;
 }
 
-bool gpu_start(struct gpu *gpu, struct device_spec *spec, struct error *err)
+void gpu_stop(struct gpu *gpu)
 {
-    if (!check_number(gpu->number, err))
-        return false;
+    for (int role = 0; role < STREAM_ROLES && gpu->channels[role].stream; role++) {
+        struct channel *channel = &gpu->channels[role];
+        gpu_enter(gpu);
+        (void)cudaStreamSynchronize(channel->stream);
+        staging_close(channel);
+        (void)cudaStreamDestroy(channel->stream);
+        *channel = (struct channel){0};
+    }
+    (void)cudaGetLastError();
+}
+
+static bool start_alone(struct gpu *gpu, struct error *err)
+{
     struct cudaDeviceProp properties = {0};
-    size_t free_bytes = 0, total_bytes = 0;
     cudaError_t status = cudaGetDeviceProperties(&properties, gpu->number);
     if (status == cudaSuccess)
         status = open_channels(gpu);
@@ -115,16 +128,61 @@ bool gpu_start(struct gpu *gpu, struct device_spec *spec, struct error *err)
         status = probe_launch(gpu->channels[STREAM_COMPUTE].stream);
     if (status == cudaSuccess)
         status = cudaStreamSynchronize(gpu->channels[STREAM_COMPUTE].stream);
-    if (status == cudaSuccess)
-        status = cudaMemGetInfo(&free_bytes, &total_bytes);
-    size_t headroom = MAX(HEADROOM_BYTES, free_bytes / 100 * HEADROOM_PERCENT);
-    if (status == cudaSuccess && free_bytes <= headroom)
-        status = cudaErrorMemoryAllocation;
+    if (status != cudaSuccess) {
+        gpu_stop(gpu);
+        return report_start(status, &properties, err);
+    }
+    gpu->started = true;
+    return true;
+}
+
+bool gpu_start(struct gpu *gpu, struct error *err)
+{
+    if (gpu->started)
+        return true;
+    pthread_mutex_lock(&gpu->start_lock);
+    bool ok = gpu->started || start_alone(gpu, err);
+    pthread_mutex_unlock(&gpu->start_lock);
+    return ok;
+}
+
+static size_t less(size_t bytes, size_t taken) { return bytes - MIN(taken, bytes); }
+
+size_t gpu_available_bytes(void *context)
+{
+    struct gpu *gpu = context;
+    struct error full;
+    size_t free_bytes, total_bytes;
+    if (!gpu_start(gpu, &full))
+        return 0;
+    gpu_enter(gpu);
+    if (cudaMemGetInfo(&free_bytes, &total_bytes) == cudaSuccess)
+        return less(free_bytes, gpu->headroom_bytes);
+    (void)cudaGetLastError();
+    return 0;
+}
+
+bool gpu_discover(struct gpu *gpu, struct device_spec *spec, struct error *err)
+{
+    if (!check_number(gpu->number, err))
+        return false;
+    struct cudaDeviceProp properties = {0};
+    cudaError_t status = cudaGetDeviceProperties(&properties, gpu->number);
     if (status != cudaSuccess)
         return report_start(status, &properties, err);
+    gpu->headroom_bytes = MAX(HEADROOM_BYTES, properties.totalGlobalMem / 100 * HEADROOM_PERCENT);
+    if (!gpu_start(gpu, err) && err->code != ERR_MEMORY)
+        return false;
 
+    /* Other programs may leave later, but an arena is taken now. */
+    size_t most = gpu_available_bytes(gpu);
+    size_t when_alone = less(properties.totalGlobalMem, CONTEXT_BYTES + gpu->headroom_bytes);
+    if (spec->allocator != ALLOCATOR_RESERVE)
+        most = MAX(most, when_alone);
+    if (!most)
+        return report_start(cudaErrorMemoryAllocation, &properties, err);
     snprintf(spec->model, sizeof spec->model, "%.127s", properties.name);
-    if (!spec->limit_bytes || spec->limit_bytes > free_bytes - headroom)
-        spec->limit_bytes = free_bytes - headroom;
+    if (!spec->limit_bytes || spec->limit_bytes > most)
+        spec->limit_bytes = most;
     return true;
 }

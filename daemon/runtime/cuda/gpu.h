@@ -36,6 +36,9 @@ struct gpu {
     int number;
     struct gpu *next;     /* A ring of the GPUs in one device list; fixed while they work. */
     pthread_mutex_t lock; /* For the channels' rings and for poisoning; never held during a wait. */
+    pthread_mutex_t start_lock;
+    atomic_bool started; /* It has its context and streams. A full GPU gets them later. */
+    size_t headroom_bytes;
     struct channel channels[STREAM_ROLES];
     atomic_size_t undelivered_count; /* Slots that hold a download. */
     atomic_bool poisoned;
@@ -80,6 +83,13 @@ void staging_deliver(struct gpu *gpu);
 
 /* discover.c */
 
-/* Makes the context and the streams, proves that a kernel runs, and fills in the spec's model and
- * limit. After a failure, close the GPU too. */
-MUST_CHECK bool gpu_start(struct gpu *gpu, struct device_spec *spec, struct error *err);
+/* Fills in the spec's model and limit, and starts the GPU unless another program has filled it.
+ * After a failure, close the GPU too. */
+MUST_CHECK bool gpu_discover(struct gpu *gpu, struct device_spec *spec, struct error *err);
+
+/* Makes the context and the streams and proves that a kernel runs, unless that has been done. */
+MUST_CHECK bool gpu_start(struct gpu *gpu, struct error *err);
+void gpu_stop(struct gpu *gpu); /* Also accepts one that is half started. */
+
+/* What is free, less the headroom. It starts the GPU if it can. */
+size_t gpu_available_bytes(void *context);

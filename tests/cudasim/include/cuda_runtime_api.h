@@ -60,6 +60,7 @@ typedef struct uint3 {
 struct cudaDeviceProp {
     char name[256];
     int major, minor;
+    size_t totalGlobalMem;
 };
 
 const char *cudaGetErrorName(cudaError_t status);

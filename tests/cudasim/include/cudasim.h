@@ -8,7 +8,8 @@
 extern "C" {
 #endif
 
-/* A program starts with these from CUDASIM_DEVICES (1) and CUDASIM_DRIVER (CUDART_VERSION). */
+/* A program starts with these from CUDASIM_DEVICES (1) and CUDASIM_DRIVER (CUDART_VERSION).
+ * CUDASIM_TAKEN may name a file that lists the MiB which other programs hold now, on each GPU. */
 struct cudasim_machine {
     int device_count;
     int driver_version; /* 0 for no driver. */

@@ -206,7 +206,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
 {
     sim_lock();
     *properties = (struct cudaDeviceProp){"Simulated GPU", sim.machine.capability / 10,
-                                          sim.machine.capability % 10};
+                                          sim.machine.capability % 10, sim.machine.memory_bytes};
     return sim_unlock(number_status(device));
 }
 

@@ -2,6 +2,7 @@
  * Allocations lie apart in one arena and no address is used twice, so a stray or stale pointer
  * finds no allocation. The arena is open only while work runs, so the host cannot touch it. */
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -119,11 +120,33 @@ bool memory_access(const void *address, size_t bytes, enum access access)
     return !fresh || refuse(access, bytes, "is of fresh memory, which nothing has written");
 }
 
+/* Read at each call, so that a test can play a program that comes and goes. */
+static size_t taken_by_others(int device)
+{
+    const char *path = getenv("CUDASIM_TAKEN");
+    FILE *file = path ? fopen(path, "re") : NULL;
+    char text[256] = "", *at = text;
+    if (!file)
+        return 0;
+    text[fread(text, 1, sizeof text - 1, file)] = 0;
+    fclose(file);
+    size_t mebibytes = 0;
+    for (int i = 0; i <= device; i++)
+        mebibytes = strtoul(at, &at, 10);
+    return mebibytes << 20;
+}
+
+size_t memory_free_bytes(int device)
+{
+    size_t taken = used_bytes[device] + taken_by_others(device);
+    return sim.machine.memory_bytes - MIN(taken, sim.machine.memory_bytes);
+}
+
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes)
 {
     sim_lock();
     *total_bytes = sim.machine.memory_bytes;
-    *free_bytes = *total_bytes - used_bytes[sim_current_device()];
+    *free_bytes = memory_free_bytes(sim_current_device());
     return sim_unlock(sim_status());
 }
 
@@ -135,8 +158,8 @@ cudaError_t cudaMalloc(void **out, size_t bytes)
     int device = sim_current_device();
     size_t chunks = DIV_UP(bytes, CHUNK_BYTES);
     cudaError_t status = sim_status() != cudaSuccess ? sim_status() : sim_injected(CUDASIM_MALLOC);
-    if (status == cudaSuccess && (bytes > sim.machine.memory_bytes - used_bytes[device] ||
-                                  used_chunks + chunks >= ARENA_CHUNKS))
+    if (status == cudaSuccess &&
+        (bytes > memory_free_bytes(device) || used_chunks + chunks >= ARENA_CHUNKS))
         status = cudaErrorMemoryAllocation;
     if (status != cudaSuccess)
         return sim_unlock(status);

@@ -64,6 +64,7 @@ void sim_finish_device(int device);
 enum access { ACCESS_READ, ACCESS_MOVE, ACCESS_WRITE }; /* A move may read fresh memory. */
 
 void memory_open(void);
+size_t memory_free_bytes(int device);
 void memory_expose(bool exposed); /* Unless it is, touching device memory ends the process. */
 bool memory_is_device(const void *address);
 bool memory_is_pinned(const void *address, size_t bytes);

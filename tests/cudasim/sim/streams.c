@@ -125,6 +125,8 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *out, unsigned flags)
     sim_lock();
     if (sim_status() != cudaSuccess)
         return sim_unlock(sim_status());
+    if (!memory_free_bytes(sim_current_device())) /* There is no room for a context. */
+        return sim_unlock(cudaErrorMemoryAllocation);
     for (int s = 0; flags == cudaStreamNonBlocking && s < SIM_STREAMS; s++) {
         if (!streams[s].open) {
             streams[s].open = true;
