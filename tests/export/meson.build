@@ -5,3 +5,5 @@ foreach name : ['export']
     protocol: 'tap', suite: 'export', timeout: 120,
   )
 endforeach
+
+executable('convert_driver', 'convert_driver.c', dependencies: export_dep)

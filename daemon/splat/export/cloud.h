@@ -13,6 +13,16 @@ struct gaussian {
     float sh[16][3]; /* [coefficient][channel]; those above the model's degree are not used. */
 };
 
+/* Where the members of struct gaussian start in a row of floats. */
+enum {
+    ROW_POSITION = offsetof(struct gaussian, position) / sizeof(float),
+    ROW_LOG_SCALE = offsetof(struct gaussian, log_scale) / sizeof(float),
+    ROW_ROTATION = offsetof(struct gaussian, rotation) / sizeof(float),
+    ROW_OPACITY = offsetof(struct gaussian, opacity_logit) / sizeof(float),
+    ROW_COLOUR = offsetof(struct gaussian, sh) / sizeof(float),
+    ROW_REST = ROW_COLOUR + 3, /* The coefficients above degree 0. */
+};
+
 struct cloud {
     size_t count;
     int sh_degree;
@@ -27,6 +37,10 @@ void cloud_free(struct cloud *cloud); /* Also accepts a zeroed cloud. */
 /* Drops the bands above `sh_degree`, if it has any. */
 void cloud_limit_degree(struct cloud *cloud, int sh_degree);
 
+/* Keeps the order, and returns how many it removed. */
+size_t cloud_filter(struct cloud *cloud, bool (*keep)(const float *row, const void *context),
+                    const void *context);
+
 /* Coefficients above degree 0, for each channel. */
 static inline int sh_rest_count(int sh_degree) { return sh_degree * (sh_degree + 2); }
 
@@ -37,7 +51,6 @@ static inline size_t cloud_row_bytes(int sh_degree)
            (size_t)(1 + sh_rest_count(sh_degree)) * sizeof(float[3]);
 }
 
-/* The row's first three values are its position. */
 static inline float *cloud_row(const struct cloud *cloud, size_t index)
 {
     return cloud->rows + index * (cloud_row_bytes(cloud->sh_degree) / sizeof(float));

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/output.h"
+#include "splat/export/codec.h"
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "floats are written as they lie");
 
@@ -16,36 +17,36 @@ struct ply_writer {
     int rest_count; /* Coefficients above degree 0, for each channel. */
 };
 
-static void put_text(struct output *output, const char *text)
-{
-    output_write(output, text, strlen(text));
-}
-
 static void put_numbered(struct output *output, const char *stem, int count)
 {
     for (int i = 0; i < count; i++) {
         char line[64];
         snprintf(line, sizeof line, "property float %s_%d\n", stem, i);
-        put_text(output, line);
+        output_text(output, line);
     }
 }
 
 /* Viewers take the count from the third line and assume this order, so nothing may be added. */
+void ply_put_start(struct output *output, size_t count)
+{
+    char start[96];
+    snprintf(start, sizeof start, "ply\nformat binary_little_endian 1.0\nelement vertex %zu\n",
+             count);
+    output_text(output, start);
+    output_text(output, "property float x\nproperty float y\nproperty float z\n"
+                        "property float nx\nproperty float ny\nproperty float nz\n");
+}
+
 static void put_header(struct ply_writer *writer)
 {
     struct output *output = &writer->output;
-    char start[96];
-    snprintf(start, sizeof start, "ply\nformat binary_little_endian 1.0\nelement vertex %zu\n",
-             writer->count);
-    put_text(output, start);
-    put_text(output, "property float x\nproperty float y\nproperty float z\n"
-                     "property float nx\nproperty float ny\nproperty float nz\n");
+    ply_put_start(output, writer->count);
     put_numbered(output, "f_dc", 3);
     put_numbered(output, "f_rest", 3 * writer->rest_count);
-    put_text(output, "property float opacity\n");
+    output_text(output, "property float opacity\n");
     put_numbered(output, "scale", 3);
     put_numbered(output, "rot", 4);
-    put_text(output, "end_header\n");
+    output_text(output, "end_header\n");
 }
 
 bool ply_open(struct ply_writer **out, const char *path, size_t count, int sh_degree,
@@ -100,4 +101,19 @@ bool ply_close(struct ply_writer *writer, struct error *err)
     }
     free(writer);
     return ok;
+}
+
+bool ply_save(const struct cloud *cloud, const char *path, struct cloud_writing *writing,
+              struct error *err)
+{
+    (void)writing;
+    struct ply_writer *writer;
+    if (!ply_open(&writer, path, cloud->count, cloud->sh_degree, err))
+        return false;
+    struct gaussian gaussian = {0};
+    for (size_t i = 0; i < cloud->count; i++) {
+        cloud_get(cloud, i, &gaussian);
+        ply_write(writer, &gaussian);
+    }
+    return ply_close(writer, err);
 }

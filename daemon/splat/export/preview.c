@@ -1,11 +1,10 @@
 #include "splat/export/preview.h"
 
 #include <assert.h>
-#include <png.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/output.h"
+#include "splat/export/picture.h"
 #include "splat/scene/photo.h"
 
 enum { PAIR_GAP_PX = 4, MARGIN_PX = 16, SHEET_GREY = 28 };
@@ -58,53 +57,6 @@ static bool draw(struct sheet *sheet, int left, int top, struct size size,
     return true;
 }
 
-static void on_error(png_structp png, const char *cause)
-{
-    error_format(png_get_error_ptr(png), ERR_IO, "cannot encode the preview: %s", cause);
-    png_longjmp(png, 1);
-}
-
-static void on_write(png_structp png, uint8_t *data, size_t bytes)
-{
-    output_write(png_get_io_ptr(png), data, bytes);
-}
-
-static void on_flush(png_structp png) { (void)png; }
-
-/* An error jumps back to here, so nothing below this function may own memory. */
-static bool encode_guarded(png_structp png, png_infop info, const struct sheet *sheet)
-{
-    if (setjmp(png_jmpbuf(png)))
-        return false;
-    png_set_IHDR(png, info, sheet->width, sheet->height, 8, PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
-                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
-    /* The user is waiting, and even zlib's quickest level takes many times as long as the rest. */
-    png_set_compression_level(png, 0);
-    png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_NONE);
-    png_write_info(png, info);
-    for (int y = 0; y < sheet->height; y++)
-        png_write_row(png, sheet->rgb + 3 * (size_t)y * sheet->width);
-    png_write_end(png, NULL);
-    return true;
-}
-
-static bool save(const struct sheet *sheet, const char *path, struct error *err)
-{
-    struct output output;
-    if (!output_open(&output, path, err))
-        return false;
-    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, err, on_error, NULL);
-    png_infop info = png_create_info_struct(png);
-    png_set_write_fn(png, &output, on_write, on_flush);
-    bool ok = info ? encode_guarded(png, info, sheet)
-                   : error_set(err, ERR_MEMORY, "no memory to write %s", path);
-    png_destroy_write_struct(&png, &info);
-    if (ok)
-        return output_close(&output, err);
-    output_discard(&output);
-    return false;
-}
-
 bool preview_write(const char *path, const struct photo *renders, const struct photo *photos,
                    size_t count, const float background[3], struct error *err)
 {
@@ -134,7 +86,7 @@ bool preview_write(const char *path, const struct photo *renders, const struct p
         ok = draw(&sheet, left, top, size, &renders[i], background, err) &&
              draw(&sheet, left + size.width + PAIR_GAP_PX, top, size, &photos[i], background, err);
     }
-    ok = ok && save(&sheet, path, err);
+    ok = ok && picture_write_quickly(path, sheet.rgb, sheet.width, sheet.height, err);
     free(sheet.rgb);
     return ok;
 }

@@ -1,0 +1,193 @@
+/* Writes SPZ version 3, the last that is plain gzip, which more viewers read than version 4. */
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "splat/export/quantise.h"
+#include "splat/export/spz.h"
+#include "splat/export/survey.h"
+
+enum { USUAL_FRACTIONAL_BITS = 12, MOST_FRACTIONAL_BITS = 23, LARGEST_FIXED = (1 << 23) - 1 };
+
+/* Harmonics are rounded to the finest step that compresses to this rate. The coarsest steps are
+ * those that Niantic's writer always uses, which erase most of a lightly trained model's shine. */
+#define SH_BITS_A_VALUE 1.9
+enum { COARSEST_STEP = 16, COARSEST_FIRST_BAND_STEP = 8, TRIAL_GAUSSIANS = 4096, FREE_BYTES = 512 };
+
+struct encoder {
+    const struct cloud *cloud;
+    struct spz_header header;
+    float signs[MAX_ROW_VALUES];
+    int sh_step;
+    z_stream gzip;
+    struct output *output; /* NULL during a trial. */
+};
+
+static void deflate_bytes(struct encoder *e, const void *data, size_t bytes, int flush)
+{
+    e->gzip.next_in = data;
+    e->gzip.avail_in = (uInt)bytes;
+    do {
+        uint8_t packed[1 << 14];
+        e->gzip.next_out = packed;
+        e->gzip.avail_out = sizeof packed;
+        deflate(&e->gzip, flush); /* It can only fail for want of room or input. */
+        if (e->output)
+            output_write(e->output, packed, sizeof packed - e->gzip.avail_out);
+    } while (e->gzip.avail_out == 0);
+}
+
+static uint32_t pack_rotation(const struct encoder *e, const float *row)
+{
+    float unit[4], xyzw[4], others[3];
+    rotation_normalise(row + ROW_ROTATION, unit);
+    for (int j = 0; j < 4; j++)
+        xyzw[(j + 3) % 4] = unit[j] * e->signs[ROW_ROTATION + j];
+    uint32_t word = (uint32_t)rotation_split(xyzw, others);
+    for (int j = 0; j < 3; j++)
+        word = word << 10 | (uint32_t)(others[j] < 0) << 9 |
+               (uint32_t)(511 * fminf(fabsf(others[j]), 1) + 0.5f);
+    return word;
+}
+
+static void pack_harmonics(const struct encoder *e, const float *row, uint8_t *out)
+{
+    for (int j = 0; j < 3 * sh_rest_count(e->cloud->sh_degree); j++) {
+        int step = j < 9 ? MIN(e->sh_step, COARSEST_FIRST_BAND_STEP) : e->sh_step;
+        float value = CLAMP(row[ROW_REST + j], -1.0f, 1.0f) * e->signs[ROW_REST + j];
+        int level = 128 + step * ((int)(value * 128 / (float)step + 256.5f) - 256);
+        out[j] = (uint8_t)CLAMP(level, 0, 255);
+    }
+}
+
+static void pack(const struct encoder *e, enum spz_array array, const float *row, uint8_t *out)
+{
+    switch (array) {
+    case SPZ_POSITION:
+        for (int j = 0; j < 3; j++) {
+            float unit = e->signs[ROW_POSITION + j] * (float)(1 << e->header.fractional_bits);
+            int32_t fixed = (int32_t)lrintf(row[ROW_POSITION + j] * unit);
+            memcpy(out + 3 * j, &fixed, 3);
+        }
+        break;
+    case SPZ_ALPHA:
+        *out = alpha_byte(row[ROW_OPACITY]);
+        break;
+    case SPZ_COLOUR:
+        for (int j = 0; j < 3; j++)
+            out[j] = nearest_byte(255 * (0.5f + SPZ_COLOUR_SCALE * row[ROW_COLOUR + j]));
+        break;
+    case SPZ_SCALE:
+        for (int j = 0; j < 3; j++)
+            out[j] = nearest_byte(16 * (row[ROW_LOG_SCALE + j] - SPZ_LOWEST_LOG_SCALE));
+        break;
+    case SPZ_ROTATION:
+        memcpy(out, &(uint32_t){pack_rotation(e, row)}, 4);
+        break;
+    default:
+        pack_harmonics(e, row, out);
+    }
+}
+
+/* With fewer `samples` than Gaussians, it is a trial. */
+static bool put_array(struct encoder *e, enum spz_array array, size_t samples,
+                      const struct cloud_writing *writing, struct error *err)
+{
+    size_t item_bytes = spz_item_bytes(&e->header, array), count = e->cloud->count;
+    for (size_t first = 0; first < samples; first += SPZ_BATCH) {
+        if (!writing_may_go_on(writing, err))
+            return false;
+        uint8_t batch[SPZ_BATCH * SPZ_MAX_ITEM_BYTES], *end = batch;
+        for (size_t i = first; i < MIN(first + SPZ_BATCH, samples); i++, end += item_bytes) {
+            size_t index = samples == count ? i : sample_index(i, samples, count);
+            pack(e, array, cloud_row(e->cloud, index), end);
+        }
+        deflate_bytes(e, batch, (size_t)(end - batch), Z_NO_FLUSH);
+    }
+    deflate_bytes(e, NULL, 0, array == SPZ_SH ? Z_FINISH : Z_BLOCK);
+    return true;
+}
+
+static bool choose_sh_step(struct encoder *e, const struct cloud_writing *writing,
+                           struct error *err)
+{
+    size_t samples = MIN(e->cloud->count, TRIAL_GAUSSIANS);
+    double values = (double)(samples * spz_item_bytes(&e->header, SPZ_SH));
+    for (e->sh_step = 1; e->sh_step < COARSEST_STEP; e->sh_step += 1 + e->sh_step / 6) {
+        if (!put_array(e, SPZ_SH, samples, writing, err))
+            return false;
+        double bytes = (double)e->gzip.total_out;
+        deflateReset(&e->gzip);
+        if (bytes <= values * SH_BITS_A_VALUE / 8 + FREE_BYTES)
+            break;
+    }
+    e->sh_step = MIN(e->sh_step, COARSEST_STEP);
+    return true;
+}
+
+/* More bits than usual for a tiny model, and fewer for one that reaches far. */
+static bool choose_fractional_bits(struct encoder *e, struct cloud_writing *writing,
+                                   struct error *err)
+{
+    const struct cloud *cloud = e->cloud;
+    double reach = 0, size = cloud_survey(cloud).size;
+    size_t misfits = 0;
+    for (size_t i = 0; i < cloud->count; i++) {
+        const float *row = cloud_row(cloud, i);
+        for (int j = 0; j < 3; j++)
+            reach = MAX(reach, fabsf(row[ROW_POSITION + j]));
+        float level = 16 * (largest_log_scale(row) - SPZ_LOWEST_LOG_SCALE);
+        misfits += level < -1 || level > 256;
+    }
+    if (reach > LARGEST_FIXED)
+        return error_set(err, ERR_INPUT,
+                         "SPZ holds coordinates up to %d, and the model reaches %.3g; crop it",
+                         LARGEST_FIXED, reach);
+    int bits = USUAL_FRACTIONAL_BITS;
+    while (bits < MOST_FRACTIONAL_BITS && ldexp(size, bits) < 32)
+        bits++;
+    while (ldexp(reach, bits) > LARGEST_FIXED)
+        bits--;
+    e->header.fractional_bits = (uint8_t)bits;
+    if (misfits > cloud->count / 100)
+        snprintf(writing->warning, sizeof writing->warning,
+                 "%zu Gaussians change size, since SPZ holds sizes from 0.000045 to 380 only; use "
+                 "SOG or PLY",
+                 misfits);
+    writing_check_step(writing, ldexp(1, -bits), size);
+    return true;
+}
+
+static bool put_file(struct encoder *e, const char *path, const struct cloud_writing *writing,
+                     struct error *err)
+{
+    struct output output;
+    if (!output_open(&output, path, err))
+        return false;
+    e->output = &output;
+    deflate_bytes(e, &e->header, sizeof e->header, Z_NO_FLUSH);
+    bool ok = true;
+    for (int array = 0; ok && array < SPZ_ARRAYS; array++)
+        ok = put_array(e, array, e->cloud->count, writing, err);
+    e->output = NULL;
+    return output_finish(&output, ok, err);
+}
+
+bool spz_save(const struct cloud *cloud, const char *path, struct cloud_writing *writing,
+              struct error *err)
+{
+    struct encoder e = {.cloud = cloud,
+                        .header = {.magic = {'N', 'G', 'S', 'P'},
+                                   .version = 3,
+                                   .count = (uint32_t)cloud->count,
+                                   .sh_degree = (uint8_t)cloud->sh_degree,
+                                   .flags = cloud->antialiased ? SPZ_ANTIALIASED : 0}};
+    flip_signs(SPZ_USUAL_FLIPS, e.signs);
+    /* The values are close to noise, in which searching for repeats costs much and finds little. */
+    if (deflateInit2(&e.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 16 + MAX_WBITS, MAX_MEM_LEVEL,
+                     Z_RLE) != Z_OK)
+        return error_set(err, ERR_MEMORY, "no memory to write %s", path);
+    bool ok = choose_fractional_bits(&e, writing, err) && choose_sh_step(&e, writing, err) &&
+              put_file(&e, path, writing, err);
+    deflateEnd(&e.gzip);
+    return ok;
+}
