@@ -127,7 +127,7 @@ static void add_leaf(struct tree *t, uint32_t begin, uint32_t end, int depth)
 {
     struct node *leaf = &t->nodes[t->node_count];
     *leaf = (struct node){.begin = begin, .end = end, .depth = (uint16_t)depth};
-    struct vector sum = {0}, offset;
+    struct vector sum = {0}, offset = {0};
     float weight = 0, worst = 0;
     for (size_t i = begin; i < end; i++) {
         add_scaled(t, &sum, &sum, &sample_at(t, i)->value, sample_at(t, i)->weight);
@@ -151,7 +151,7 @@ static void add_leaf(struct tree *t, uint32_t begin, uint32_t end, int depth)
 /* One round of 2-means: moves the plane midway between the means of its two sides. */
 static void improve_plane(const struct tree *t, struct node *node)
 {
-    struct vector sums[2] = {0}, means[2] = {0}, both;
+    struct vector sums[2] = {0}, means[2] = {0}, both = {0};
     float weights[2] = {0};
     size_t stride = DIV_UP(node->end - node->begin, CUT_SAMPLES);
     for (size_t i = node->begin; i < node->end; i += stride) {
