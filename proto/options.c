@@ -221,7 +221,9 @@ static bool refuse_value(const struct option_spec *spec, const char *text, struc
 
 bool option_parse(const struct option_spec *spec, const char *text, void *values, struct error *err)
 {
-    return parse_value(spec, text, (char *)values + spec->offset) || refuse_value(spec, text, err);
+    if (!parse_value(spec, text, (char *)values + spec->offset))
+        return refuse_value(spec, text, err);
+    return !spec->check || spec->check(text, err) || error_prefix(err, "--%s", spec->name);
 }
 
 /* A JSON value is read as the text that a user would type for it, so that both obey one rule. */
@@ -274,7 +276,7 @@ bool options_from_json(const struct option_table *table, const cJSON *json, void
         if (!cJSON_IsNull(value) && !option_from_json(spec, value, values, err))
             return false;
     }
-    return true;
+    return !table->check || table->check(values, err);
 }
 
 static cJSON *choice_to_json(const char *choices, int position)

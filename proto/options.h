@@ -26,6 +26,11 @@ struct option_colour {
     float rgb[3];
 };
 
+static inline bool option_colour_is_white(const struct option_colour *colour)
+{
+    return !colour->random && colour->rgb[0] == 1 && colour->rgb[1] == 1 && colour->rgb[2] == 1;
+}
+
 struct option_spec {
     const char *name;
     enum option_type type;
@@ -35,12 +40,19 @@ struct option_spec {
     const char *preset;  /* The default, as text. NULL leaves `unset`, for the kind to choose. */
     double unset;        /* May lie outside the range; integers, numbers and durations only. */
     const char *help;
+    bool rare; /* Left out of short help. */
+
+    /* Optional, for OPTION_TEXT: refuses what the option cannot mean, with ERR_USAGE. */
+    bool (*check)(const char *text, struct error *err);
 };
 
 struct option_table {
     const struct option_spec *specs;
     size_t count;
     size_t struct_bytes;
+
+    /* Optional. Refuses options that contradict one another, with ERR_USAGE. */
+    bool (*check)(const void *values, struct error *err);
 };
 
 /* Fills `values` from the defaults, then from `json` (an object, or NULL). A value is its JSON

@@ -5,6 +5,9 @@ harness_dep = declare_dependency(
 
 executable('planted_fault', 'support/planted_fault.c', dependencies: threads)
 
+# Each is NAME: [sources, dependencies], for libFuzzer.
+fuzzers = {}
+
 subdir('base')
 subdir('proto')
 subdir('runtime')
@@ -16,3 +19,12 @@ subdir('net')
 subdir('client')
 subdir('bench')
 subdir('cudasim')
+
+# Other builds only compile them, so that they keep up with the code.
+foreach name, parts : fuzzers
+  if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+    executable('fuzz_' + name, parts[0], dependencies: parts[1], link_args: '-fsanitize=fuzzer')
+  else
+    static_library('fuzz_' + name, parts[0], dependencies: parts[1])
+  endif
+endforeach

@@ -5,7 +5,7 @@
 #include "splat/strategy/strategy.h"
 
 bool exposures_open(struct exposures *e, const struct pipeline *pipeline, size_t count,
-                    struct error *err)
+                    const struct snapshot *checkpoint, struct error *err)
 {
     const struct site *site = pipeline->site;
     *e = (struct exposures){
@@ -13,8 +13,19 @@ bool exposures_open(struct exposures *e, const struct pipeline *pipeline, size_t
     if (!e->host)
         return error_set(err, ERR_MEMORY, "no host memory for %zu exposures", count);
     size_t bytes = count * sizeof *e->host;
-    return block_alloc(site->account, site->stream, bytes, &e->block, err) &&
-           site_zero(site, block_data(e->block), bytes, pipeline->image_variable, err);
+    const void *maps = e->host;
+    return (!checkpoint || snapshot_get(checkpoint, "exposures", bytes, &maps, err)) &&
+           block_alloc(site->account, site->stream, bytes, &e->block, err) &&
+           site_upload(site, block_data(e->block), maps, bytes, pipeline->image_variable, err);
+}
+
+bool exposures_save(const struct exposures *e, struct snapshot *snapshot, struct error *err)
+{
+    size_t bytes = e->count * sizeof *e->host;
+    void *maps;
+    return snapshot_add(snapshot, "exposures", bytes, &maps, err) &&
+           site_download(e->pipeline->site, maps, block_data(e->block), bytes,
+                         e->pipeline->image_variable, err);
 }
 
 void exposures_close(struct exposures *e)

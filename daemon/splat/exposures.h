@@ -13,7 +13,10 @@ struct exposures {
     size_t count;
 };
 
+/* `checkpoint` may be NULL. */
 MUST_CHECK bool exposures_open(struct exposures *e, const struct pipeline *pipeline, size_t count,
+                               const struct snapshot *checkpoint, struct error *err);
+MUST_CHECK bool exposures_save(const struct exposures *e, struct snapshot *snapshot,
                                struct error *err);
 
 /* With no op running. Also accepts half-open or zeroed ones. */

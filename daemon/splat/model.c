@@ -1,6 +1,5 @@
 #include "splat/model.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 /* Whether a fresh Gaussian gets zeros there, rather than its source's values. */
@@ -14,62 +13,28 @@ static size_t fields_of(const struct model *model, enum model_array array)
     return array_fields((int)array, 3 * sh_coefficients(model->sh_degree));
 }
 
-/* At least a block, so that an empty model needs no special case. */
 static size_t bytes_of(const struct model *model, enum model_array array, size_t count)
 {
-    return ROUND_UP(MAX(count, 1), BLOCK_GAUSSIANS) * fields_of(model, array) * sizeof(float);
+    return model_array_bytes((int)array, 3 * sh_coefficients(model->sh_degree), count);
 }
 
-static bool host_array(const struct model *model, enum model_array array, float **host,
-                       struct error *err)
+bool model_open(struct model *model, const struct site *site, const struct model_arrays *host,
+                struct error *err)
 {
-    *host = calloc(1, bytes_of(model, array, model->count));
-    return *host || error_set(err, ERR_MEMORY, "no host memory for %zu Gaussians", model->count);
-}
-
-static bool upload_seeds(const struct model *model, const struct seeds *seeds, struct error *err)
-{
-    float *geometry = NULL, *colour = NULL;
-    bool ok = host_array(model, ARRAY_GEOMETRY, &geometry, err) &&
-              host_array(model, ARRAY_COLOUR, &colour, err);
-    size_t colour_fields = fields_of(model, ARRAY_COLOUR);
-    float logit = logf(seeds->opacity / (1 - seeds->opacity));
-    for (size_t i = 0; ok && i < seeds->count; i++) {
-        float log_size = logf(seeds->sizes[i]);
-        for (size_t j = 0; j < 3; j++) {
-            geometry[field_index(GEOMETRY_FIELDS, FIELD_POSITION + j, i)] = seeds->positions[i][j];
-            geometry[field_index(GEOMETRY_FIELDS, FIELD_LOG_SCALE + j, i)] = log_size;
-            /* Black itself would be clamped, and get no gradient. */
-            colour[field_index(colour_fields, j, i)] =
-                (MAX(seeds->colours[i][j], 0.002f) - 0.5f) / SH_0;
-        }
-        geometry[field_index(GEOMETRY_FIELDS, FIELD_ROTATION, i)] = 1;
-        geometry[field_index(GEOMETRY_FIELDS, FIELD_OPACITY_LOGIT, i)] = logit;
-    }
-    ok = ok &&
-         site_upload(model->site, block_data(model->arrays[ARRAY_GEOMETRY]), geometry,
-                     bytes_of(model, ARRAY_GEOMETRY, model->count), model->variable, err) &&
-         site_upload(model->site, block_data(model->arrays[ARRAY_COLOUR]), colour,
-                     bytes_of(model, ARRAY_COLOUR, model->count), model->variable, err);
-    free(geometry);
-    free(colour);
-    return ok;
-}
-
-bool model_open(struct model *model, const struct site *site, const struct seeds *seeds,
-                int sh_degree, struct error *err)
-{
-    *model = (struct model){.site = site, .count = seeds->count, .sh_degree = sh_degree};
+    *model = (struct model){
+        .site = site, .count = host->count, .sh_degree = sh_degree_of(host->colour_fields)};
     if (!scope_add_variable(site->scope, &model->variable, err))
         return false;
     for (enum model_array i = 0; i < MODEL_ARRAYS; i++) {
         size_t bytes = bytes_of(model, i, model->count);
         if (!block_alloc(site->account, site->stream, bytes, &model->arrays[i], err))
             return error_prefix(err, "a model of %zu Gaussians", model->count);
-        if (!site_zero(site, block_data(model->arrays[i]), bytes, model->variable, err))
+        void *to = block_data(model->arrays[i]);
+        if (!(host->arrays[i] ? site_upload(site, to, host->arrays[i], bytes, model->variable, err)
+                              : site_zero(site, to, bytes, model->variable, err)))
             return false;
     }
-    return upload_seeds(model, seeds, err);
+    return true;
 }
 
 void model_close(struct model *model)
@@ -88,22 +53,39 @@ struct model_arrays model_arrays(const struct model *model)
     return view;
 }
 
-size_t model_peak_bytes(const struct model *model, size_t count)
+size_t model_peak_bytes(int sh_degree, size_t count)
 {
     size_t all = count * (sizeof(uint32_t) + sizeof(struct geometry_edit)), largest = 0;
-    for (enum model_array i = 0; i < MODEL_ARRAYS; i++) {
-        all += bytes_of(model, i, count);
-        largest = MAX(largest, bytes_of(model, i, count));
+    for (int i = 0; i < MODEL_ARRAYS; i++) {
+        size_t bytes = model_array_bytes(i, 3 * sh_coefficients(sh_degree), count);
+        all += bytes;
+        largest = MAX(largest, bytes);
     }
     return all + largest;
+}
+
+size_t model_held_bytes(const struct model *model)
+{
+    size_t bytes = 0;
+    for (int i = 0; i < MODEL_ARRAYS; i++)
+        bytes += block_bytes(model->arrays[i]);
+    return bytes;
+}
+
+bool model_download_into(const struct model *model, enum model_array array, float *host,
+                         struct error *err)
+{
+    return site_download(model->site, host, block_data(model->arrays[array]),
+                         bytes_of(model, array, model->count), model->variable, err);
 }
 
 bool model_download(const struct model *model, enum model_array array, float **host,
                     struct error *err)
 {
-    return host_array(model, array, host, err) &&
-           site_download(model->site, *host, block_data(model->arrays[array]),
-                         bytes_of(model, array, model->count), model->variable, err);
+    *host = malloc(bytes_of(model, array, model->count));
+    if (!*host)
+        return error_set(err, ERR_MEMORY, "no host memory for %zu Gaussians", model->count);
+    return model_download_into(model, array, *host, err);
 }
 
 /* Runs a kernel on the model, and waits for it. */

@@ -24,14 +24,6 @@ void pipeline_close(struct pipeline *p)
     *p = (struct pipeline){0};
 }
 
-size_t pipeline_rough_bytes(size_t gaussians, size_t pixels)
-{
-    /* With the margins by which buffers grow: records and sorting; six images; lists. */
-    const size_t gaussian_bytes = 150, pixel_bytes = 90, pair_bytes = 30;
-    size_t pairs = 4 * gaussians + 2 * pixels + 50000;
-    return gaussians * gaussian_bytes + pixels * pixel_bytes + pairs * pair_bytes;
-}
-
 static bool reserve_image(struct pipeline *p, struct buffer *buffer, const struct camera *camera,
                           struct image *out, struct error *err)
 {

@@ -33,9 +33,6 @@ MUST_CHECK bool pipeline_open(struct pipeline *p, const struct site *site, struc
 /* With no op running. Also accepts a half-open or zeroed pipeline. */
 void pipeline_close(struct pipeline *p);
 
-/* Roughly what it and a GPU's workspace take to train so many Gaussians on so many pixels. */
-size_t pipeline_rough_bytes(size_t gaussians, size_t pixels);
-
 MUST_CHECK bool pipeline_train(struct pipeline *p, const struct model *model,
                                const struct shot *shot, const struct lesson *lesson,
                                struct error *err);

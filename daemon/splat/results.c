@@ -1,53 +1,48 @@
 #include "splat/results.h"
 
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
 
-#include "splat/export/ply.h"
-#include "splat/export/preview.h"
+#include "base/paths.h"
+#include "proto/json.h"
+#include "splat/export/formats.h"
+#include "splat/export/inria.h"
+#include "splat/frame.h"
+#include "splat/review.h"
+#include "splat/state.h"
 #include "splat/strategy/census.h"
 
-#define VIEWER_MIN_TRANSMITTANCE 1e-4f
-
-struct scores {
-    double psnr, ssim;
+/* A model as its files hold it. */
+struct product {
+    struct cloud cloud;
+    struct placement placement;
 };
 
-static bool join_path(char path[PATH_MAX], const char *folder, const char *name, struct error *err)
+/* Free it with host_model_free, failed or not. */
+static bool download_looks(const struct model *model, struct model_arrays *host, struct error *err)
 {
-    return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX ||
-           error_set(err, ERR_IO, "the path of %s in %s is too long", name, folder);
+    *host = (struct model_arrays){.count = model->count,
+                                  .colour_fields = 3 * sh_coefficients(model->sh_degree)};
+    return model_download(model, ARRAY_GEOMETRY, &host->arrays[ARRAY_GEOMETRY], err) &&
+           model_download(model, ARRAY_COLOUR, &host->arrays[ARRAY_COLOUR], err);
 }
 
-static bool colour_is_finite(const float *colour, size_t fields, size_t gaussian)
-{
-    float sum = 0;
-    for (size_t f = 0; f < fields; f++)
-        sum += colour[field_index(fields, f, gaussian)];
-    return isfinite(sum);
-}
-
-static bool drop_invisible(struct trainer *t, struct error *err)
+static bool drop_invisible(struct trainer *t, size_t *broken, struct error *err)
 {
     struct census c;
-    float *colour = NULL;
-    bool ok =
-        census_open(&c, &t->model, err) && model_download(&t->model, ARRAY_COLOUR, &colour, err);
-    size_t fields = (size_t)model_arrays(&t->model).colour_fields, broken = 0;
+    struct model_arrays host = {0};
+    bool ok = census_open(&c, &t->model, err) && download_looks(&t->model, &host, err);
     bool weighed = run_has_weighed_every_view(&t->run);
     for (size_t i = 0; ok && i < c.count; i++) {
-        struct geometry g = census_geometry(&c, i);
-        if (!geometry_is_finite(&g) || !colour_is_finite(colour, fields, i))
-            broken++;
-        else if (opacity_from_logit(g.opacity_logit) > 1.0f / 255 &&
-                 (!weighed || census_statistic(&c, i, STATISTIC_WEIGHT) > 0))
+        if (!gaussian_shows(&host, i))
+            *broken += !gaussian_is_finite(&host, i);
+        else if (!weighed || census_statistic(&c, i, STATISTIC_WEIGHT) > 0)
             census_keep(&c, i);
     }
-    free(colour);
-    if (broken)
-        job_log(t->host, LOG_WARNING, "dropped %zu Gaussians that were not finite", broken);
+    host_model_free(&host);
+    if (*broken)
+        job_log(t->host, LOG_WARNING, "dropped %zu Gaussians that were not finite", *broken);
     if (ok && c.next_count == 0)
         job_log(t->host, LOG_WARNING, "no Gaussian is visible, so the model is empty");
     ok = ok && census_commit(&c, &t->model, err);
@@ -55,104 +50,175 @@ static bool drop_invisible(struct trainer *t, struct error *err)
     return ok;
 }
 
-static struct gaussian gaussian_of(const struct trainer *t, const float *geometry,
-                                   const float *colour, size_t i)
+/* A crop or a format that does not suit the model must not cost the training. */
+static bool forgive_input(const struct trainer *t, const char *outcome, const struct error *err)
 {
-    const struct dataset *d = &t->dataset;
-    struct geometry g = geometry_at(geometry, i);
-    struct gaussian out = {.opacity_logit = g.opacity_logit};
-    float log_scale = (float)log(d->scale);
-    for (int j = 0; j < 3; j++) {
-        out.position[j] = (float)(g.position[j] / d->scale + d->origin[j]);
-        out.log_scale[j] = g.log_scale[j] - log_scale;
-    }
-    memcpy(out.rotation, g.rotation, sizeof out.rotation);
-    size_t fields = 3 * (size_t)sh_coefficients(t->model.sh_degree);
-    for (size_t f = 0; f < fields; f++)
-        out.sh[f / 3][f % 3] = colour[field_index(fields, f, i)];
-    return out;
+    if (err->code == ERR_INPUT)
+        job_log(t->host, LOG_WARNING, "%s: %s", outcome, err->text);
+    return err->code == ERR_INPUT;
 }
 
-static bool write_model(const struct trainer *t, const char *folder, struct error *err)
+/* The caller frees the cloud, also after a failure. */
+static bool product_open(struct product *p, const struct trainer *t, struct error *err)
 {
-    char path[PATH_MAX];
-    float *geometry = NULL, *colour = NULL;
-    struct ply_writer *writer;
-    bool ok = join_path(path, folder, MODEL_FILE, err) &&
-              model_download(&t->model, ARRAY_GEOMETRY, &geometry, err) &&
-              model_download(&t->model, ARRAY_COLOUR, &colour, err) &&
-              ply_open(&writer, path, t->model.count, t->model.sh_degree, err);
-    for (size_t i = 0; ok && i < t->model.count; i++) {
-        struct gaussian gaussian = gaussian_of(t, geometry, colour, i);
-        ply_write(writer, &gaussian);
-    }
-    free(geometry);
-    free(colour);
-    return ok && ply_close(writer, err);
+    const struct splat_options *options = t->run.options;
+    struct file_frame frame = file_frame_of_dataset(&t->dataset);
+    struct model_arrays host;
+    struct upright upright;
+    struct crop crop;
+    *p = (struct product){.placement = PLACEMENT_UNCHANGED};
+    memcpy(p->placement.origin, t->dataset.export_offset, sizeof p->placement.origin);
+    bool ok =
+        download_looks(&t->model, &host, err) && cloud_of_model(&host, &frame, &p->cloud, err);
+    host_model_free(&host);
+    return ok && upright_parse(options->upright ? "auto" : "off", &upright, err) &&
+           crop_parse(options->crop, &crop, err) &&
+           (cloud_arrange(&p->cloud, &upright, &crop, &t->dataset.scene, &p->placement, err) ||
+            forgive_input(t, "the model is not cropped", err));
 }
 
-/* Scores the held-out views, and shows a few of them; with none, it shows training views. */
-static bool review(struct trainer *t, const char *folder, struct scores *mean, struct error *err)
+static bool iteration_path(char path[PATH_MAX], const char *folder, int64_t step, struct error *err)
 {
-    const struct dataset *d = &t->dataset;
-    const struct option_colour *chosen = &t->run.options->background;
-    const float black[3] = {0}, *background = chosen->random ? black : chosen->rgb;
-    const uint32_t *views = d->held_out_count ? d->held_out : d->train;
-    size_t count = d->held_out_count ? d->held_out_count : d->train_count;
-    size_t to_show = MIN(count, PREVIEW_MAX_PAIRS), shown = 0;
-    struct photo renders[PREVIEW_MAX_PAIRS] = {{0}}, photos[PREVIEW_MAX_PAIRS];
-    size_t borrowed[PREVIEW_MAX_PAIRS];
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++) {
-        bool show = shown < to_show && i == shown * count / to_show;
-        if (!show && !d->held_out_count)
-            continue;
-        struct shot shot = {.camera = dataset_camera(d, views[i], EVERY_PIXEL),
-                            .target = dataset_target(d, views[i], EVERY_PIXEL, background),
-                            .sh_degree = t->model.sh_degree,
-                            .min_transmittance = VIEWER_MIN_TRANSMITTANCE};
-        struct loss_terms terms = {0};
-        ok = photo_store_fetch(&t->photos, views[i], &shot, err) &&
-             pipeline_score(&t->pipeline, &t->model, &shot, &terms, err);
-        mean->psnr += -10 * log10(fmax(terms.squared, 1e-10)) / (double)count;
-        mean->ssim += terms.ssim / (double)count;
-        if (ok && show && (ok = scene_borrow_photo(&d->scene, views[i], &photos[shown], err))) {
-            borrowed[shown] = views[i];
-            ok = pipeline_fetch_image(&t->pipeline, shot.camera.width, shot.camera.height,
-                                      &renders[shown++], err);
-        }
-    }
+    return path_format(path, err, "%s/point_cloud/iteration_%" PRId64, folder, step) &&
+           folder_make(path, 0777, err) &&
+           path_format(path, err, "%s/point_cloud/iteration_%" PRId64 "/point_cloud.ply", folder,
+                       step);
+}
+
+/* It lies in the work folder, which outlasts a restart, until the results take it. */
+static bool save_iteration(const struct trainer *t, struct error *err)
+{
     char path[PATH_MAX];
-    ok = ok && join_path(path, folder, PREVIEW_FILE, err) &&
-         preview_write(path, renders, photos, shown, background, err);
-    for (size_t i = 0; i < shown; i++) {
-        free(renders[i].planes);
-        scene_return_photo(&d->scene, borrowed[i]);
-    }
+    struct product p;
+    bool ok = product_open(&p, t, err) &&
+              iteration_path(path, t->host->work_folder, t->run.schedule.step, err) &&
+              cloud_write(&p.cloud, FORMAT_PLY, path, &(struct cloud_writing){0}, err);
+    cloud_free(&p.cloud);
     return ok;
 }
 
-static bool add_score(cJSON *report, const char *name, bool known, double value)
+static bool take_saved_iterations(const struct trainer *t, const char *folder, struct error *err)
 {
-    return known ? cJSON_AddNumberToObject(report, name, value)
-                 : cJSON_AddNullToObject(report, name);
+    const char *list = t->run.options->save_iterations;
+    for (int64_t step = 0; (step = step_list_next(list, step)) && step < t->run.schedule.step;) {
+        char from[PATH_MAX], to[PATH_MAX];
+        if (!iteration_path(from, t->host->work_folder, step, err) ||
+            !iteration_path(to, folder, step, err))
+            return false;
+        if (link(from, to) != 0)
+            job_log(t->host, LOG_WARNING, "the model of step %" PRId64 " is missing: %s", step,
+                    strerror(errno));
+    }
+    return true;
+}
+
+bool results_after_step(struct trainer *t, struct error *err)
+{
+    const struct splat_options *options = t->run.options;
+    int64_t step = t->run.schedule.step;
+    if (t->dataset.held_out_count && step_list_next(options->test_iterations, step - 1) == step) {
+        struct scores scores;
+        if (!review(t, NULL, &scores, err))
+            return false;
+        job_log(t->host, LOG_INFO, "step %" PRId64 ": held-out PSNR %.2f dB, SSIM %.4f", step,
+                scores.psnr, scores.ssim);
+    }
+    return !t->host->work_folder || step_list_next(options->save_iterations, step - 1) != step ||
+           save_iteration(t, err);
+}
+
+static bool write_formats(const struct trainer *t, const struct cloud *cloud, const char *folder,
+                          struct error *err)
+{
+    unsigned formats = t->run.options->export_formats | 1u << FORMAT_PLY;
+    for (enum cloud_format format = 0; format < CLOUD_FORMATS; format++) {
+        char path[PATH_MAX];
+        struct cloud_writing writing = {.cancelled = t->host->cancelled};
+        if (!(formats >> format & 1))
+            continue;
+        if (!path_format(path, err, "%s/model.%s", folder, cloud_format_name(format)) ||
+            (!cloud_write(cloud, format, path, &writing, err) &&
+             (format == FORMAT_PLY || !forgive_input(t, "a format is left out", err))))
+            return false;
+        if (writing.warning[0])
+            job_log(t->host, LOG_WARNING, "%s", writing.warning);
+    }
+    return true;
+}
+
+static bool write_original_layout(const struct trainer *t, const struct product *p,
+                                  const char *folder, struct error *err)
+{
+    const struct splat_options *options = t->run.options;
+    struct inria_run run = {.scene = &t->dataset.scene,
+                            .placement = &p->placement,
+                            .held_out = t->dataset.held_out,
+                            .held_out_count = t->dataset.held_out_count,
+                            .source_path = t->host->input,
+                            .model_path = "",
+                            .images = options->images[0] ? options->images : NULL,
+                            .resolution = (int)options->resolution,
+                            .white_background = option_colour_is_white(&options->background),
+                            .iteration = t->run.schedule.step};
+    return inria_write_folder(folder, &run, &p->cloud, err) &&
+           (!t->host->work_folder || take_saved_iterations(t, folder, err));
+}
+
+static cJSON *score_json(const struct dataset *d, double value)
+{
+    return d->held_out_count ? cJSON_CreateNumber(value) : cJSON_CreateNull();
+}
+
+static bool report_placement(cJSON *report, const struct placement *p)
+{
+    return json_put(report, "offset", cJSON_CreateDoubleArray(p->origin, 3)) &&
+           json_put(report, "rotation", cJSON_CreateDoubleArray(&p->rotation[0][0], 9));
 }
 
 bool results_write(struct trainer *t, const char *folder, cJSON *report, struct error *err)
 {
-    struct scores scores = {0};
-    size_t skipped;
-    if (!pipeline_count_skipped(&t->pipeline, &skipped, err) || !drop_invisible(t, err) ||
-        !write_model(t, folder, err) || !review(t, folder, &scores, err))
-        return false;
+    const struct splat_options *options = t->run.options;
     const struct dataset *d = &t->dataset;
-    if (!cJSON_AddNumberToObject(report, "gaussians", (double)t->model.count) ||
+    char preview[PATH_MAX];
+    struct product p = {0};
+    struct scores scores;
+    size_t skipped, broken = 0;
+    bool ok = pipeline_count_skipped(&t->pipeline, &skipped, err) &&
+              drop_invisible(t, &broken, err) && product_open(&p, t, err) &&
+              write_formats(t, &p.cloud, folder, err) &&
+              (!(options->original_layout || options->save_iterations[0]) ||
+               write_original_layout(t, &p, folder, err));
+    size_t exported = p.cloud.count;
+    cloud_free(&p.cloud);
+    if (!ok || !path_format(preview, err, "%s/preview.png", folder) ||
+        !review(t, preview, &scores, err))
+        return false;
+    if (!cJSON_AddNumberToObject(report, "gaussians", (double)exported) ||
+        !cJSON_AddNumberToObject(report, "non_finite_gaussians",
+                                 (double)(broken + t->run.broken)) ||
         !cJSON_AddNumberToObject(report, "train_views", (double)d->train_count) ||
         !cJSON_AddNumberToObject(report, "held_out_views", (double)d->held_out_count) ||
         !cJSON_AddNumberToObject(report, "skipped_steps", (double)skipped) ||
-        !add_score(report, "psnr", d->held_out_count, scores.psnr) ||
-        !add_score(report, "ssim", d->held_out_count, scores.ssim) ||
+        !json_put(report, "psnr", score_json(d, scores.psnr)) ||
+        !json_put(report, "ssim", score_json(d, scores.ssim)) ||
+        !report_placement(report, &p.placement) ||
         !cJSON_AddStringToObject(report, "kernels", t->site.kernels->name))
         return error_set(err, ERR_MEMORY, "no host memory for the report");
     return true;
+}
+
+bool results_write_snapshot(const struct snapshot *snapshot, const char *folder, struct error *err)
+{
+    char path[PATH_MAX];
+    struct state state;
+    struct cloud cloud = {0};
+    if (!state_read(snapshot, &state, err) || !path_format(path, err, "%s/model.ply", folder))
+        return false;
+    const struct state_facts *f = &state.facts;
+    struct file_frame frame =
+        file_frame_of(f->origin, f->export_offset, f->scale, f->antialias != 0);
+    bool ok = cloud_of_model(&state.model, &frame, &cloud, err) &&
+              cloud_write(&cloud, FORMAT_PLY, path, &(struct cloud_writing){0}, err);
+    cloud_free(&cloud);
+    return ok;
 }

@@ -1,12 +1,16 @@
-/* What a trained job leaves: the model, its scores and a preview.
+/* What a job leaves: the model in each format that was asked for, its scores and a preview.
  * Threads: the job's runner. */
 #pragma once
 
 #include "splat/trainer.h"
 
-#define MODEL_FILE "model.ply"
-#define PREVIEW_FILE "preview.png"
+/* Scores or saves the model, if the options name this step. */
+MUST_CHECK bool results_after_step(struct trainer *t, struct error *err);
 
 /* First removes the Gaussians that cannot be seen, so that the scores are those of the file. */
 MUST_CHECK bool results_write(struct trainer *t, const char *folder, cJSON *report,
                               struct error *err);
+
+/* The model alone, as a PLY in the scene's coordinates. Any thread. */
+MUST_CHECK bool results_write_snapshot(const struct snapshot *snapshot, const char *folder,
+                                       struct error *err);

@@ -16,6 +16,18 @@ struct schedule schedule_by_time(double now, double deadline, int64_t most_steps
                              .deadline = deadline};
 }
 
+void schedule_resume(struct schedule *s, int64_t step)
+{
+    s->step = step;
+    if (!schedule_is_timed(s)) {
+        s->steps = s->most_steps = MAX(s->steps, step);
+        s->progress = (double)step / (double)s->steps;
+    } else {
+        s->steps = s->progress < 1 ? MAX(s->steps, step + 1) : step;
+    }
+    s->previous_progress = s->progress;
+}
+
 void schedule_advance(struct schedule *s, double now)
 {
     s->step++;

@@ -19,6 +19,9 @@ struct schedule schedule_by_steps(int64_t steps);
 struct schedule schedule_by_time(double now, double deadline, int64_t most_steps,
                                  int64_t expected_steps);
 
+/* Goes on after so many steps, which may be all of them or more. */
+void schedule_resume(struct schedule *s, int64_t step);
+
 /* Counts a step, which will be over at `now`. */
 void schedule_advance(struct schedule *s, double now);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "splat/results.h"
+#include "splat/state.h"
 
 enum { METRIC_LOSS, METRIC_GAUSSIANS };
 
@@ -38,10 +39,15 @@ static bool on_open(void *state, const struct job_devices *devices, struct job_p
 
 static bool on_step(void *state, struct job_progress *progress, struct error *err)
 {
-    if (!trainer_step(state, err))
+    if (!trainer_step(state, err) || !results_after_step(state, err))
         return false;
     report_progress(state, progress);
     return true;
+}
+
+static bool on_save(void *state, struct snapshot *snapshot, struct error *err)
+{
+    return state_save(state, snapshot, err);
 }
 
 static bool on_export(void *state, const char *folder, cJSON *report, struct error *err)
@@ -61,10 +67,13 @@ const struct job_kind splat_job_kind = {
     .name = "splat",
     .options = &splat_option_table,
     .metrics = {[METRIC_LOSS] = "loss", [METRIC_GAUSSIANS] = "gaussians"},
-    .result_files = (const char *const[]){MODEL_FILE, PREVIEW_FILE, NULL},
+    .result_files = (const char *const[]){"model.ply", "preview.png", NULL},
+    .plan = budget_plan,
     .prepare = on_prepare,
     .open = on_open,
     .step = on_step,
+    .save = on_save,
+    .export_snapshot = results_write_snapshot,
     .export = on_export,
     .close = on_close,
 };

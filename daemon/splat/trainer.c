@@ -5,8 +5,9 @@
 
 #include "base/clock.h"
 #include "splat/draws.h"
+#include "splat/state.h"
 
-enum { MAX_BATCH_STEPS = 16 };
+enum { MAX_BATCH_STEPS = 16, MEMORY_WATCH_STEPS = 25 };
 
 /* The runner wakes once a batch. Waking takes a core from the kernels, so short steps are grouped.
  */
@@ -15,19 +16,18 @@ enum { MAX_BATCH_STEPS = 16 };
 
 bool trainer_prepare(struct trainer *t, const struct job_host *host, struct error *err)
 {
-    const struct strategy *const strategies[] = {[STRATEGY_DEFAULT] = &strategy_default,
-                                                 [STRATEGY_CLASSIC] = &strategy_classic,
-                                                 [STRATEGY_MCMC] = &strategy_mcmc};
     struct splat_options *options = host->options;
     double started_at = clock_seconds();
     *t = (struct trainer){
-        .host = host, .strategy = strategies[options->strategy], .batch_steps = 1, .loss = NAN};
+        .host = host, .strategy = strategy_of(options), .batch_steps = 1, .loss = NAN};
     if (!dataset_open(&t->dataset, host, err))
         return false;
     t->asked = *options;
     struct seeding seeding;
     t->strategy->choose(&t->dataset, DEVICE_CPU, options, &seeding);
-    if (!seeds_open(&t->seeds, &t->dataset, &seeding, host, err))
+    if (options->init[0]) /* Only the user's own limit thins their model. */
+        seeding.most = t->asked.max_gaussians ? (size_t)t->asked.max_gaussians : SIZE_MAX;
+    if (!start_open(&t->start, &t->dataset, &seeding, host, err))
         return false;
     t->view_order = calloc(t->dataset.train_count, sizeof *t->view_order);
     if (!t->view_order)
@@ -35,18 +35,136 @@ bool trainer_prepare(struct trainer *t, const struct job_host *host, struct erro
     t->run = (struct run){.dataset = &t->dataset,
                           .options = options,
                           .schedule = schedule_by_steps(options->steps),
-                          .seed_count = t->seeds.count,
-                          .gaussians = t->seeds.count};
+                          .seed_count = t->start.count,
+                          .gaussians = t->start.count};
     t->prepare_seconds = clock_seconds() - started_at;
+    return true;
+}
+
+/* Each pass visits all training views, in an order of its own. */
+static void shuffle_views(struct trainer *t)
+{
+    int64_t count = (int64_t)t->dataset.train_count, first = t->run.schedule.step / count * count;
+    struct random random = draw_for((uint64_t)t->run.options->seed, DRAW_VIEW_ORDER, first);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t other = random_below(&random, i + 1);
+        t->view_order[i] = t->view_order[other];
+        t->view_order[other] = i;
+    }
+}
+
+/* A place in the training views. */
+static size_t next_view(struct trainer *t)
+{
+    size_t place = (size_t)t->run.schedule.step % t->dataset.train_count;
+    if (place == 0)
+        shuffle_views(t);
+    return t->view_order[place];
+}
+
+/* Growth stops at what fits in so many bytes. */
+static void cap_growth(struct trainer *t, size_t gaussians, size_t bytes)
+{
+    size_t room = MAX(demand_room(&t->demand, bytes), gaussians);
+    if (room < (size_t)t->run.options->max_gaussians) {
+        t->run.options->max_gaussians = (int64_t)room;
+        t->memory_capped = true;
+    }
+}
+
+/* A step may take more than was planned, and another process may take some of a GPU. */
+static void watch_memory(struct trainer *t)
+{
+    size_t used = account_used_bytes(t->site.account), photos = block_bytes(t->photos.memory);
+    size_t planned = model_held_bytes(&t->model) + demand_step_bytes(&t->demand, t->model.count);
+    size_t resident = photos - MIN(photos, PASSING_SLOTS * t->demand.photo_bytes);
+    size_t ours = MIN(used - resident, planned);
+    cap_growth(t, t->model.count, ours + device_available_bytes(t->site.device));
+}
+
+static void warn_of_cap(struct trainer *t)
+{
+    size_t cap = (size_t)t->run.options->max_gaussians;
+    if (t->memory_capped && !t->warned_of_cap && t->model.count >= cap - cap / 10) {
+        t->warned_of_cap = true;
+        job_log(t->host, LOG_WARNING,
+                "the model stops growing at %zu Gaussians, which is all that fits on %s", cap,
+                device_name(t->site.device));
+    }
+}
+
+static bool open_model(struct trainer *t, const struct model_arrays *host, struct error *err)
+{
+    size_t limit = device_available_bytes(t->site.device);
+    t->demand = demand_of(&t->dataset, t->run.options, device_type(t->site.device), 1);
+    if (!demand_check(&t->demand, host->count, limit, err))
+        return false;
+    cap_growth(t, host->count, limit);
+    return model_open(&t->model, &t->site, host, err);
+}
+
+static bool begin(struct trainer *t, double opened_at, struct error *err)
+{
+    struct splat_options *options = t->run.options;
+    struct model_arrays host;
+    if (t->asked.sh_degree < 0)
+        options->sh_degree = MAX(options->sh_degree, t->start.sh_degree);
+    options->max_gaussians = MAX(options->max_gaussians, (int64_t)t->start.count);
+    bool ok =
+        start_lay_out(&t->start, (int)options->sh_degree, &host, err) && open_model(t, &host, err);
+    host_model_free(&host);
+    t->sh_degree_in_use = MIN(t->start.sh_degree, t->model.sh_degree);
+    if (options->time_limit_seconds > 0) /* Time in the queue does not count. */
+        t->run.schedule = schedule_by_time(
+            clock_seconds(), opened_at - t->prepare_seconds + options->time_limit_seconds,
+            t->asked.steps, options->steps);
+    return ok;
+}
+
+static void resume_schedule(struct trainer *t, const struct state_facts *facts)
+{
+    struct schedule *s = &t->run.schedule;
+    const struct splat_options *options = t->run.options;
+    if (options->time_limit_seconds > 0) {
+        double deadline = clock_seconds() + facts->seconds_left;
+        *s = schedule_by_time(deadline - facts->seconds_of_schedule, deadline, t->asked.steps,
+                              options->steps);
+        s->progress = facts->progress;
+    }
+    schedule_resume(s, (int64_t)facts->step);
+}
+
+static bool resume(struct trainer *t, const struct snapshot *checkpoint, struct error *err)
+{
+    struct splat_options *options = t->run.options;
+    struct state state;
+    const struct state_facts *facts = &state.facts;
+    if (!state_read(checkpoint, &state, err) ||
+        !state_check_scene(checkpoint, &t->dataset.scene, err))
+        return false;
+    /* What the recipe chose stands, on any device. More steps may earn a larger model. */
+    int64_t saved_cap = (int64_t)facts->max_gaussians;
+    bool longer = t->asked.steps > (int64_t)facts->planned_steps && !options->time_limit_seconds;
+    options->max_gaussians = longer ? MAX(options->max_gaussians, saved_cap) : saved_cap;
+    options->sh_degree = (int64_t)facts->sh_degree;
+    t->memory_capped = facts->memory_capped != 0 && !longer;
+    if (!open_model(t, &state.model, err))
+        return false;
+    t->model.generation = (uint32_t)facts->generation;
+    t->sh_degree_in_use = (int)facts->sh_degree_in_use;
+    t->loss = facts->loss;
+    t->run.seed_count = (size_t)facts->seed_count;
+    t->run.broken = (size_t)facts->broken;
+    t->run.weighed_at = (int64_t)facts->weighed_at;
+    resume_schedule(t, facts);
+    shuffle_views(t);
     return true;
 }
 
 static bool open_photos(struct trainer *t, struct error *err)
 {
     const struct dataset *d = &t->dataset;
-    size_t most = MAX((size_t)t->run.options->max_gaussians, t->model.count);
-    size_t spare =
-        model_peak_bytes(&t->model, most) + pipeline_rough_bytes(most, (size_t)d->pixels);
+    size_t spare = demand_bytes(&t->demand, (size_t)t->run.options->max_gaussians);
     if (!photo_store_open(&t->photos, &t->site, d, spare, err))
         return false;
     if (t->photos.resident && t->photos.resident_count < d->train_count)
@@ -58,46 +176,27 @@ static bool open_photos(struct trainer *t, struct error *err)
 bool trainer_open(struct trainer *t, const struct job_devices *devices, struct error *err)
 {
     struct splat_options *options = t->run.options;
+    const struct snapshot *checkpoint = devices->checkpoint;
     double opened_at = clock_seconds();
     struct seeding unused; /* The seeds were made before the device was known. */
     *options = t->asked;
     t->strategy->choose(&t->dataset, device_type(devices->devices[0]), options, &unused);
     t->run.schedule = schedule_by_steps(options->steps);
     if (!site_open(&t->site, devices, err) ||
-        !model_open(&t->model, &t->site, &t->seeds, (int)options->sh_degree, err) ||
+        !(checkpoint ? resume(t, checkpoint, err) : begin(t, opened_at, err)) ||
         !pipeline_open(&t->pipeline, &t->site, err) || !open_photos(t, err) ||
         !scope_add_variable(devices->scope, &t->batches[0].arrival, err) ||
         !scope_add_variable(devices->scope, &t->batches[1].arrival, err) ||
         (options->exposure &&
-         !exposures_open(&t->exposures, &t->pipeline, t->dataset.train_count, err)))
+         !exposures_open(&t->exposures, &t->pipeline, t->dataset.train_count, checkpoint, err)))
         return false;
-    seeds_close(&t->seeds);
+    start_close(&t->start);
+    t->run.gaussians = t->model.count;
     job_log(t->host, LOG_INFO, "training %zu Gaussians on %zu views, with the %s kernels on %s",
             t->model.count, t->dataset.train_count, t->site.kernels->name,
             device_name(t->site.device));
-
     t->batch_ended_at = clock_seconds();
-    if (options->time_limit_seconds > 0) /* Time in the queue does not count. */
-        t->run.schedule = schedule_by_time(
-            t->batch_ended_at, opened_at - t->prepare_seconds + options->time_limit_seconds,
-            t->asked.steps, options->steps);
     return true;
-}
-
-/* A place in the training views. Each pass visits them all, in an order of its own. */
-static size_t next_view(struct trainer *t)
-{
-    size_t count = t->dataset.train_count, step = (size_t)t->run.schedule.step;
-    if (step % count == 0) {
-        struct random random =
-            draw_for((uint64_t)t->run.options->seed, DRAW_VIEW_ORDER, (int64_t)step);
-        for (uint32_t i = 0; i < count; i++) {
-            uint32_t other = random_below(&random, i + 1);
-            t->view_order[i] = t->view_order[other];
-            t->view_order[other] = i;
-        }
-    }
-    return t->view_order[step % count];
 }
 
 static struct shot shot_of(const struct trainer *t, size_t view, const struct step_plan *plan)
@@ -161,6 +260,7 @@ bool trainer_step(struct trainer *t, struct error *err)
     struct schedule *schedule = &t->run.schedule;
     struct step_plan plan;
     t->strategy->plan_step(&t->run, &plan);
+    plan.sh_degree = t->sh_degree_in_use = MAX(plan.sh_degree, t->sh_degree_in_use);
     size_t place = next_view(t);
     struct shot shot = shot_of(t, t->dataset.train[place], &plan);
     if (t->run.options->exposure &&
@@ -173,9 +273,12 @@ bool trainer_step(struct trainer *t, struct error *err)
         return false;
 
     schedule_advance(schedule, clock_seconds() + closing_seconds(t));
+    if (schedule->step % MEMORY_WATCH_STEPS == 0)
+        watch_memory(t);
     if (!schedule_is_over(schedule) && !t->strategy->refine(&t->run, &t->model, err))
         return false;
     t->run.gaussians = t->model.count;
+    warn_of_cap(t);
     return true;
 }
 
@@ -185,7 +288,7 @@ void trainer_close(struct trainer *t)
     photo_store_close(&t->photos);
     pipeline_close(&t->pipeline);
     model_close(&t->model);
-    seeds_close(&t->seeds);
+    start_close(&t->start);
     free(t->view_order);
     dataset_close(&t->dataset);
     *t = (struct trainer){0};

@@ -2,8 +2,10 @@
  * Threads: the job's runner. */
 #pragma once
 
+#include "splat/budget.h"
 #include "splat/exposures.h"
 #include "splat/photo_store.h"
+#include "splat/start.h"
 #include "splat/strategy/strategy.h"
 
 /* A batch of steps in flight, and the loss of its last. */
@@ -19,9 +21,13 @@ struct trainer {
     double prepare_seconds;
     struct splat_options asked; /* Before the strategy filled them in. */
     struct dataset dataset;
-    struct seeds seeds;
+    struct start start;
     struct run run;
     uint32_t *view_order; /* This pass over the training views. */
+    int sh_degree_in_use; /* It never falls, also when a run is given more steps. */
+
+    struct demand demand;
+    bool memory_capped, warned_of_cap; /* Memory has lowered max_gaussians. */
 
     struct site site;
     struct model model;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "splat/pipeline.h"
+#include "splat/start.h"
 #include "tests/cudasim/station.h"
 
 /* From afar each Gaussian meets a few tiles. From nearby each meets all 48, which overflows the
@@ -36,14 +37,19 @@ static bool studio_open(struct test *t, struct studio *s)
         }
         sizes[i] = 0.4f;
     }
-    struct seeds seeds = {GAUSSIANS, positions, colours, sizes, .opacity = 0.9f};
+    struct start start = {.seeds = {GAUSSIANS, positions, colours, sizes, .opacity = 0.9f},
+                          .count = GAUSSIANS};
+    struct model_arrays host;
     *s = (struct studio){0};
-    return station_open(&s->station, (struct device_settings){.names = "cuda:0"}, &s->err) &&
-           site_open(&s->site, &s->station.devices, &s->err) &&
-           model_open(&s->model, &s->site, &seeds, 0, &s->err) &&
-           pipeline_open(&s->pipeline, &s->site, &s->err) &&
-           add_zeros(s, 3 * WIDTH * HEIGHT + PHOTO_PADDING_BYTES, &s->photo) &&
-           add_zeros(s, sizeof(struct exposure), &s->exposure);
+    bool ok = start_lay_out(&start, 0, &host, &s->err) &&
+              station_open(&s->station, (struct device_settings){.names = "cuda:0"}, &s->err) &&
+              site_open(&s->site, &s->station.devices, &s->err) &&
+              model_open(&s->model, &s->site, &host, &s->err) &&
+              pipeline_open(&s->pipeline, &s->site, &s->err) &&
+              add_zeros(s, 3 * WIDTH * HEIGHT + PHOTO_PADDING_BYTES, &s->photo) &&
+              add_zeros(s, sizeof(struct exposure), &s->exposure);
+    host_model_free(&host);
+    return ok;
 }
 
 static void in_studio(struct test *t, bool (*body)(struct test *t, struct studio *s))
@@ -100,16 +106,16 @@ static bool step(struct studio *s, uint32_t view_number, float distance, int str
     return pipeline_train(&s->pipeline, &s->model, &shot, &lesson, &s->err);
 }
 
-struct snapshot {
+struct model_copy {
     uint64_t model_digest;
     struct exposure exposure;
     struct loss_terms terms;
     size_t skipped;
 };
 
-static bool snapshot_take(struct studio *s, struct snapshot *out)
+static bool copy_model(struct studio *s, struct model_copy *out)
 {
-    *out = (struct snapshot){0};
+    *out = (struct model_copy){0};
     for (int array = 0; array < MODEL_ARRAYS; array++) {
         float *host;
         bool ok = model_download(&s->model, array, &host, &s->err);
@@ -129,9 +135,9 @@ static bool snapshot_take(struct studio *s, struct snapshot *out)
 
 STUDIO_TEST(an_overflow_skips_one_step_and_the_next_has_room)
 {
-    struct snapshot before, skipped, after;
-    if (!step(s, 1, AFAR, 1) || !snapshot_take(s, &before) || !step(s, 1, NEARBY, 1) ||
-        !snapshot_take(s, &skipped) || !step(s, 1, NEARBY, 1) || !snapshot_take(s, &after))
+    struct model_copy before, skipped, after;
+    if (!step(s, 1, AFAR, 1) || !copy_model(s, &before) || !step(s, 1, NEARBY, 1) ||
+        !copy_model(s, &skipped) || !step(s, 1, NEARBY, 1) || !snapshot_take(s, &after))
         return false;
     CHECK(t, before.skipped == 0 && skipped.skipped == 1 && after.skipped == 1);
     CHECK(t, skipped.model_digest == before.model_digest);
@@ -145,8 +151,8 @@ STUDIO_TEST(an_overflow_skips_one_step_and_the_next_has_room)
 
 static bool expect_two_whole_steps(struct test *t, struct studio *s)
 {
-    struct snapshot after;
-    if (!snapshot_take(s, &after))
+    struct model_copy after;
+    if (!copy_model(s, &after))
         return false;
     CHECK(t, after.skipped == 0 && after.exposure.updates == 2 && after.terms.absolute > 0.2);
     return true;
@@ -176,10 +182,9 @@ STUDIO_TEST(a_scored_render_is_whole_even_after_an_overflow)
 {
     struct shot shot = shot_from(s, NEARBY, 1);
     struct loss_terms terms;
-    struct snapshot after;
+    struct model_copy after;
     if (!step(s, 1, AFAR, 1) || !step(s, 1, NEARBY, 1) ||
-        !pipeline_score(&s->pipeline, &s->model, &shot, &terms, &s->err) ||
-        !snapshot_take(s, &after))
+        !pipeline_score(&s->pipeline, &s->model, &shot, &terms, &s->err) || !copy_model(s, &after))
         return false;
     CHECK(t, after.skipped == 1 && terms.absolute > 0.2);
     return true;

@@ -51,7 +51,8 @@ static struct outcome run_job(struct test *t, struct device_settings settings, c
 {
     struct splat_options options;
     atomic_bool cancelled = false;
-    struct job_host host = {test_folder(t), &options, &cancelled, on_log, NULL};
+    struct job_host host = {
+        .input = test_folder(t), .options = &options, .cancelled = &cancelled, .log = on_log};
     struct trainer trainer = {0};
     struct outcome outcome = {.psnr = NAN};
     struct station s;

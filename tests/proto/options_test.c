@@ -29,7 +29,8 @@ static const struct option_spec specs[] = {
 };
 /* clang-format on */
 
-static const struct option_table table = {specs, COUNT_OF(specs), sizeof(struct sample)};
+static const struct option_table table = {
+    .specs = specs, .count = COUNT_OF(specs), .struct_bytes = sizeof(struct sample)};
 
 static bool read_sample(const char *text, struct sample *sample, struct error *err)
 {

@@ -39,15 +39,19 @@ static bool count_growing_steps(struct trainer *trainer, int *growing, struct er
 static void check_strategy(struct test *t, enum splat_strategy strategy, int most_growing_steps)
 {
     const atomic_bool cancelled = false;
-    struct splat_options options = {
-        .strategy = strategy, .steps = STEPS, .downscale = 1, .sh_degree = 1, .exposure = true};
+    struct splat_options options;
+    struct error err;
+    REQUIRE(t, options_from_json(&splat_option_table, NULL, &options, &err));
+    options.strategy = strategy;
+    options.steps = STEPS;
+    options.sh_degree = 1;
+    options.exposure = true;
     struct job_host host = {
         .input = test_folder(t), .options = &options, .cancelled = &cancelled, .log = ignore_log};
     struct judge judge;
     REQUIRE(t, judge_open(t, &judge, NULL, 1));
     struct job_devices devices = {.devices = {judge.subject.device}, .count = 1};
     struct trainer trainer = {0};
-    struct error err;
     int growing = 0;
     allocations = 0;
     bool ok = demo_scene_write(test_folder(t), 40, 30, 4, &err) &&

@@ -185,6 +185,7 @@ static struct step_plan plan_of(struct tagged *m, const struct strategy *strateg
     struct step_plan plan;
     m->run.schedule = schedule_by_steps(m->options.steps);
     m->run.schedule.step = number - 1;
+    tagged_choose(m, strategy);
     strategy->plan_step(&m->run, &plan);
     return plan;
 }

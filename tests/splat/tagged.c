@@ -65,14 +65,10 @@ bool tagged_upload(struct test *t, struct tagged *m)
 {
     size_t slots = ROUND_UP(m->count + 1, BLOCK_GAUSSIANS);
     float *host = calloc(slots, COLOUR_FIELDS * sizeof *host);
-    struct seeds blank = {.count = m->count,
-                          .positions = (void *)host,
-                          .colours = (void *)host,
-                          .sizes = host,
-                          .opacity = 0.5f};
+    struct model_arrays blank = {.count = m->count, .colour_fields = COLOUR_FIELDS};
     struct error err = {.text = "no memory"};
     model_close(&m->model);
-    bool ok = host && model_open(&m->model, &m->site, &blank, SH_DEGREE, &err);
+    bool ok = host && model_open(&m->model, &m->site, &blank, &err);
     for (int a = 0; ok && a < MODEL_ARRAYS; a++) {
         size_t fields = array_fields(a, COLOUR_FIELDS);
         for (size_t i = 0; i < slots; i++)
@@ -139,6 +135,17 @@ bool tagged_download(struct test *t, struct tagged *m)
     return ok;
 }
 
+void tagged_choose(struct tagged *m, const struct strategy *strategy)
+{
+    struct error err;
+    struct splat_options defaults;
+    struct seeding unused;
+    if (!options_from_json(&splat_option_table, NULL, &defaults, &err))
+        abort();
+    strategy->choose(&m->dataset, DEVICE_CPU, &defaults, &unused);
+    m->options.paper = defaults.paper;
+}
+
 bool tagged_refine(struct test *t, struct tagged *m, const struct strategy *strategy, int64_t step)
 {
     struct error err;
@@ -147,6 +154,7 @@ bool tagged_refine(struct test *t, struct tagged *m, const struct strategy *stra
     m->run.schedule = schedule_by_steps(m->options.steps);
     m->run.schedule.step = step;
     m->run.gaussians = m->count;
+    tagged_choose(m, strategy);
     bool ok = strategy->refine(&m->run, &m->model, &err);
     CHECK_THAT(t, ok, "%s", err.text);
     return ok && tagged_download(t, m);

@@ -44,3 +44,6 @@ bool tagged_download(struct test *t, struct tagged *m);
 bool tagged_refine(struct test *t, struct tagged *m, const struct strategy *strategy, int64_t step);
 
 size_t tagged_successors(const struct tagged *m, size_t origin);
+
+/* Gives the options the settings of the strategy's paper. */
+void tagged_choose(struct tagged *m, const struct strategy *strategy);

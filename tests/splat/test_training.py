@@ -274,7 +274,7 @@ def test_too_little_memory_fails_the_job_with_the_numbers_and_the_next_runs(star
     crowded = replace(demo, points=demo.points[many], colours=demo.colours[many])
     job = trainer.attempt(crowded, strategy="classic")
     assert job["state"] == "failed"
-    assert re.search(r"MiB asked, .* MiB held.* MiB cached, 4.00 MiB allowed", job["error"])
+    assert re.search(r"needs [\d.]+ MiB .* the limit is 4.0 MiB; try --max-gaussians", job["error"])
     assert len(trainer.train(demo, steps=20, max_gaussians=200).model) > 0
 
 

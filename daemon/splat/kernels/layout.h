@@ -1,14 +1,16 @@
 /* How Gaussians, screen records and images lie in device memory. C and CUDA both read this. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #ifdef __CUDACC__
 #define FORMULA static __host__ __device__ __forceinline__
 #elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define FORMULA static inline /* Instrumented code takes minutes to compile if it is all inlined.  \
-                               */
+#define FORMULA                                                                                    \
+    static inline /* Instrumented code takes minutes to compile if it is all inlined.              \
+                   */
 #else
 #define FORMULA static inline __attribute__((always_inline))
 #endif
@@ -36,6 +38,11 @@ enum { MAX_SH_DEGREE = 3, MAX_SH_COEFFICIENTS = 16, MAX_COLOUR_FIELDS = 3 * MAX_
 #define SH_0 0.282094792f /* colour = 0.5 + SH_0 coefficient + the higher bands */
 
 FORMULA int sh_coefficients(int degree) { return (degree + 1) * (degree + 1); }
+
+FORMULA int sh_degree_of(int colour_fields)
+{
+    return (colour_fields > 3) + (colour_fields > 12) + (colour_fields > 27);
+}
 
 /* Sums over steps; the strategy restarts them. */
 enum statistic_field {
@@ -66,6 +73,13 @@ FORMULA size_t array_fields(int array, int colour_fields)
     if (array <= ARRAY_COLOUR_VARIANCE)
         return (size_t)colour_fields;
     return array == ARRAY_UPDATES ? 1 : STATISTIC_FIELDS;
+}
+
+/* At least a block, so that an empty model needs no special case. */
+FORMULA size_t model_array_bytes(int array, int colour_fields, size_t count)
+{
+    size_t blocks = count ? (count + BLOCK_GAUSSIANS - 1) / BLOCK_GAUSSIANS : 1;
+    return blocks * BLOCK_GAUSSIANS * array_fields(array, colour_fields) * sizeof(float);
 }
 
 struct model_arrays {
@@ -148,8 +162,10 @@ FORMULA float *image_row(struct image image, int channel, int y)
 /* A photograph as the loss sees it: pixel (x, y) is the mean of the `box` by `box` pixels from
  * (left + x stride, top + y stride), over the background. The box is at most the stride. */
 struct target {
-    const uint8_t *planes; /* [channels][height][width], and 256 readable bytes more */
+    const uint8_t *planes; /* [channels + masked][height][width], and 256 readable bytes more */
     int width, height, channels;
     int stride, box, left, top;
     float background[3];
+    bool masked; /* Where the last plane is under 128 at a box's first pixel, image and target both
+                  * count as black, and the gradient is zero. */
 };

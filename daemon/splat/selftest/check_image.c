@@ -11,7 +11,7 @@
 #define TARGET_DOUBT (8 * FLOAT_ULP)
 
 struct sampling {
-    int channels, stride, box, left, top;
+    int channels, stride, box, left, top, masked;
 };
 
 /* Near the target in some rows, equal to it in some, and far off and out of range in others. None
@@ -50,7 +50,8 @@ static void judge_loss(struct rig *rig, int width, int height, struct sampling s
                            .box = s.box,
                            .left = s.left,
                            .top = s.top,
-                           .background = {0.1f, 0.95f, 0.4f}};
+                           .background = {0.1f, 0.95f, 0.4f},
+                           .masked = s.masked};
     struct mirror planes = rig_mirror(rig, synthetic_photo_bytes(&photo));
     struct mirror render = rig_mirror(rig, image_bytes(width, height));
     struct mirror by_render = rig_mirror(rig, render.bytes);
@@ -82,7 +83,11 @@ static void judge_loss(struct rig *rig, int width, int height, struct sampling s
     size_t values = exact_values(image);
     for (size_t i = 0; scoring && i < values; i++)
         image.values[i] = round(255 * CLAMP(image.values[i], 0, 1)) / 255;
+    photo.planes = planes.host;
+    reference_mask(&photo, image);
+    reference_mask(&photo, target);
     judge_terms(rig, terms.host, reference_loss(image, target, weights, gradient), weights.ssim);
+    reference_mask(&photo, gradient);
     for (size_t i = 0; !scoring && i < values; i++) {
         double doubt = weights.squared * 2 * TARGET_DOUBT + weights.ssim * SSIM_GRADIENT_DOUBT;
         struct allowance allowed = {doubt / (double)values + JIGGLE * fabs(gradient.values[i]), 0};
@@ -95,7 +100,7 @@ static void judge_loss(struct rig *rig, int width, int height, struct sampling s
 
 void check_loss(struct rig *rig, const struct recipe *recipe)
 {
-    const struct sampling whole = {3, 1, 1, 0, 0};
+    const struct sampling whole = {3, 1, 1, 0, 0, false};
     int width = recipe->width, height = recipe->height;
     judge_loss(rig, width, height, whole, (struct exact_weights){0.7, 6, 0.3}, false);
     judge_loss(rig, width, height, whole, (struct exact_weights){0.8, 3, 0}, false);
@@ -105,8 +110,11 @@ void check_loss(struct rig *rig, const struct recipe *recipe)
 void check_targets(struct rig *rig, const struct recipe *recipe)
 {
     static const struct sampling samplings[] = {
-        {4, 1, 1, 0, 0}, {3, 1, 1, 5, 2}, {3, 2, 1, 1, 0}, {4, 2, 2, 0, 1}, {3, 2, 2, 0, 0},
-        {4, 3, 1, 2, 1}, {3, 3, 3, 1, 1}, {4, 4, 2, 2, 0}, {3, 8, 8, 3, 0},
+        {4, 1, 1, 0, 0, false}, {3, 1, 1, 5, 2, false}, {3, 2, 1, 1, 0, false},
+        {4, 2, 2, 0, 1, false}, {3, 2, 2, 0, 0, false}, {4, 3, 1, 2, 1, false},
+        {3, 3, 3, 1, 1, false}, {4, 4, 2, 2, 0, false}, {3, 8, 8, 3, 0, false},
+        {3, 1, 1, 0, 0, true},  {3, 3, 1, 2, 1, true},  {4, 2, 2, 1, 0, true},
+        {4, 1, 1, 0, 0, true},
     };
     for (size_t i = 0; i < COUNT_OF(samplings); i++)
         judge_loss(rig, recipe->width, recipe->height, samplings[i],

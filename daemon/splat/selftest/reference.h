@@ -99,6 +99,8 @@ struct exact_weights {
 };
 
 void reference_target(const struct target *target, struct exact_image out);
+void reference_mask(const struct target *target,
+                    struct exact_image image); /* Zeroes what it hides. */
 
 /* Also fills `gradient`, unless it has no values. */
 struct loss_terms reference_loss(struct exact_image image, struct exact_image target,

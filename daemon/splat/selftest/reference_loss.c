@@ -31,6 +31,18 @@ void reference_target(const struct target *t, struct exact_image out)
     }
 }
 
+void reference_mask(const struct target *t, struct exact_image image)
+{
+    struct exact_image shape = {NULL, t->width, t->height};
+    for (int row = 0; t->masked && row < 3 * image.height; row++) {
+        int y = row % image.height;
+        for (int x = 0; x < image.width; x++)
+            if (t->planes[exact_index(shape, t->channels, t->left + x * t->stride,
+                                      t->top + y * t->stride)] < 128)
+                image.values[exact_index(image, row / image.height, x, y)] = 0;
+    }
+}
+
 /* The part of a window that lies in the image; the rest counts as zeros. */
 struct window {
     size_t indices[WINDOW], count;

@@ -137,13 +137,14 @@ struct exact_gaussian synthetic_gaussian(const struct recipe *recipe, const stru
 
 size_t synthetic_photo_bytes(const struct target *t)
 {
-    return (size_t)t->channels * (size_t)t->width * (size_t)t->height + PHOTO_SPARE_BYTES;
+    return (size_t)(t->channels + t->masked) * (size_t)t->width * (size_t)t->height +
+           PHOTO_SPARE_BYTES;
 }
 
 void synthetic_photo(const struct target *t, uint64_t seed, uint8_t *planes)
 {
     struct random r = random_at(seed, DRAW_PHOTO, 0);
-    for (int row = 0; row < t->channels * t->height; row++) {
+    for (int row = 0; row < (t->channels + t->masked) * t->height; row++) {
         int channel = row / t->height, y = row % t->height;
         for (int x = 0; x < t->width; x++) {
             double wave = 0.5 + 0.9 * sin(0.11 * x + 1.7 * channel + 1) * cos(0.07 * y - channel);

@@ -22,8 +22,14 @@ bool census_open(struct census *c, const struct model *model, struct error *err)
     c->edits = malloc(c->capacity * sizeof *c->edits);
     if (!c->scores || !c->sources || !c->positions || !c->edits)
         return no_memory(c, err);
-    return model_download(model, ARRAY_GEOMETRY, &c->geometry, err) &&
-           model_download(model, ARRAY_STATISTICS, &c->statistics, err);
+    if (!model_download(model, ARRAY_GEOMETRY, &c->geometry, err) ||
+        !model_download(model, ARRAY_STATISTICS, &c->statistics, err))
+        return false;
+    for (size_t i = 0; i < c->count; i++) {
+        struct geometry g = census_geometry(c, i);
+        c->broken += !geometry_is_finite(&g);
+    }
+    return true;
 }
 
 void census_close(struct census *c)

@@ -11,7 +11,7 @@ struct geometry {
 };
 
 struct census {
-    size_t count;
+    size_t count, broken;         /* Those whose geometry is not finite. */
     float *geometry, *statistics; /* In the device's layout. */
     float *scores;                /* [count] zeros, for the strategy. */
 

@@ -3,11 +3,9 @@
 #include "splat/strategy/census.h"
 #include "splat/strategy/paper.h"
 
-enum { REFINE_UNTIL = 15000, RESET_EVERY = 3000, RECOVERY_STEPS = 900, NO_LIMIT = 100000000 };
+enum { REFINE_UNTIL = 15000, RECOVERY_STEPS = 900, NO_LIMIT = 100000000 };
 
-#define GROW_GRADIENT 2e-4f
-#define CLONE_SIZE 0.01f /* Of the extent. */
-#define PRUNE_SIZE 0.1f
+#define PRUNE_SIZE 0.1f /* Of the extent. */
 #define SPLIT_SHRINK 1.6f
 #define RESET_OPACITY 0.01f
 
@@ -15,7 +13,7 @@ static void choose(const struct dataset *dataset, enum device_type device,
                    struct splat_options *options, struct seeding *seeding)
 {
     (void)dataset, (void)device;
-    paper_choose(options, NO_LIMIT);
+    paper_choose(options, NO_LIMIT, REFINE_UNTIL);
     *seeding = (struct seeding){.most = (size_t)options->max_gaussians, .opacity = 0.1f, .size = 1};
 }
 
@@ -26,13 +24,14 @@ static float longest_size(const struct run *run, const struct geometry *g)
 
 static bool is_too_large(const struct run *run, const struct geometry *g)
 {
-    return run->schedule.step > RESET_EVERY && longest_size(run, g) > PRUNE_SIZE;
+    return run->schedule.step > run->options->paper.opacity_reset_interval &&
+           longest_size(run, g) > PRUNE_SIZE;
 }
 
 static void grow(const struct run *run, struct census *c, size_t i, struct random *random)
 {
     struct geometry g = census_geometry(c, i);
-    if (longest_size(run, &g) <= CLONE_SIZE) {
+    if (longest_size(run, &g) <= (float)run->options->paper.percent_dense) {
         census_keep(c, i);
         census_derive(c, i, &g, true);
         return;
@@ -52,13 +51,14 @@ static void grow(const struct run *run, struct census *c, size_t i, struct rando
 
 static bool densify(const struct run *run, struct census *c, struct error *err)
 {
+    float threshold = (float)run->options->paper.densify_grad_threshold;
     size_t alive = 0;
     for (size_t i = 0; i < c->count; i++) {
         struct geometry g = census_geometry(c, i);
         float gradient = census_per_view(c, i, STATISTIC_GRADIENT);
         bool dies =
             !geometry_is_finite(&g) || opacity_from_logit(g.opacity_logit) < PAPER_MIN_OPACITY;
-        c->scores[i] = dies ? -1 : gradient >= GROW_GRADIENT ? gradient : 0;
+        c->scores[i] = dies ? -1 : gradient >= threshold ? gradient : 0;
         alive += !dies;
     }
     if (!census_keep_best_scores(c, (size_t)run->options->max_gaussians - alive, err))
@@ -76,25 +76,25 @@ static bool densify(const struct run *run, struct census *c, struct error *err)
 
 static bool resets_now(const struct run *run)
 {
-    const struct option_colour *background = &run->options->background;
-    bool white = !background->random && background->rgb[0] == 1 && background->rgb[1] == 1 &&
-                 background->rgb[2] == 1;
+    const struct paper_options *p = &run->options->paper;
+    bool white = option_colour_is_white(&run->options->background);
     int64_t step = run->schedule.step;
     /* A run that the clock ends must not end just after a reset. */
-    if (paper_steps_done(run) >= REFINE_UNTIL ||
+    if (paper_steps_done(run) >= (double)p->densify_until_iter ||
         (schedule_is_timed(&run->schedule) && run->schedule.steps - step < RECOVERY_STEPS))
         return false;
-    return step % RESET_EVERY == 0 || (white && step == PAPER_REFINE_FROM);
+    return step % p->opacity_reset_interval == 0 || (white && step == p->densify_from_iter);
 }
 
 static bool refine(struct run *run, struct model *model, struct error *err)
 {
     if (!paper_weigh_last_pass(run, model, err))
         return false;
-    if (paper_refines_now(run, REFINE_UNTIL)) {
+    if (paper_refines_now(run)) {
         struct census c;
         bool ok =
             census_open(&c, model, err) && densify(run, &c, err) && census_commit(&c, model, err);
+        run->broken += c.broken;
         census_close(&c);
         if (!ok || !statistic_restart(model, STATISTIC_VIEWS, err) ||
             !statistic_restart(model, STATISTIC_GRADIENT, err))

@@ -201,6 +201,7 @@ static bool refine(struct run *run, struct model *model, struct error *err)
     struct census c;
     bool ok = census_open(&c, model, err) && regrow(run, &c, weighed, err) &&
               census_commit(&c, model, err);
+    run->broken += c.broken;
     census_close(&c);
     if (weighed)
         run->weighed_at = s->step;

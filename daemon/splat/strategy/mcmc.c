@@ -17,7 +17,7 @@ static void choose(const struct dataset *dataset, enum device_type device,
                    struct splat_options *options, struct seeding *seeding)
 {
     (void)dataset, (void)device;
-    paper_choose(options, DEFAULT_CAP);
+    paper_choose(options, DEFAULT_CAP, REFINE_UNTIL);
     *seeding =
         (struct seeding){.most = (size_t)options->max_gaussians, .opacity = 0.5f, .size = 0.1f};
 }
@@ -104,7 +104,7 @@ static bool refine(struct run *run, struct model *model, struct error *err)
 {
     if (!paper_weigh_last_pass(run, model, err))
         return false;
-    if (!paper_refines_now(run, REFINE_UNTIL))
+    if (!paper_refines_now(run))
         return true;
     struct random random = draw_for((uint64_t)run->options->seed, DRAW_GROWTH, run->schedule.step);
     size_t wanted =
@@ -116,6 +116,7 @@ static bool refine(struct run *run, struct model *model, struct error *err)
         ok = census_open(&c, model, err) &&
              resample(&c, pass == 0, pass ? extra : 0, &random, err) &&
              census_commit(&c, model, err);
+        run->broken += c.broken;
         census_close(&c);
     }
     return ok;

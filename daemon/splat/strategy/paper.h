@@ -4,15 +4,15 @@
 
 #include "splat/strategy/strategy.h"
 
-enum { PAPER_STEPS = 30000, PAPER_REFINE_FROM = 500, PAPER_REFINE_EVERY = 100 };
+enum { PAPER_STEPS = 30000 };
 
 #define PAPER_MIN_OPACITY 0.005f
 
 /* Steps done. Only a time limit stretches them, so that the run ends where the paper's does. */
 double paper_steps_done(const struct run *run);
 
-bool paper_refines_now(const struct run *run, int until_step);
-void paper_choose(struct splat_options *options, int64_t max_gaussians);
+bool paper_refines_now(const struct run *run);
+void paper_choose(struct splat_options *options, int64_t max_gaussians, int64_t refine_until);
 
 /* Restarts the blend weights before the last whole pass, so that export knows what is hidden. */
 MUST_CHECK bool paper_weigh_last_pass(struct run *run, const struct model *model,

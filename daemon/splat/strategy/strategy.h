@@ -7,6 +7,7 @@
 
 #include "splat/pipeline.h"
 #include "splat/schedule.h"
+#include "splat/seeds.h"
 
 /* All that a strategy knows and remembers. */
 struct run {
@@ -14,6 +15,7 @@ struct run {
     struct splat_options *options;
     struct schedule schedule;
     size_t seed_count, gaussians;
+    size_t broken;      /* Gaussians that were dropped because they were not finite. */
     int64_t weighed_at; /* The step at which STATISTIC_WEIGHT last restarted. */
 };
 
@@ -42,6 +44,13 @@ struct strategy {
 };
 
 extern const struct strategy strategy_default, strategy_classic, strategy_mcmc;
+
+static inline const struct strategy *strategy_of(const struct splat_options *options)
+{
+    return options->strategy == STRATEGY_CLASSIC ? &strategy_classic
+           : options->strategy == STRATEGY_MCMC  ? &strategy_mcmc
+                                                 : &strategy_default;
+}
 
 /* From `start` at 0 to `end` at 1, by equal factors. */
 static inline float glide(double start, double end, double progress)

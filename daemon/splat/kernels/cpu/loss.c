@@ -50,6 +50,14 @@ FORMULA float *ring_row(const struct strip *s, int first_row, int map, int y)
 
 FORMULA mask lanes_inside(const struct strip *s, int x) { return lane_indices() < s->width - x; }
 
+/* A target's row holds this where the photograph is masked. */
+#define MASKED (-1.0f)
+
+FORMULA mask lanes_counted(const struct strip *s, const float *target, int x)
+{
+    return lanes_inside(s, x) & (real_load(target + x) > MASKED);
+}
+
 FORMULA real blur(const float *const taps[TAPS], size_t at)
 {
     real sum = ssim_weight_at(0) * real_load(taps[RADIUS] + at);
@@ -111,7 +119,7 @@ static void pick_target_row(const struct strip *s, size_t first, int span, float
         real_store(to + x, real_from_bytes(picked + x) * (1 / 255.0f));
 }
 
-static void read_target_row(const struct strip *s, int y, float *to)
+static void read_photo_row(const struct strip *s, int y, float *to)
 {
     const struct target t = s->args.target;
     size_t first = (size_t)(t.top + y * t.stride) * (size_t)t.width + (size_t)t.left;
@@ -130,6 +138,18 @@ static void read_target_row(const struct strip *s, int y, float *to)
     }
     if (t.stride > 1)
         reduce_across(summed, to, s->width, t.stride, t.box);
+}
+
+static void read_target_row(const struct strip *s, int y, float *to)
+{
+    const struct target t = s->args.target;
+    read_photo_row(s, y, to);
+    if (!t.masked)
+        return;
+    size_t row = (size_t)t.channels * (size_t)t.height + (size_t)(t.top + y * t.stride);
+    const uint8_t *counts = t.planes + row * (size_t)t.width + t.left;
+    for (size_t x = 0, width = (size_t)s->width; x < width; x++)
+        to[x] = counts[x * (size_t)t.stride] < 128 ? MASKED : to[x];
 }
 
 FORMULA real image_values(const struct strip *s, const float *row, int x)
@@ -155,8 +175,9 @@ static void add_moment_row(const struct strip *shared, int y)
     float *target = ring_row(s, FIRST_TARGET_ROW, 0, y);
     read_target_row(s, y, target);
     for (int x = 0; x < s->width; x += LANES) {
-        real a = real_keep(lanes_inside(s, x), image_values(s, image, x));
-        real b = real_keep(lanes_inside(s, x), real_load(target + x));
+        mask counted = lanes_counted(s, target, x);
+        real a = real_keep(counted, image_values(s, image, x));
+        real b = real_keep(counted, real_load(target + x));
         real_store(strip_row(s, FIRST_WORK_ROW) + x, a);
         real_store(strip_row(s, FIRST_WORK_ROW + 1) + x, b);
         real_store(strip_row(s, FIRST_WORK_ROW + 2) + x, a * a + b * b);
@@ -206,7 +227,8 @@ static void finish_row(const struct strip *shared, int y)
     real absolute = real_all(0.0f), squared = absolute, slope = real_all(a->absolute_weight * mean);
     for (int x = 0; x < s->width; x += LANES) {
         real ours = image_values(s, image, x), theirs = real_load(target + x);
-        real error = real_keep(lanes_inside(s, x), ours - theirs);
+        mask counted = lanes_counted(s, target, x);
+        real error = real_keep(counted, ours - theirs);
         absolute += real_abs(error);
         squared += error * error;
         if (!a->gradient.planes)
@@ -217,7 +239,7 @@ static void finish_row(const struct strip *shared, int y)
             gradient -= (blur(taps, (size_t)x) + ours * blur(taps, x + map_floats) +
                          theirs * blur(taps, x + 2 * map_floats)) *
                         (2.0f * a->ssim_weight * mean);
-        real_store(image_row(a->gradient, s->channel, y) + x, gradient);
+        real_store(image_row(a->gradient, s->channel, y) + x, real_keep(counted, gradient));
     }
     s->by_row[y].absolute = real_sum(absolute);
     s->by_row[y].squared = real_sum(squared);

@@ -31,8 +31,16 @@ DEVICE bool is_inside(const image &picture, int x, int y)
     return x >= 0 && x < picture.width && y >= 0 && y < picture.height;
 }
 
+DEVICE bool is_masked(const target &t, int x, int y)
+{
+    size_t row = (size_t)t.channels * t.height + t.top + y * t.stride;
+    return t.masked && t.planes[row * t.width + t.left + x * t.stride] < 128;
+}
+
 DEVICE float target_at(const target &t, int x, int y)
 {
+    if (is_masked(t, x, y))
+        return 0;
     int channel = own_channel();
     size_t plane = (size_t)t.width * t.height;
     const uint8_t *first =
@@ -53,6 +61,8 @@ DEVICE float target_at(const target &t, int x, int y)
 
 DEVICE float image_at(const loss_args &a, int x, int y)
 {
+    if (is_masked(a.target, x, y))
+        return 0;
     float value = image_row(a.image, own_channel(), y)[x];
     return a.gradient.planes ? value : rounded_to_byte(value);
 }
@@ -122,7 +132,9 @@ DEVICE void add_errors(float error, float ssim, float (&sums)[TERMS])
 
 DEVICE void store_gradient(const loss_args &a, int x, int y, float error, float by_ssim)
 {
-    float mean = 1.0f / (3.0f * (float)a.image.width * (float)a.image.height);
+    float mean = is_masked(a.target, x, y)
+                     ? 0
+                     : 1.0f / (3.0f * (float)a.image.width * (float)a.image.height);
     float sign = (float)((error > 0) - (error < 0));
     image_row(a.gradient, own_channel(), y)[x] =
         (sign * a.absolute_weight + 2 * (error * a.squared_weight - by_ssim * a.ssim_weight)) *

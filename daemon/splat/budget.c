@@ -1,0 +1,95 @@
+#include "splat/budget.h"
+
+#include <stdio.h>
+
+#include "splat/photo_store.h"
+#include "splat/strategy/strategy.h"
+
+enum { MOST_GAUSSIANS = 1 << 30, FEWEST_USEFUL = 100 };
+
+struct demand demand_of(const struct dataset *d, const struct splat_options *options,
+                        enum device_type device, size_t devices)
+{
+    struct demand demand = {.device = device, .devices = devices, .options = options};
+    for (size_t v = 0; v < d->scene.view_count; v++) {
+        const struct photo *photo = &d->scene.views[v].photo;
+        size_t pixels = (size_t)photo->width * (size_t)photo->height;
+        demand.pixels = MAX(demand.pixels, pixels);
+        demand.photo_bytes =
+            MAX(demand.photo_bytes, pixels * (size_t)(photo->channels + photo->masked));
+    }
+    return demand;
+}
+
+/* The sizes include the margins by which buffers grow. The count of pairs is typical, not a bound.
+ */
+size_t demand_step_bytes(const struct demand *demand, size_t gaussians)
+{
+    size_t pixels = demand->pixels, exposed = demand->options->exposure ? 15 * pixels : 0;
+    if (demand->device == DEVICE_CPU) {
+        size_t pairs = 2 * gaussians + pixels / 4;
+        return 120 * gaussians + 32 * pixels + exposed + 80 * pairs + (256 << 10);
+    }
+    size_t pairs = 4 * gaussians + 2 * pixels + 50000;
+    return 150 * gaussians + 75 * pixels + exposed + 30 * pairs +
+           PASSING_SLOTS * demand->photo_bytes;
+}
+
+size_t demand_bytes(const struct demand *demand, size_t gaussians)
+{
+    return model_peak_bytes((int)demand->options->sh_degree, gaussians) +
+           demand_step_bytes(demand, gaussians);
+}
+
+size_t demand_room(const struct demand *demand, size_t bytes)
+{
+    size_t fits = 0, too_many = MOST_GAUSSIANS;
+    while (too_many - fits > 1) {
+        size_t middle = (fits + too_many) / 2;
+        if (demand_bytes(demand, middle) <= bytes)
+            fits = middle;
+        else
+            too_many = middle;
+    }
+    return fits;
+}
+
+bool demand_check(const struct demand *demand, size_t gaussians, size_t limit_bytes,
+                  struct error *err)
+{
+    size_t need = demand_bytes(demand, gaussians), room = demand_room(demand, limit_bytes);
+    if (need <= limit_bytes)
+        return true;
+    char fewer[96] = "";
+    if (room >= FEWEST_USEFUL)
+        snprintf(fewer, sizeof fewer, "--max-gaussians %zu, %s", room,
+                 demand->options->sh_degree ? "a lower --sh-degree, " : "");
+    return error_set(err, ERR_MEMORY,
+                     "the job needs %.1f MiB on a device, for %zu Gaussians and photographs of "
+                     "%.2g megapixels, and the limit is %.1f MiB; try %sa larger --downscale, a "
+                     "larger --device-count, or a higher --memory-limit",
+                     (double)need / (1 << 20), gaussians, (double)demand->pixels / 1e6,
+                     (double)limit_bytes / (1 << 20), fewer);
+}
+
+bool budget_plan(const struct job_host *host, const struct device_offer *offer,
+                 struct memory_plan *plan, struct error *err)
+{
+    struct survey survey;
+    *plan = (struct memory_plan){0};
+    if (!dataset_survey(host, &survey, err))
+        return false;
+    if (!survey.known || survey.train_views == 0)
+        return true;
+    struct splat_options options = *(const struct splat_options *)host->options;
+    struct dataset outline = {.train_count = survey.train_views, .pixels = survey.mean_pixels};
+    struct seeding seeding;
+    strategy_of(&options)->choose(&outline, offer->type, &options, &seeding);
+    struct demand demand = {offer->type, offer->count, &options, survey.largest_pixels,
+                            survey.largest_photo_bytes};
+    size_t seeds = options.init[0] ? 0 : MIN(survey.points, seeding.most);
+    plan->least_bytes = demand_bytes(&demand, seeds);
+    plan->wanted_bytes =
+        MIN(demand_bytes(&demand, (size_t)options.max_gaussians), offer->limit_bytes);
+    return demand_check(&demand, seeds, offer->limit_bytes, err);
+}

@@ -1,0 +1,13 @@
+/* Scores a model on its held-out views, and shows it. Threads: the job's runner. */
+#pragma once
+
+#include "splat/trainer.h"
+
+struct scores {
+    double psnr, ssim;
+};
+
+/* Means over the held-out views, or zeros if there are none. Masked pixels do not count.
+ * With a path it also writes a preview: of held-out views, or else of training views. */
+MUST_CHECK bool review(struct trainer *t, const char *preview_path, struct scores *mean,
+                       struct error *err);

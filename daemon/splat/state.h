@@ -1,0 +1,28 @@
+/* A splat job as a snapshot. Randomness and the order of views are functions of the seed and the
+ * step, so they need no array. Threads: the job's runner. */
+#pragma once
+
+#include "splat/trainer.h"
+
+/* Stored as doubles, in this order. A later version may append, and reads what is missing as 0. */
+struct state_facts {
+    double version;
+    double count, sh_degree, sh_degree_in_use, generation;
+    double step, planned_steps, progress, previous_progress;
+    double seconds_left, seconds_of_schedule; /* Under a time limit. */
+    double seed_count, weighed_at, max_gaussians, memory_capped, loss;
+    double origin[3], scale, export_offset[3], antialias, broken;
+};
+
+/* It borrows from its snapshot. */
+struct state {
+    struct state_facts facts;
+    struct model_arrays model;
+};
+
+MUST_CHECK bool state_save(struct trainer *t, struct snapshot *snapshot, struct error *err);
+MUST_CHECK bool state_read(const struct snapshot *snapshot, struct state *state, struct error *err);
+
+/* Refuses a snapshot of another scene. */
+MUST_CHECK bool state_check_scene(const struct snapshot *snapshot, const struct scene *scene,
+                                  struct error *err);

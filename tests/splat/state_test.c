@@ -1,0 +1,152 @@
+/* Checkpoints of a splat job, and its memory. */
+#include <stdlib.h>
+
+#include "client/ctl/demo/demo_scene.h"
+#include "splat/state.h"
+#include "tests/splat/job_rig.h"
+
+static bool write_scene(struct test *t, int views)
+{
+    struct error err;
+    return demo_scene_write(test_folder(t), 40, 30, views, &err);
+}
+
+/* Replaces *snapshot, which may be empty, with one of a later step. */
+static bool advance(struct test *t, const char *asked, int64_t until, struct snapshot *snapshot)
+{
+    struct job_rig r;
+    struct snapshot next = {0};
+    bool ok = job_rig_open(t, &r, asked, 0, snapshot->count ? snapshot : NULL) &&
+              job_rig_train(&r, until, &next);
+    CHECK_THAT(t, ok, "%s", r.err.text);
+    job_rig_close(&r);
+    snapshot_close(snapshot);
+    *snapshot = next;
+    return ok;
+}
+
+static struct state_facts facts_of(const struct snapshot *snapshot)
+{
+    struct state state;
+    struct error err;
+    return state_read(snapshot, &state, &err) ? state.facts : (struct state_facts){0};
+}
+
+static void expect_same_bytes(struct test *t, const char *asked)
+{
+    struct snapshot whole = {0}, pieced = {0};
+    bool ok = write_scene(t, 5) && advance(t, asked, INT64_MAX, &whole);
+    int64_t steps = (int64_t)facts_of(&whole).step;
+    for (int64_t step = 0; ok && step < steps;) {
+        step += 1 + random_below(&t->random, (uint32_t)steps / 3);
+        ok = advance(t, asked, step, &pieced);
+    }
+    CHECK(t, ok && facts_of(&whole).generation > 1 && whole.count == pieced.count);
+    for (size_t i = 0; ok && i < whole.count; i++) {
+        const struct snapshot_array *a = &whole.arrays[i], *b = &pieced.arrays[i];
+        if (strcmp(a->name, "facts") != 0) /* The loss shown follows the clock. */
+            CHECK_THAT(t, a->bytes == b->bytes && memcmp(a->data, b->data, a->bytes) == 0,
+                       "'%s' differs", a->name);
+    }
+    snapshot_close(&whole);
+    snapshot_close(&pieced);
+}
+
+#define EARLY_GROWTH "\"steps\": 40, \"densify_from_iter\": 5, \"densification_interval\": 9"
+
+TEST(the_default_recipe_resumes_to_the_same_bytes)
+{
+    expect_same_bytes(t, "{\"steps\": 60, \"sh_degree\": 2, \"max_gaussians\": 400,"
+                         " \"exposure\": true, \"background\": \"random\"}");
+}
+
+TEST(classic_resumes_to_the_same_bytes)
+{
+    expect_same_bytes(t, "{\"strategy\": \"classic\", \"max_gaussians\": 300, " EARLY_GROWTH "}");
+}
+
+TEST(mcmc_resumes_to_the_same_bytes)
+{
+    expect_same_bytes(t, "{\"strategy\": \"mcmc\", \"max_gaussians\": 300, " EARLY_GROWTH "}");
+}
+
+TEST(more_steps_keep_the_bands_that_were_in_use)
+{
+    struct snapshot s = {0};
+    bool ok = write_scene(t, 4) && advance(t, "{\"steps\": 20, \"sh_degree\": 2}", 20, &s) &&
+              advance(t, "{\"steps\": 400, \"sh_degree\": 2}", 22, &s);
+    struct state_facts facts = facts_of(&s);
+    CHECK(t, ok && facts.step == 22 && facts.progress == 22.0 / 400);
+    CHECK(t, facts.sh_degree_in_use == 2);
+    snapshot_close(&s);
+}
+
+TEST(a_timed_job_keeps_the_time_that_it_had_left)
+{
+    struct snapshot s = {0};
+    REQUIRE(t, write_scene(t, 4) && advance(t, "{\"time_limit\": 100000}", 3, &s));
+    struct state_facts *stored = snapshot_find(&s, "facts")->data;
+    stored->seconds_left = 25000;
+    CHECK(t, advance(t, "{\"time_limit\": 100000}", 4, &s));
+    CHECK(t, facts_of(&s).progress > 0.74 && facts_of(&s).progress < 0.8);
+    snapshot_close(&s);
+}
+
+TEST(a_changed_scene_is_not_resumed)
+{
+    struct snapshot s = {0};
+    struct job_rig r;
+    REQUIRE(t, write_scene(t, 4) && advance(t, "{\"steps\": 9}", 3, &s) && write_scene(t, 5));
+    CHECK(t, !job_rig_open(t, &r, "{\"steps\": 9}", 0, &s) && strstr(r.err.text, "has changed"));
+    job_rig_close(&r);
+    snapshot_close(&s);
+}
+
+TEST(absurd_facts_and_short_arrays_are_refused)
+{
+    struct snapshot s = {0};
+    struct state state;
+    struct error err;
+    REQUIRE(t, write_scene(t, 4) && advance(t, "{\"steps\": 9}", 3, &s));
+    struct state_facts *facts = snapshot_find(&s, "facts")->data, sound = *facts;
+    facts->count += 1000;
+    CHECK(t, !state_read(&s, &state, &err) && strstr(err.text, "'geometry' has"));
+    facts->count = NAN;
+    CHECK(t, !state_read(&s, &state, &err));
+    *facts = sound;
+    facts->version++;
+    CHECK(t, !state_read(&s, &state, &err) && strstr(err.text, "later version"));
+    snapshot_close(&s);
+}
+
+TEST(growth_stops_at_what_fits_with_a_warning)
+{
+    const char *greedy = "{\"strategy\": \"classic\", \"steps\": 24, \"densify_from_iter\": 0,"
+                         " \"densification_interval\": 3, \"densify_grad_threshold\": 1e-12}";
+    const size_t limit = 6 << 20;
+    struct snapshot s = {0};
+    struct job_rig r;
+    REQUIRE(t, write_scene(t, 4));
+    CHECK_THAT(t, job_rig_open(t, &r, greedy, limit, NULL) && job_rig_train(&r, 24, &s), "%s",
+               r.err.text);
+    CHECK_THAT(t, strstr(r.warnings, "all that fits"), "%s", r.warnings);
+    CHECK(t, account_peak_bytes(r.devices.accounts[0]) > limit / 2);
+    job_rig_close(&r);
+    snapshot_close(&s);
+}
+
+TEST(a_job_that_cannot_fit_is_refused_with_a_count_that_does)
+{
+    struct job_rig r;
+    struct memory_plan plan;
+    REQUIRE(t, write_scene(t, 12));
+    CHECK(t, job_rig_open(t, &r, "{\"strategy\": \"classic\"}", 0, NULL));
+    struct device_offer offer = {DEVICE_CPU, 1, SIZE_MAX};
+    CHECK(t, splat_job_kind.plan(&r.host, &offer, &plan, &r.err));
+    offer.limit_bytes = plan.least_bytes - 1;
+    CHECK(t, !splat_job_kind.plan(&r.host, &offer, &plan, &r.err) && r.err.code == ERR_MEMORY);
+    const char *advice = strstr(r.err.text, "--max-gaussians ");
+    r.options.max_gaussians = advice ? strtol(advice + strlen("--max-gaussians "), NULL, 10) : 0;
+    CHECK_THAT(t, advice && splat_job_kind.plan(&r.host, &offer, &plan, &r.err), "%s", r.err.text);
+    job_rig_close(&r);
+}
