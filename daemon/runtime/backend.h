@@ -25,6 +25,8 @@ struct backend {
                    struct error *err);
     bool (*download)(void *context, enum stream_role stream, void *to, const void *from,
                      size_t bytes, struct error *err);
+    bool (*copy)(void *context, enum stream_role stream, void *to, const void *from, size_t bytes,
+                 struct error *err);
     bool (*zero)(void *context, enum stream_role stream, void *to, size_t bytes, struct error *err);
 
     /* Optional. Follows each piece of work, so that a later failure can name it. */

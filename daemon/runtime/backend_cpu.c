@@ -84,6 +84,7 @@ static const struct backend cpu_backend = {
     .raw_free = cpu_raw_free,
     .upload = cpu_copy,
     .download = cpu_copy,
+    .copy = cpu_copy,
     .zero = cpu_zero,
 };
 

@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 enum device_type { DEVICE_CPU, DEVICE_CUDA };
-enum stream_role { STREAM_COMPUTE, STREAM_COPY, STREAM_ROLES };
+enum stream_role { STREAM_COMPUTE, STREAM_COPY, STREAM_COLLECTIVE, STREAM_ROLES };
 enum allocator_strategy { ALLOCATOR_GROW, ALLOCATOR_RESERVE, ALLOCATOR_DIRECT };
 enum { MAX_DEVICES = 64 };
 
@@ -59,11 +59,17 @@ MUST_CHECK bool device_check(const struct device *device, struct error *err);
 /* Returns unused cached memory to the system. */
 void device_trim(struct device *device);
 
-/* Only inside an op on this stream. Host memory stays untouched until the op has ended. */
+/* Only inside an op on this stream. Host memory stays untouched until the op has ended.
+ * STREAM_COLLECTIVE runs beside the others, so it has no team, and on a GPU no host copies. */
 struct team *stream_team(struct stream *stream); /* NULL unless the device is a CPU. */
 MUST_CHECK bool stream_upload(struct stream *stream, void *device_to, const void *host_from,
                               size_t bytes, struct error *err);
 MUST_CHECK bool stream_download(struct stream *stream, void *host_to, const void *device_from,
                                 size_t bytes, struct error *err);
+MUST_CHECK bool stream_copy(struct stream *stream, void *device_to, const void *device_from,
+                            size_t bytes, struct error *err);
 MUST_CHECK bool stream_zero(struct stream *stream, void *device_to, size_t bytes,
                             struct error *err);
+
+/* Waits for the work issued so far, so that its downloads have arrived. It idles a GPU. */
+MUST_CHECK bool stream_finish(struct stream *stream, struct error *err);

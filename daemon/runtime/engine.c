@@ -106,7 +106,7 @@ bool engine_open(const struct device_list *devices, struct engine **out, struct 
         return error_set(err, ERR_MEMORY, "no memory for the engine");
     pthread_mutex_init(&engine->lock, NULL);
     list_init(&engine->skipped);
-    engine->lane_count = devices->count + 1;
+    engine->lane_count = DEVICE_LANES * devices->count + 1;
     for (size_t i = 0; i < engine->lane_count; i++) {
         list_init(&engine->lanes[i].ready);
         pthread_cond_init(&engine->lanes[i].filled, NULL);
@@ -116,11 +116,11 @@ bool engine_open(const struct device_list *devices, struct engine **out, struct 
             engine->streams[engine->stream_count++] = device_stream(devices->devices[i], role);
 
     bool ok = true;
-    for (size_t i = 0; ok && i < devices->count; i++)
-        ok = add_worker(engine, &engine->lanes[i], devices->devices[i], err);
+    for (size_t i = 0; ok && i < DEVICE_LANES * devices->count; i++)
+        ok = add_worker(engine, &engine->lanes[i], devices->devices[i / DEVICE_LANES], err);
     unsigned cores = cores_available(), host_workers = CLAMP(cores, 2, MAX_HOST_WORKERS);
     for (unsigned i = 0; ok && i < host_workers; i++)
-        ok = add_worker(engine, &engine->lanes[devices->count], NULL, err);
+        ok = add_worker(engine, &engine->lanes[engine->lane_count - 1], NULL, err);
     if (!ok) {
         engine_close(engine);
         return false;

@@ -1,8 +1,9 @@
 /* Runs ops in the order that their reads and writes demand: of two ops that share a variable,
  * the one pushed first runs first if either writes it. Readers overlap.
  * Ownership: the engine borrows its devices; a scope owns its variables and its pending ops.
- * Threads: one worker for each device, and a pool for host ops. Any thread may push, an op too.
- * An op must not wait. */
+ * Threads: one worker for each device, another for its STREAM_COLLECTIVE, and a pool for host ops.
+ * Any thread may push, an op too. An op must not wait for another, except through a communicator.
+ */
 #pragma once
 
 #include "runtime/device.h"
@@ -50,6 +51,8 @@ void scope_set_step(struct scope *scope, int64_t step);
 
 /* Fails the scope with ERR_CANCELLED, unless it has failed already. Does not wait. */
 void scope_cancel(struct scope *scope);
+
+bool scope_has_failed(const struct scope *scope); /* Takes no lock, for an op to poll. */
 
 /* Lives until the scope closes. */
 MUST_CHECK bool scope_add_variable(struct scope *scope, struct variable **out, struct error *err);

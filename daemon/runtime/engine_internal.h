@@ -9,8 +9,9 @@
 #include "runtime/list.h"
 
 enum { MAX_STREAMS = MAX_DEVICES * STREAM_ROLES, MAX_HOST_WORKERS = 8 };
+enum { DEVICE_LANES = 2 }; /* The second is for STREAM_COLLECTIVE. */
 
-/* Pushed ops that may run now, for one device's worker or for the host pool. */
+/* Pushed ops that may run now, for one of a device's workers or for the host pool. */
 struct lane {
     struct link ready;
     pthread_cond_t filled;
@@ -28,9 +29,9 @@ struct engine {
     bool closing;
     struct link skipped; /* Ready ops of failed scopes; empty whenever the lock is free. */
 
-    struct lane lanes[MAX_DEVICES + 1]; /* By device index, then the host pool's. */
+    struct lane lanes[DEVICE_LANES * MAX_DEVICES + 1]; /* By device index, then the host pool's. */
     size_t lane_count;
-    struct worker workers[MAX_DEVICES + MAX_HOST_WORKERS];
+    struct worker workers[DEVICE_LANES * MAX_DEVICES + MAX_HOST_WORKERS];
     size_t worker_count;
 
     /* An array of marks has an entry for each of these. */
@@ -41,6 +42,7 @@ struct engine {
 struct scope {
     struct engine *engine;
     struct error error; /* ERR_NONE until the first failure. */
+    atomic_bool failed;
     bool sync;
     int64_t step;
     uint64_t pushed_count;

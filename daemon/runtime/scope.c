@@ -16,7 +16,7 @@ struct waiter {
     uint64_t marks[MAX_STREAMS];
 };
 
-static bool has_failed(const struct scope *scope) { return scope->error.code != ERR_NONE; }
+bool scope_has_failed(const struct scope *scope) { return atomic_load(&scope->failed); }
 
 static bool uses(const struct pending_op *op, const struct variable *variable)
 {
@@ -61,18 +61,19 @@ static void retire_skipped(struct engine *engine)
 
 static void fail(struct scope *scope, const struct error *failure)
 {
-    if (has_failed(scope))
+    if (scope_has_failed(scope))
         return;
     scope->error = *failure;
+    atomic_store(&scope->failed, true);
     engine_skip_ready(scope->engine, scope);
     retire_skipped(scope->engine);
 }
 
 static bool check(const struct scope *scope, struct error *err)
 {
-    if (has_failed(scope))
+    if (scope_has_failed(scope))
         *err = scope->error;
-    return !has_failed(scope);
+    return !scope_has_failed(scope);
 }
 
 void scope_finish_op(struct pending_op *op, double seconds, const struct error *failure)
@@ -119,7 +120,7 @@ bool scope_wait_variable(struct scope *scope, struct variable *variable, struct 
 {
     pthread_mutex_lock(&scope->engine->lock);
     await(scope, variable);
-    if (has_failed(scope))
+    if (scope_has_failed(scope))
         await(scope, NULL);
     bool ok = check(scope, err);
     pthread_mutex_unlock(&scope->engine->lock);
@@ -174,7 +175,9 @@ static void add_op(struct scope *scope, const struct op *description)
     op->name = description->name;
     op->timing_index = timing_index;
     op->run = description->run;
-    op->lane = &engine->lanes[device ? device->index : engine->lane_count - 1];
+    bool beside = description->stream == STREAM_COLLECTIVE;
+    op->lane =
+        &engine->lanes[device ? DEVICE_LANES * device->index + beside : engine->lane_count - 1];
     op->stream = device ? device_stream(device, description->stream) : NULL;
     op->stream_index = device ? device->index * STREAM_ROLES + description->stream : 0;
     assert(!device || engine->streams[op->stream_index] == op->stream);
@@ -189,7 +192,7 @@ bool scope_push(struct scope *scope, const struct op *op, struct error *err)
 {
     assert(op->name && op->run && op->argument_bytes <= OP_MAX_ARGUMENT_BYTES);
     pthread_mutex_lock(&scope->engine->lock);
-    if (!has_failed(scope))
+    if (!scope_has_failed(scope))
         add_op(scope, op);
     bool ok = check(scope, err);
     pthread_mutex_unlock(&scope->engine->lock);

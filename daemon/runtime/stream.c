@@ -87,7 +87,16 @@ bool stream_follow(struct stream *follower, struct stream *leader, uint64_t mark
                                        follower->role, err);
 }
 
-struct team *stream_team(struct stream *stream) { return stream->device->team; }
+bool stream_finish(struct stream *stream, struct error *err)
+{
+    uint64_t mark;
+    return stream_mark(stream, &mark, err) && stream_synchronize(stream, mark, err);
+}
+
+struct team *stream_team(struct stream *stream)
+{
+    return stream->role == STREAM_COLLECTIVE ? NULL : stream->device->team;
+}
 
 bool stream_issued(struct stream *stream, const char *name, struct error *err)
 {
@@ -122,6 +131,16 @@ bool stream_download(struct stream *stream, void *host_to, const void *device_fr
     return bytes == 0 || end_copy(stream, "download",
                                   device->backend->download(device->context, stream->role, host_to,
                                                             device_from, bytes, err),
+                                  err);
+}
+
+bool stream_copy(struct stream *stream, void *device_to, const void *device_from, size_t bytes,
+                 struct error *err)
+{
+    const struct device_spec *device = stream->device;
+    return bytes == 0 || end_copy(stream, "copy",
+                                  device->backend->copy(device->context, stream->role, device_to,
+                                                        device_from, bytes, err),
                                   err);
 }
 

@@ -195,7 +195,7 @@ TEST(random_copies_through_the_host_keep_their_order_across_streams_and_gpus)
         move(&job, gpu, STREAM_COPY, run_zero, (struct transfer){device[gpu], NULL, SPAN});
     }
     for (int i = 1; i <= 4000 && !t->failures; i++) {
-        int gpu = random_below(&t->random, GPUS), role = random_below(&t->random, STREAM_ROLES);
+        int gpu = random_below(&t->random, GPUS), role = random_below(&t->random, STREAM_COPY + 1);
         size_t bytes = 1 + random_below(&t->random, 8), kind = random_below(&t->random, 41);
         size_t to = random_below(&t->random, SPAN - 8), from = random_below(&t->random, SPAN - 8);
         if (kind == 40) {

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "splat/selftest/trial.h"
-#include "tests/cudasim/station.h"
+#include "tests/runtime/station.h"
 
 /* The allocator keeps no cache, so that the simulator sees the bounds of each buffer. */
 static bool subject_open(struct test *t, struct station *s, struct selftest_subject *subject)

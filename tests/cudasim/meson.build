@@ -12,7 +12,7 @@ endif
 
 cudasim_headers = declare_dependency(
   include_directories: [includes, include_directories('include')],
-  compile_args: '-DGTRAIN_CUDA',
+  compile_args: ['-DGTRAIN_CUDA', '-DGTRAIN_SIMULATED'],
 )
 # meson will not give a .cu file to g++, so each gets a .cpp file that includes it.
 as_cpp = generator(
@@ -32,10 +32,12 @@ cudasim_dep = declare_dependency(
   link_whole: static_library(
     'cudasim',
     'sim/accesses.c', 'sim/copies.c', 'sim/fiber.c', 'sim/machine.c', 'sim/memory.c',
-    'sim/streams.c', 'sim/threads.c', cuda_device_sources, as_cpp.process(cuda_probe_source),
-    c_args: ['-ftls-model=initial-exec', '-fno-semantic-interposition'], cpp_args: cudasim_cpp_args,
+    'sim/nccl.c', 'sim/nccl_kernels.c', 'sim/streams.c', 'sim/threads.c', cuda_device_sources, as_cpp.process(cuda_probe_source),
+    c_args: ['-ftls-model=initial-exec', '-fno-semantic-interposition', '-DNCCL_FILE=NULL'],
+    cpp_args: cudasim_cpp_args,
     dependencies: [cudasim_headers, proto_dep, threads],
   ),
+  link_args: '-rdynamic', # For dlsym to find the model of NCCL.
   dependencies: [cudasim_headers, runtime_dep],
 )
 cudasim_kernels_dep = declare_dependency(
@@ -52,10 +54,11 @@ executable('gtraind-sim', '../../daemon/main.c', dependencies: [cudasim_kernels_
 planted = static_library(
   'planted', as_cpp.process('planted.cu'), cpp_args: cudasim_cpp_args, dependencies: cudasim_headers,
 )
-foreach name : ['device', 'discovery', 'faults']
+foreach path : ['device', 'discovery', 'faults', 'nccl', '../runtime/collective', '../runtime/reducer']
+  name = path.split('/')[-1]
   test(
     name,
-    executable(name + '_test', name + '_test.c', link_with: planted, dependencies: [cudasim_dep, harness_dep]),
+    executable(name + '_test', path + '_test.c', link_with: planted, dependencies: [cudasim_dep, harness_dep]),
     protocol: 'tap', suite: 'cudasim', timeout: 120,
   )
 endforeach

@@ -4,7 +4,7 @@
 
 #include "splat/pipeline.h"
 #include "splat/start.h"
-#include "tests/cudasim/station.h"
+#include "tests/runtime/station.h"
 
 /* From afar each Gaussian meets a few tiles. From nearby each meets all 48, which overflows the
  * room that the far view leaves. */
@@ -137,7 +137,7 @@ STUDIO_TEST(an_overflow_skips_one_step_and_the_next_has_room)
 {
     struct model_copy before, skipped, after;
     if (!step(s, 1, AFAR, 1) || !copy_model(s, &before) || !step(s, 1, NEARBY, 1) ||
-        !copy_model(s, &skipped) || !step(s, 1, NEARBY, 1) || !snapshot_take(s, &after))
+        !copy_model(s, &skipped) || !step(s, 1, NEARBY, 1) || !copy_model(s, &after))
         return false;
     CHECK(t, before.skipped == 0 && skipped.skipped == 1 && after.skipped == 1);
     CHECK(t, skipped.model_digest == before.model_digest);

@@ -5,7 +5,7 @@
 
 #include "client/ctl/demo/demo_scene.h"
 #include "splat/results.h"
-#include "tests/cudasim/station.h"
+#include "tests/runtime/station.h"
 
 enum { WIDTH = 64, HEIGHT = 48, VIEWS = 16 };
 

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "runtime/backend.h"
+#include "runtime/collective/transport.h"
 
 static bool refuse(struct error *err)
 {
@@ -23,3 +24,5 @@ bool cuda_backend_open(struct device_spec *spec, int number, const struct device
     (void)spec, (void)number, (void)list;
     return refuse(err);
 }
+
+const struct transport transport_nccl; /* No device has that type. */

@@ -20,6 +20,7 @@ static void gpu_close(void *context)
     while (before->next != gpu)
         before = before->next;
     before->next = gpu->next;
+    gate_close(gpu->gate);
     pthread_mutex_destroy(&gpu->lock);
     pthread_mutex_destroy(&gpu->start_lock);
     free(gpu);
@@ -29,21 +30,35 @@ static void gpu_bind_thread(void *context) { gpu_enter(context); }
 
 static void *gpu_raw_alloc(void *context, size_t bytes)
 {
+    struct gpu *gpu = context;
     void *data;
-    if (gpu_available_bytes(context) < bytes)
+    if (gpu_available_bytes(gpu) < bytes || !gpu_hold_collectives(gpu))
         return NULL;
-    if (cudaMalloc(&data, bytes) == cudaSuccess)
-        return data;
+    cudaError_t status = cudaMalloc(&data, bytes);
+    gate_leave(gpu->gate);
     (void)cudaGetLastError();
-    return NULL;
+    return status == cudaSuccess ? data : NULL;
 }
 
 static void gpu_raw_free(void *context, void *data, size_t bytes)
 {
     (void)bytes;
-    gpu_enter(context);
+    struct gpu *gpu = context;
+    if (!gpu_hold_collectives(gpu))
+        return;
     if (cudaFree(data) != cudaSuccess)
         (void)cudaGetLastError(); /* The context is poisoned, which the next op reports. */
+    gate_leave(gpu->gate);
+}
+
+static bool gpu_copy(void *context, enum stream_role role, void *to, const void *from, size_t bytes,
+                     struct error *err)
+{
+    struct gpu *gpu = context;
+    gpu_enter(gpu);
+    cudaError_t status =
+        cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, gpu->channels[role].stream);
+    return gpu_check(gpu, status, "copy", 0, err);
 }
 
 static bool gpu_zero(void *context, enum stream_role role, void *to, size_t bytes,
@@ -163,6 +178,7 @@ static const struct backend gpu_backend = {
     .raw_available = gpu_available_bytes,
     .upload = staging_upload,
     .download = staging_download,
+    .copy = gpu_copy,
     .zero = gpu_zero,
     .issued = gpu_issued,
     .check = gpu_check_service,
@@ -179,16 +195,18 @@ bool cuda_backend_open(struct device_spec *spec, int number, const struct device
     gpu->next = gpu;
     pthread_mutex_init(&gpu->lock, NULL);
     pthread_mutex_init(&gpu->start_lock, NULL);
-    if (!gpu_discover(gpu, spec, err)) {
-        gpu_close(gpu);
-        return false;
-    }
     for (size_t i = 0; i < list->count && gpu->next == gpu; i++) {
         if (list->devices[i]->spec.backend == &gpu_backend) {
             struct gpu *other = list->devices[i]->spec.context;
             gpu->next = other->next;
             other->next = gpu;
         }
+    }
+    gpu->gate = gpu->next == gpu ? gate_open() : gate_share(gpu->next->gate);
+    if (!(gpu->gate ? gpu_discover(gpu, spec, err)
+                    : error_set(err, ERR_MEMORY, "no memory for a device"))) {
+        gpu_close(gpu);
+        return false;
     }
     spec->backend = &gpu_backend;
     spec->context = gpu;
@@ -222,8 +240,10 @@ bool cuda_host_alloc(struct stream *stream, size_t bytes, void **out, struct err
 {
     struct gpu *gpu = gpu_of(stream);
     void *data;
-    gpu_enter(gpu);
+    if (!gpu_hold_collectives(gpu))
+        return error_set(err, ERR_DEVICE, "cannot pin host memory: a collective does not end");
     cudaError_t status = cudaHostAlloc(&data, MAX(bytes, 1), cudaHostAllocPortable);
+    gate_leave(gpu->gate);
     if (!gpu_check(gpu, status, "pinning host memory", 0, err))
         return false;
     *out = memset(data, 0, bytes);
@@ -235,6 +255,9 @@ void cuda_host_free(struct stream *stream, void *data)
     if (!data)
         return;
     (void)cudaStreamSynchronize(stream_cuda(stream)); /* A copy may still be filling it. */
-    (void)cudaFreeHost(data);
+    if (gpu_hold_collectives(gpu_of(stream))) {
+        (void)cudaFreeHost(data);
+        gate_leave(gpu_of(stream)->gate);
+    }
     (void)cudaGetLastError();
 }

@@ -27,8 +27,21 @@ static int driver_version(void)
     return cudaDriverGetVersion(&version) == cudaSuccess ? version : 0;
 }
 
+/* A kernel that loads, or ranks that connect, at first use would do so while a collective pends,
+ * and can deadlock with it. This comes before CUDA's first call, and before any job's threads. */
+static void load_eagerly(void)
+{
+    static const char *const settings[][2] = {
+        {"CUDA_MODULE_LOADING", "EAGER"},
+        {"NCCL_RUNTIME_CONNECT", "0"},
+        {"NCCL_RAS_ENABLE", "0"}}; /* It would listen on a port. */
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        setenv(settings[i][0], settings[i][1], false);
+}
+
 bool cuda_count_gpus(int *count, bool *unexpected, struct error *err)
 {
+    load_eagerly();
     *count = 0;
     *unexpected = false;
     cudaError_t status = cudaGetDeviceCount(count);
@@ -99,7 +112,7 @@ static cudaError_t open_channels(struct gpu *gpu)
     cudaError_t status = cudaSetDevice(gpu->number);
     for (int role = 0; role < STREAM_ROLES && status == cudaSuccess; role++) {
         status = cudaStreamCreateWithFlags(&gpu->channels[role].stream, cudaStreamNonBlocking);
-        if (status == cudaSuccess)
+        if (status == cudaSuccess && role != STREAM_COLLECTIVE)
             status = staging_open(&gpu->channels[role]);
     }
     return status;
@@ -141,7 +154,13 @@ bool gpu_start(struct gpu *gpu, struct error *err)
     if (gpu->started)
         return true;
     pthread_mutex_lock(&gpu->start_lock);
-    bool ok = gpu->started || start_alone(gpu, err);
+    bool ok = gpu->started;
+    if (!ok && gpu_hold_collectives(gpu)) {
+        ok = start_alone(gpu, err);
+        gate_leave(gpu->gate);
+    } else if (!ok) {
+        error_format(err, ERR_DEVICE, "it cannot start: a collective does not end");
+    }
     pthread_mutex_unlock(&gpu->start_lock);
     return ok;
 }

@@ -7,6 +7,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/cuda.h"
+#include "runtime/cuda/gate.h"
 
 enum { STAGING_SLOTS = 32, STAGING_SLOT_BYTES = 1 << 20, TRAIL_LENGTH = 256 };
 
@@ -25,7 +26,7 @@ struct launch {
 /* A stream, and what is in flight on it. Both rings are indexed by counts that only grow. */
 struct channel {
     cudaStream_t stream;
-    char *pinned; /* [STAGING_SLOTS][STAGING_SLOT_BYTES] */
+    char *pinned; /* [STAGING_SLOTS][STAGING_SLOT_BYTES]; NULL for STREAM_COLLECTIVE */
     struct slot slots[STAGING_SLOTS];
     uint64_t filled_count, emptied_count;
     struct launch trail[TRAIL_LENGTH];
@@ -36,6 +37,7 @@ struct gpu {
     int number;
     struct gpu *next;     /* A ring of the GPUs in one device list; fixed while they work. */
     pthread_mutex_t lock; /* For the channels' rings and for poisoning; never held during a wait. */
+    struct gate *gate;    /* The ring's. */
     pthread_mutex_t start_lock;
     atomic_bool started; /* It has its context and streams. A full GPU gets them later. */
     size_t headroom_bytes;
@@ -47,6 +49,15 @@ struct gpu {
 
 /* If this fails, so does the call after it. */
 static inline void gpu_enter(const struct gpu *gpu) { (void)cudaSetDevice(gpu->number); }
+
+/* Goes before each raw allocation or free, and gate_leave after. A collective ends by its own
+ * timeout, so this fails only if aborting one has hung. */
+MUST_CHECK static inline bool gpu_hold_collectives(const struct gpu *gpu)
+{
+    const double timeout_seconds = 300;
+    gpu_enter(gpu);
+    return gate_enter(gpu->gate, GATE_ALLOCATE, timeout_seconds);
+}
 
 /* failure.c */
 

@@ -2,6 +2,7 @@
  * An upload takes its bytes at once. A download waits in its slot until the host next learns that
  * some work has ended: a callback on the stream would hold up the GPU instead. A copy that is
  * larger than the ring waits for its own first pieces. */
+#include <assert.h>
 #include <string.h>
 
 #include "runtime/cuda/gpu.h"
@@ -150,6 +151,7 @@ static bool copy(struct gpu *gpu, enum stream_role role, bool uploads, char *to,
                  size_t bytes, struct error *err)
 {
     struct channel *channel = &gpu->channels[role];
+    assert(channel->pinned);
     gpu_enter(gpu);
     bool ok = await_downloads(gpu, uploads ? NULL : channel, uploads ? from : to, bytes, err);
     for (size_t done = 0; ok && done < bytes; done += STAGING_SLOT_BYTES)

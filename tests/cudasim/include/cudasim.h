@@ -23,6 +23,8 @@ enum cudasim_point {
     CUDASIM_COPY,
     CUDASIM_MALLOC,
     CUDASIM_HOST_ALLOC,
+    CUDASIM_NCCL_ERROR, /* One rank's collective never ends, and NCCL reports a remote error. */
+    CUDASIM_NCCL_STALL, /* The same, and nothing is reported. */
     CUDASIM_POINTS,
 };
 
@@ -37,7 +39,8 @@ const char *cudasim_fault(void);
 
 struct cudasim_counts {
     long launches, allocations, waits; /* So far. Asking whether work has ended is no wait. */
-    long live_objects;                 /* Allocations, streams and events. */
+    long live_objects;                 /* Allocations, streams, events and communicators. */
+    long collectives, aborts;          /* Of NCCL, for each rank. */
 };
 
 struct cudasim_counts cudasim_counts(void);

@@ -35,6 +35,11 @@ bool memory_is_device(const void *address)
     return (uintptr_t)address - (uintptr_t)arena < (size_t)ARENA_CHUNKS * CHUNK_BYTES;
 }
 
+int memory_device(const void *address)
+{
+    return owners[((const char *)address - arena) / CHUNK_BYTES]->device;
+}
+
 static bool holds(const struct allocation *allocation, const void *address, size_t bytes)
 {
     size_t offset = (uintptr_t)address - (uintptr_t)allocation->data;
@@ -152,9 +157,17 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes)
 
 static size_t history_bytes(size_t bytes) { return (bytes / 4 + 1) * sizeof(struct history); }
 
-cudaError_t cudaMalloc(void **out, size_t bytes)
+/* On a GPU this deadlocks only now and then. */
+static void lock_to_allocate(const char *call)
 {
     sim_lock();
+    if (sim.pending_collectives)
+        sim_fault(cudaErrorLaunchFailure, "%s is called while a collective pends", call);
+}
+
+cudaError_t cudaMalloc(void **out, size_t bytes)
+{
+    lock_to_allocate("cudaMalloc");
     int device = sim_current_device();
     size_t chunks = DIV_UP(bytes, CHUNK_BYTES);
     cudaError_t status = sim_status() != cudaSuccess ? sim_status() : sim_injected(CUDASIM_MALLOC);
@@ -186,7 +199,7 @@ cudaError_t cudaMalloc(void **out, size_t bytes)
 
 cudaError_t cudaFree(void *data)
 {
-    sim_lock();
+    lock_to_allocate("cudaFree");
     size_t first = memory_is_device(data) ? (size_t)((char *)data - arena) / CHUNK_BYTES : 0;
     struct allocation *allocation = owners[first];
     if (!allocation || allocation->data != data)
@@ -205,7 +218,7 @@ cudaError_t cudaFree(void *data)
 cudaError_t cudaHostAlloc(void **out, size_t bytes, unsigned flags)
 {
     (void)flags;
-    sim_lock();
+    lock_to_allocate("cudaHostAlloc");
     cudaError_t status =
         sim_status() != cudaSuccess ? sim_status() : sim_injected(CUDASIM_HOST_ALLOC);
     if (status != cudaSuccess)
@@ -222,7 +235,7 @@ cudaError_t cudaHostAlloc(void **out, size_t bytes, unsigned flags)
 
 cudaError_t cudaFreeHost(void *data)
 {
-    sim_lock();
+    lock_to_allocate("cudaFreeHost");
     for (struct allocation **at = &pinned; *at; at = &(*at)->next) {
         struct allocation *allocation = *at;
         if (allocation->data == data) {

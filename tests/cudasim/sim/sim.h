@@ -21,6 +21,7 @@ struct clock {
 struct work {
     struct work *next;
     void (*run)(void *payload);
+    bool (*is_blocked)(struct work *work); /* Optional: asked once it is next to run. */
     int stream, device;
     struct clock clock; /* Counts this piece too. */
     _Alignas(64) unsigned char payload[];
@@ -38,6 +39,7 @@ struct sim {
     struct cudasim_counts counts;
     char fault[512];
     const struct work *running;
+    long pending_collectives; /* From the call until the kernel has ended. */
 };
 
 extern struct sim sim;
@@ -57,6 +59,9 @@ void sim_fault(cudaError_t status, const char *format, ...) PRINTF_LIKE(2);
 /* streams.c */
 cudaError_t sim_check_stream(cudaStream_t stream);
 void *sim_enqueue(cudaStream_t stream, void (*run)(void *payload), size_t payload_bytes);
+struct work *sim_last_work(cudaStream_t stream);
+int sim_stream_device(cudaStream_t stream);
+void sim_reserve_stream(cudaStream_t stream, bool reserved); /* Any use of it is then a fault. */
 void sim_finish_stream(cudaStream_t stream);
 void sim_finish_device(int device);
 
@@ -67,6 +72,7 @@ void memory_open(void);
 size_t memory_free_bytes(int device);
 void memory_expose(bool exposed); /* Unless it is, touching device memory ends the process. */
 bool memory_is_device(const void *address);
+int memory_device(const void *address); /* Of an allocation. */
 bool memory_is_pinned(const void *address, size_t bytes);
 void memory_poison(void *address, size_t bytes);
 

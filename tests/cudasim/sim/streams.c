@@ -8,7 +8,7 @@
 enum { QUEUE_LIMIT = 1024 }; /* A real launch blocks at about this depth. */
 
 struct CUstream_st {
-    bool open;
+    bool open, reserved;
     int device;
     struct clock clock;
     uint32_t done_count; /* Goes on counting when the stream's place is used again. */
@@ -38,12 +38,15 @@ static int find_lagging(const struct clock *clock, int ignored)
     return -1;
 }
 
-/* Runs one piece of work: the next of stream `s`, or one that it needs first. */
-static void advance(int s)
+/* Runs one piece of work: the next of stream `s`, or one that it needs first. False if that is a
+ * collective which waits for its peers. */
+static bool advance(int s)
 {
     for (int earlier; (earlier = find_lagging(&streams[s].first->clock, s)) >= 0;)
         s = earlier;
     struct work *work = streams[s].first;
+    if (work->is_blocked && work->is_blocked(work))
+        return false;
     sim.running = work;
     if (sim.poison[work->device] == cudaSuccess)
         work->run(work->payload);
@@ -51,6 +54,7 @@ static void advance(int s)
     streams[s].first = work->next;
     streams[s].done_count++;
     free(work);
+    return true;
 }
 
 /* Whether the clock is reached after at most `budget` pieces of work. */
@@ -58,8 +62,8 @@ static bool run_toward(const struct clock *clock, size_t budget)
 {
     if (find_lagging(clock, -1) >= 0) {
         memory_expose(true);
-        for (int s; budget-- && (s = find_lagging(clock, -1)) >= 0;)
-            advance(s);
+        for (int s; budget-- && (s = find_lagging(clock, -1)) >= 0 && advance(s);)
+            continue;
         memory_expose(false);
     }
     return find_lagging(clock, -1) < 0;
@@ -67,7 +71,8 @@ static bool run_toward(const struct clock *clock, size_t budget)
 
 static cudaError_t finish(const struct clock *clock, int device)
 {
-    run_toward(clock, SIZE_MAX);
+    if (!run_toward(clock, SIZE_MAX) && sim.poison[device] == cudaSuccess)
+        sim_fault(cudaErrorLaunchFailure, "the host waits for a collective, which may never end");
     clock_join(&host_clock, clock);
     return sim.poison[device];
 }
@@ -101,9 +106,16 @@ cudaError_t sim_check_stream(cudaStream_t stream)
 {
     if (sim_status() != cudaSuccess)
         return sim_status();
+    if (stream && stream->reserved)
+        sim_fault(cudaErrorLaunchFailure,
+                  "a stream is used while NCCL's call on it is in progress");
     bool usable = stream && stream->open && stream->device == sim_current_device();
     return usable ? cudaSuccess : cudaErrorInvalidResourceHandle;
 }
+
+struct work *sim_last_work(cudaStream_t stream) { return stream->last; }
+int sim_stream_device(cudaStream_t stream) { return stream->device; }
+void sim_reserve_stream(cudaStream_t stream, bool reserved) { stream->reserved = reserved; }
 
 void *sim_enqueue(cudaStream_t stream, void (*run)(void *payload), size_t payload_bytes)
 {
@@ -150,6 +162,9 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream)
 cudaError_t cudaStreamQuery(cudaStream_t stream)
 {
     sim_lock();
+    if (stream->reserved)
+        sim_fault(cudaErrorLaunchFailure,
+                  "a stream is polled while NCCL's call on it is in progress");
     return sim_unlock(query(&stream->clock, stream->device));
 }
 

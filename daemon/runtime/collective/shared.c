@@ -1,0 +1,113 @@
+/* Between the CPU devices of one process: the ranks meet, work on each other's memory, and meet
+ * again. A rank that gives up frees nothing until the job's ops have all ended. */
+#include <string.h>
+
+#include "runtime/collective/transport.h"
+#include "runtime/team.h"
+
+enum { TASK_BYTES = 128 << 10, PIECE_VALUES = 512 };
+
+struct copying {
+    char *to;
+    const char *from;
+    size_t bytes;
+};
+
+struct adding {
+    const struct communicator *communicator;
+    size_t first, end;
+};
+
+static void run_tasks(struct stream *stream, size_t bytes, team_task *task, void *context)
+{
+    size_t count = DIV_UP(bytes, TASK_BYTES);
+    if (stream_team(stream))
+        team_run(stream_team(stream), count, task, context);
+    else
+        for (size_t i = 0; i < count; i++)
+            task(context, i, 0);
+}
+
+static void copy_task(void *context, size_t task, unsigned thread)
+{
+    (void)thread;
+    const struct copying *c = context;
+    size_t at = task * TASK_BYTES;
+    memcpy(c->to + at, c->from + at, MIN(c->bytes - at, TASK_BYTES));
+}
+
+/* The next message at or after *place that is with `peer`, or NULL. */
+static const struct message *next_with(const struct message *messages, size_t count, size_t *place,
+                                       unsigned peer)
+{
+    while (*place < count)
+        if (messages[(*place)++].peer == peer)
+            return &messages[*place - 1];
+    return NULL;
+}
+
+static bool fetch_from(struct vigil *vigil, const struct rank *peer, struct error *err)
+{
+    const struct rank *rank = vigil->rank;
+    for (size_t sent = 0, expected = 0;;) {
+        const struct message *from = next_with(peer->sends, peer->send_count, &sent, rank->number);
+        const struct message *to =
+            next_with(rank->receives, rank->receive_count, &expected, peer->number);
+        if (!from && !to)
+            return true;
+        if (!from || !to || from->bytes != to->bytes)
+            return error_set(err, ERR_DEVICE, "%s sends %zu bytes where %s expects %zu",
+                             device_name(peer->device), from ? from->bytes : 0,
+                             device_name(rank->device), to ? to->bytes : 0);
+        run_tasks(vigil->stream, to->bytes, copy_task,
+                  &(struct copying){to->data, from->data, to->bytes});
+    }
+}
+
+static bool shared_exchange(struct vigil *vigil, struct error *err)
+{
+    const struct communicator *c = vigil->rank->communicator;
+    bool ok = vigil_meet(vigil, err);
+    for (unsigned i = 1; ok && i < c->count; i++)
+        ok = fetch_from(vigil, &c->ranks[(vigil->rank->place + i) % c->count], err);
+    return ok && vigil_meet(vigil, err);
+}
+
+static void add_task(void *context, size_t task, unsigned thread)
+{
+    (void)thread;
+    const struct adding *a = context;
+    const struct communicator *c = a->communicator;
+    const size_t task_values = TASK_BYTES / sizeof(float);
+    size_t first = a->first + task * task_values, end = MIN(first + task_values, a->end);
+    for (size_t at = first; at < end; at += PIECE_VALUES) {
+        size_t count = MIN(end - at, PIECE_VALUES);
+        float *restrict total = c->ranks[0].values + at;
+        for (unsigned r = 1; r < c->count; r++) {
+            const float *restrict values = c->ranks[r].values + at;
+            for (size_t i = 0; i < count; i++)
+                total[i] += values[i];
+        }
+        for (unsigned r = 1; r < c->count; r++)
+            memcpy(c->ranks[r].values + at, total, count * sizeof *total);
+    }
+}
+
+static bool shared_sum(struct vigil *vigil, struct error *err)
+{
+    const struct rank *rank = vigil->rank;
+    const struct communicator *c = rank->communicator;
+    if (!vigil_meet(vigil, err))
+        return false;
+    for (unsigned r = 0; r < c->count; r++)
+        if (c->ranks[r].value_count != rank->value_count)
+            return error_set(err, ERR_DEVICE, "%s sums %zu values, and %s sums %zu",
+                             device_name(rank->device), rank->value_count,
+                             device_name(c->ranks[r].device), c->ranks[r].value_count);
+    struct adding a = {c, sum_share_start(rank->value_count, rank->number, c->size),
+                       sum_share_start(rank->value_count, rank->number + 1, c->size)};
+    run_tasks(vigil->stream, (a.end - a.first) * sizeof(float), add_task, &a);
+    return vigil_meet(vigil, err);
+}
+
+const struct transport transport_shared = {.exchange = shared_exchange, .sum = shared_sum};
