@@ -45,6 +45,7 @@ foreach variable, names : {
   'zlib': ['zlib', 'z'],
   'zstd': ['libzstd', 'zstd'],
   'libwebp': ['libwebp', 'webp'],
+  'microhttpd': ['libmicrohttpd', 'microhttpd'],
 }
   set_variable(variable, carried == '' ? dependency(names[0]) : declare_dependency(
     compile_args: ['-isystem' + carried / 'include', '-isystem' + carried / 'include/cjson'],

@@ -69,6 +69,8 @@ static const struct option_spec specs[] = {
      .help = "The scene's folder of photographs, such as images_4"},
     {.name = "masks", .type = OPTION_FLAG, .offset = AT(masks), .preset = "true",
      .help = "Use the scene's masks, if it has any; --masks=false ignores them"},
+    {.name = "photo-cache", .type = OPTION_INT, .offset = AT(photo_cache_mib), .min = 1, .max = 1e8,
+     .rare = true, .help = "MiB of host memory for decoded photographs; half of the machine's otherwise"},
     {.name = "seed", .type = OPTION_INT, .offset = AT(seed), .min = 0, .max = 999999999999999,
      .preset = "0", .help = "The same seed gives the same model"},
     {.name = "sh-degree", .type = OPTION_INT, .offset = AT(sh_degree), .min = 0, .max = 3,

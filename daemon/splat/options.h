@@ -24,7 +24,7 @@ struct splat_options {
     int64_t holdout;
     struct option_colour background;
     int64_t max_gaussians;
-    int64_t downscale, max_side, resolution;
+    int64_t downscale, max_side, resolution, photo_cache_mib;
     char images[OPTION_TEXT_BYTES];
     bool masks;
     int64_t seed;
