@@ -77,18 +77,6 @@ static struct vector vector_of(const struct tree *t, const float *row)
     return v;
 }
 
-/* How much of a picture the Gaussian is likely to fill: its alpha and its area, seen from the
- * middle of the scene. */
-static float weight_of(const struct tree *t, const float *row)
-{
-    const float *s = row + ROW_LOG_SCALE;
-    double log_area = (double)s[0] + s[1] + s[2] - MIN(MIN(s[0], s[1]), s[2]);
-    double distance = t->survey.radius + survey_distance(&t->survey, row);
-    double weight =
-        exp(fmin(log_area, 200)) / (distance * distance) / (1 + expf(-row[ROW_OPACITY]));
-    return (float)CLAMP(weight, 1e-10, 0.1);
-}
-
 static const struct sample *sample_at(const struct tree *t, size_t place)
 {
     return &t->samples[t->order[place]];
@@ -195,7 +183,7 @@ static size_t grow(struct tree *t, size_t samples, size_t most_leaves)
 {
     for (size_t i = 0; i < samples; i++) {
         const float *row = cloud_row(t->cloud, sample_index(i, samples, t->cloud->count));
-        t->samples[i] = (struct sample){vector_of(t, row), weight_of(t, row)};
+        t->samples[i] = (struct sample){vector_of(t, row), survey_prominence(&t->survey, row)};
         t->order[i] = (uint32_t)i;
     }
     add_leaf(t, 0, (uint32_t)samples, 0);
@@ -227,7 +215,8 @@ static void average_members(const struct tree *t, struct palette *palette, float
 {
     for (size_t i = 0; i < t->cloud->count; i++) {
         const float *row = cloud_row(t->cloud, i);
-        float weight = weight_of(t, row), share = weight / (weights[t->labels[i]] += weight);
+        float weight = survey_prominence(&t->survey, row),
+              share = weight / (weights[t->labels[i]] += weight);
         float *entry = palette->entries + (size_t)t->labels[i] * t->width;
         for (int j = 0; j < t->width; j++)
             entry[j] +=

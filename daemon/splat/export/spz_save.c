@@ -8,16 +8,19 @@
 
 enum { USUAL_FRACTIONAL_BITS = 12, MOST_FRACTIONAL_BITS = 23, LARGEST_FIXED = (1 << 23) - 1 };
 
-/* Harmonics are rounded to the finest step that compresses to this rate. The coarsest steps are
- * those that Niantic's writer always uses, which erase most of a lightly trained model's shine. */
-#define SH_BITS_A_VALUE 1.9
-enum { COARSEST_STEP = 16, COARSEST_FIRST_BAND_STEP = 8, TRIAL_GAUSSIANS = 4096, FREE_BYTES = 512 };
+/* Harmonics are rounded to multiples of a power of two, so that they compress. Niantic's writer
+ * always uses the coarsest of ours, which costs up to a decibel. Here prominent Gaussians get finer
+ * ones, as far as this budget goes: 30 bytes a Gaussian at degree 3, under an eighth of a PLY. */
+#define BUDGET_BYTES(sh_values) (17.5 + (double)(sh_values)*12.5 / 45)
+enum { COARSEST_SHIFT = 4, COARSEST_FIRST_BAND_SHIFT = 3 };
+enum { TRIAL_GAUSSIANS = 4096, TRIAL_ROUNDS = 8, FREE_BYTES = 512 };
 
 struct encoder {
     const struct cloud *cloud;
     struct spz_header header;
     float signs[MAX_ROW_VALUES];
-    int sh_step;
+    struct survey survey;
+    float coarseness; /* The shift of a Gaussian whose prominence is 1. */
     z_stream gzip;
     struct output *output; /* NULL during a trial. */
 };
@@ -51,11 +54,14 @@ static uint32_t pack_rotation(const struct encoder *e, const float *row)
 
 static void pack_harmonics(const struct encoder *e, const float *row, uint8_t *out)
 {
-    for (int j = 0; j < 3 * sh_rest_count(e->cloud->sh_degree); j++) {
-        int step = j < 9 ? MIN(e->sh_step, COARSEST_FIRST_BAND_STEP) : e->sh_step;
+    int values = 3 * sh_rest_count(e->cloud->sh_degree);
+    float wanted = values ? e->coarseness - log2f(survey_prominence(&e->survey, row)) / 2 : 0;
+    int shift = (int)CLAMP(wanted, 0, COARSEST_SHIFT);
+    for (int j = 0; j < values; j++) {
+        int bits = j < 9 ? MIN(shift, COARSEST_FIRST_BAND_SHIFT) : shift;
         float value = CLAMP(row[ROW_REST + j], -1.0f, 1.0f) * e->signs[ROW_REST + j];
-        int level = 128 + step * ((int)(value * 128 / (float)step + 256.5f) - 256);
-        out[j] = (uint8_t)CLAMP(level, 0, 255);
+        int level = (int)((value + 1) * (float)(128 >> bits) + 0.5f) << bits;
+        out[j] = (uint8_t)MIN(level, 255);
     }
 }
 
@@ -107,20 +113,27 @@ static bool put_array(struct encoder *e, enum spz_array array, size_t samples,
     return true;
 }
 
-static bool choose_sh_step(struct encoder *e, const struct cloud_writing *writing,
-                           struct error *err)
+/* Compresses a sample, to find the finest rounding that is within the budget. */
+static bool choose_coarseness(struct encoder *e, const struct cloud_writing *writing,
+                              struct error *err)
 {
     size_t samples = MIN(e->cloud->count, TRIAL_GAUSSIANS);
-    double values = (double)(samples * spz_item_bytes(&e->header, SPZ_SH));
-    for (e->sh_step = 1; e->sh_step < COARSEST_STEP; e->sh_step += 1 + e->sh_step / 6) {
+    size_t values = spz_item_bytes(&e->header, SPZ_SH);
+    for (int array = 0; array < SPZ_SH; array++)
+        if (!put_array(e, array, samples, writing, err))
+            return false;
+    double room = (double)samples * BUDGET_BYTES(values) + FREE_BYTES - (double)e->gzip.total_out;
+    deflateReset(&e->gzip);
+    float too_fine = log2f(LEAST_PROMINENCE) / 2;
+    float enough = log2f(MOST_PROMINENCE) / 2 + COARSEST_SHIFT;
+    for (int round = 0; round < TRIAL_ROUNDS; round++) {
+        e->coarseness = (too_fine + enough) / 2;
         if (!put_array(e, SPZ_SH, samples, writing, err))
             return false;
-        double bytes = (double)e->gzip.total_out;
+        *((double)e->gzip.total_out <= room ? &enough : &too_fine) = e->coarseness;
         deflateReset(&e->gzip);
-        if (bytes <= values * SH_BITS_A_VALUE / 8 + FREE_BYTES)
-            break;
     }
-    e->sh_step = MIN(e->sh_step, COARSEST_STEP);
+    e->coarseness = enough;
     return true;
 }
 
@@ -129,7 +142,7 @@ static bool choose_fractional_bits(struct encoder *e, struct cloud_writing *writ
                                    struct error *err)
 {
     const struct cloud *cloud = e->cloud;
-    double reach = 0, size = cloud_survey(cloud).size;
+    double reach = 0, size = e->survey.size;
     size_t misfits = 0;
     for (size_t i = 0; i < cloud->count; i++) {
         const float *row = cloud_row(cloud, i);
@@ -176,6 +189,7 @@ bool spz_save(const struct cloud *cloud, const char *path, struct cloud_writing 
               struct error *err)
 {
     struct encoder e = {.cloud = cloud,
+                        .survey = cloud_survey(cloud),
                         .header = {.magic = {'N', 'G', 'S', 'P'},
                                    .version = 3,
                                    .count = (uint32_t)cloud->count,
@@ -186,7 +200,7 @@ bool spz_save(const struct cloud *cloud, const char *path, struct cloud_writing 
     if (deflateInit2(&e.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 16 + MAX_WBITS, MAX_MEM_LEVEL,
                      Z_RLE) != Z_OK)
         return error_set(err, ERR_MEMORY, "no memory to write %s", path);
-    bool ok = choose_fractional_bits(&e, writing, err) && choose_sh_step(&e, writing, err) &&
+    bool ok = choose_fractional_bits(&e, writing, err) && choose_coarseness(&e, writing, err) &&
               put_file(&e, path, writing, err);
     deflateEnd(&e.gzip);
     return ok;

@@ -44,3 +44,12 @@ void cloud_bounds(const struct cloud *cloud, float low[3], float high[3])
         }
     }
 }
+
+float survey_prominence(const struct survey *survey, const float *row)
+{
+    const float *s = row + ROW_LOG_SCALE;
+    double log_area = (double)s[0] + s[1] + s[2] - MIN(MIN(s[0], s[1]), s[2]);
+    double distance = survey->radius + survey_distance(survey, row);
+    double share = exp(MIN(log_area, 200)) / (distance * distance) / (1 + expf(-row[ROW_OPACITY]));
+    return (float)CLAMP(share, LEAST_PROMINENCE, MOST_PROMINENCE);
+}

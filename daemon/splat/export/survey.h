@@ -13,6 +13,13 @@ struct survey {
 
 struct survey cloud_survey(const struct cloud *cloud);
 
+#define LEAST_PROMINENCE 0x1p-34
+#define MOST_PROMINENCE 0x1p-4
+
+/* How much of a picture a Gaussian is likely to fill, from its alpha, its area and its distance
+ * from the middle of the scene. Errors in its colour matter in proportion. */
+float survey_prominence(const struct survey *survey, const float *row);
+
 /* Of all the centres; zeros if there are none. */
 void cloud_bounds(const struct cloud *cloud, float low[3], float high[3]);
 
