@@ -6,21 +6,22 @@
 #include <stdlib.h>
 
 enum {
-    MAX_QUADS = 12,
+    QUADS = 12,
     MAX_SAMPLES = 1 << 19, /* That grow the tree. */
-    CUT_SAMPLES = 1024,    /* That place one plane. */
-    CUT_ROUNDS = 4,
+    CUT_SAMPLES = 512,     /* That place one plane. */
+    CUT_ROUNDS = 3,
     MAX_DEPTH = 48,
     TASK_GAUSSIANS = 4096,
+    GROUP_GAUSSIANS = 16,
 };
 
 #define LARGEST_VALUE 1e6f /* So that no sum overflows. */
 
 typedef float four __attribute__((vector_size(16)));
 
-/* Only the tree's first `quads` are used, and they are padded with zeros. */
+/* Padded with zeros. */
 struct vector {
-    four quads[MAX_QUADS];
+    four quads[QUADS];
 };
 
 struct sample {
@@ -32,7 +33,7 @@ struct node {
     struct vector normal; /* In a leaf, the mean. */
     float offset;
     float error;
-    uint32_t begin, end, farthest; /* Places in the tree's order. */
+    uint32_t begin, end, farthest; /* Indices of samples. */
     uint32_t children;             /* The first of two, or 0 in a leaf. */
     uint16_t depth, entry;
 };
@@ -40,19 +41,18 @@ struct node {
 struct tree {
     const struct cloud *cloud;
     struct survey survey;
-    int width, quads;
-    struct sample *samples;
-    uint32_t *order; /* Of the samples, leaf by leaf. */
+    int width;
+    struct sample *samples; /* Leaf by leaf. */
     struct node *nodes;
     uint32_t *heap; /* Leaves that may be cut, with the largest error first. */
     size_t node_count, heap_count;
     uint16_t *labels;
 };
 
-static inline float dot(const struct tree *t, const struct vector *a, const struct vector *b)
+static inline float dot(const struct vector *a, const struct vector *b)
 {
     four sums[3] = {0};
-    for (int i = 0; i < t->quads; i += 3)
+    for (int i = 0; i < QUADS; i += 3)
         for (int j = 0; j < 3; j++)
             sums[j] += a->quads[i + j] * b->quads[i + j];
     four sum = sums[0] + sums[1] + sums[2];
@@ -60,16 +60,16 @@ static inline float dot(const struct tree *t, const struct vector *a, const stru
 }
 
 /* out = a + b scale */
-static inline void add_scaled(const struct tree *t, struct vector *out, const struct vector *a,
-                              const struct vector *b, float scale)
+static inline void add_scaled(struct vector *out, const struct vector *a, const struct vector *b,
+                              float scale)
 {
-    for (int i = 0; i < t->quads; i++)
+    for (int i = 0; i < QUADS; i++)
         out->quads[i] = a->quads[i] + b->quads[i] * scale;
 }
 
 static struct vector vector_of(const struct tree *t, const float *row)
 {
-    float values[4 * MAX_QUADS] = {0};
+    float values[4 * QUADS] = {0};
     for (int j = 0; j < t->width; j++)
         values[j] = CLAMP(row[ROW_REST + j], -LARGEST_VALUE, LARGEST_VALUE);
     struct vector v;
@@ -77,14 +77,9 @@ static struct vector vector_of(const struct tree *t, const float *row)
     return v;
 }
 
-static const struct sample *sample_at(const struct tree *t, size_t place)
+static inline bool is_above(const struct node *node, const struct vector *v)
 {
-    return &t->samples[t->order[place]];
-}
-
-static bool is_above(const struct tree *t, const struct node *node, const struct vector *v)
-{
-    return dot(t, &node->normal, v) > node->offset;
+    return dot(&node->normal, v) > node->offset;
 }
 
 static void heap_push(struct tree *t, uint32_t node)
@@ -118,13 +113,13 @@ static void add_leaf(struct tree *t, uint32_t begin, uint32_t end, int depth)
     struct vector sum = {0}, offset = {0};
     float weight = 0, worst = 0;
     for (size_t i = begin; i < end; i++) {
-        add_scaled(t, &sum, &sum, &sample_at(t, i)->value, sample_at(t, i)->weight);
-        weight += sample_at(t, i)->weight;
+        add_scaled(&sum, &sum, &t->samples[i].value, t->samples[i].weight);
+        weight += t->samples[i].weight;
     }
-    add_scaled(t, &leaf->normal, &leaf->normal, &sum, 1 / weight);
+    add_scaled(&leaf->normal, &leaf->normal, &sum, 1 / weight);
     for (uint32_t i = begin; i < end; i++) {
-        add_scaled(t, &offset, &sample_at(t, i)->value, &leaf->normal, -1);
-        float error = sample_at(t, i)->weight * dot(t, &offset, &offset);
+        add_scaled(&offset, &t->samples[i].value, &leaf->normal, -1);
+        float error = t->samples[i].weight * dot(&offset, &offset);
         leaf->error += error;
         if (error > worst) {
             worst = error;
@@ -143,34 +138,44 @@ static void improve_plane(const struct tree *t, struct node *node)
     float weights[2] = {0};
     size_t stride = DIV_UP(node->end - node->begin, CUT_SAMPLES);
     for (size_t i = node->begin; i < node->end; i += stride) {
-        const struct sample *s = sample_at(t, i);
-        bool side = is_above(t, node, &s->value);
-        add_scaled(t, &sums[side], &sums[side], &s->value, s->weight);
+        const struct sample *s = &t->samples[i];
+        bool side = is_above(node, &s->value);
+        add_scaled(&sums[side], &sums[side], &s->value, s->weight);
         weights[side] += s->weight;
     }
     if (weights[0] == 0 || weights[1] == 0)
         return;
     for (int side = 0; side < 2; side++)
-        add_scaled(t, &means[side], &means[side], &sums[side], 1 / weights[side]);
-    add_scaled(t, &node->normal, &means[1], &means[0], -1);
-    add_scaled(t, &both, &means[1], &means[0], 1);
-    node->offset = dot(t, &node->normal, &both) / 2;
+        add_scaled(&means[side], &means[side], &sums[side], 1 / weights[side]);
+    add_scaled(&node->normal, &means[1], &means[0], -1);
+    add_scaled(&both, &means[1], &means[0], 1);
+    node->offset = dot(&node->normal, &both) / 2;
+}
+
+/* Moves the node's samples that are above its plane to the end, and returns where those begin. */
+static uint32_t partition(struct sample *samples, const struct node *node)
+{
+    for (uint32_t low = node->begin, high = node->end;; low++, high--) {
+        while (low < high && !is_above(node, &samples[low].value))
+            low++;
+        while (low + 1 < high && is_above(node, &samples[high - 1].value))
+            high--;
+        if (low + 1 >= high)
+            return low;
+        struct sample moved = samples[low];
+        samples[low] = samples[high - 1];
+        samples[high - 1] = moved;
+    }
 }
 
 static void cut(struct tree *t, struct node *node)
 {
     const struct vector mean = node->normal;
-    add_scaled(t, &node->normal, &sample_at(t, node->farthest)->value, &mean, -1);
-    node->offset = dot(t, &node->normal, &mean);
+    add_scaled(&node->normal, &t->samples[node->farthest].value, &mean, -1);
+    node->offset = dot(&node->normal, &mean);
     for (int round = 0; round < CUT_ROUNDS; round++)
         improve_plane(t, node);
-    uint32_t middle = node->begin;
-    for (size_t i = node->begin; i < node->end; i++) {
-        uint32_t sample = t->order[i];
-        t->order[i] = t->order[middle];
-        t->order[middle] = sample;
-        middle += !is_above(t, node, &t->samples[sample].value);
-    }
+    uint32_t middle = partition(t->samples, node);
     if (middle == node->begin || middle == node->end)
         return; /* Its members differ by less than rounding. */
     node->children = (uint32_t)t->node_count;
@@ -184,7 +189,6 @@ static size_t grow(struct tree *t, size_t samples, size_t most_leaves)
     for (size_t i = 0; i < samples; i++) {
         const float *row = cloud_row(t->cloud, sample_index(i, samples, t->cloud->count));
         t->samples[i] = (struct sample){vector_of(t, row), survey_prominence(&t->survey, row)};
-        t->order[i] = (uint32_t)i;
     }
     add_leaf(t, 0, (uint32_t)samples, 0);
     while (t->heap_count > 0 && t->node_count < 2 * most_leaves - 1)
@@ -196,18 +200,37 @@ static size_t grow(struct tree *t, size_t samples, size_t most_leaves)
     return leaves;
 }
 
+/* The tree is larger than the cache, so several descend together and their waits overlap. */
+static void label_group(const struct tree *t, size_t first, size_t count)
+{
+    struct vector values[GROUP_GAUSSIANS];
+    const struct node *at[GROUP_GAUSSIANS];
+    for (size_t i = 0; i < count; i++) {
+        values[i] = vector_of(t, cloud_row(t->cloud, first + i));
+        at[i] = t->nodes;
+    }
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (size_t i = 0; i < count; i++) {
+            if (!at[i]->children)
+                continue;
+            at[i] = &t->nodes[at[i]->children + is_above(at[i], &values[i])];
+            for (size_t line = 0; line < sizeof *at[i]; line += 64)
+                __builtin_prefetch((const char *)at[i] + line);
+            moved = true;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        t->labels[first + i] = at[i]->entry;
+}
+
 static void label_some(void *context, size_t task, unsigned thread)
 {
     (void)thread;
     const struct tree *t = context;
-    for (size_t i = task * TASK_GAUSSIANS; i < MIN((task + 1) * TASK_GAUSSIANS, t->cloud->count);
-         i++) {
-        struct vector v = vector_of(t, cloud_row(t->cloud, i));
-        const struct node *node = t->nodes;
-        while (node->children)
-            node = &t->nodes[node->children + is_above(t, node, &v)];
-        t->labels[i] = node->entry;
-    }
+    size_t end = MIN((task + 1) * TASK_GAUSSIANS, t->cloud->count);
+    for (size_t i = task * TASK_GAUSSIANS; i < end; i += GROUP_GAUSSIANS)
+        label_group(t, i, MIN(GROUP_GAUSSIANS, end - i));
 }
 
 /* A running mean, of all the Gaussians and not just the sample. */
@@ -235,14 +258,12 @@ bool palette_fit(struct palette *palette, const struct cloud *cloud, size_t most
     struct tree t = {.cloud = cloud,
                      .survey = cloud_survey(cloud),
                      .width = width,
-                     .quads = ROUND_UP(width, 12) / 4,
                      .samples = calloc(samples, sizeof *t.samples),
-                     .order = calloc(samples, sizeof *t.order),
                      .nodes = calloc(2 * most, sizeof *t.nodes),
                      .heap = calloc(most, sizeof *t.heap),
                      .labels = palette->labels};
     float *weights = calloc(most, sizeof *weights);
-    bool ok = palette->entries && t.labels && t.samples && t.order && t.nodes && t.heap && weights;
+    bool ok = palette->entries && t.labels && t.samples && t.nodes && t.heap && weights;
     if (ok) {
         palette->count = grow(&t, samples, most);
         team_run(team, DIV_UP(cloud->count, TASK_GAUSSIANS), label_some, &t);
@@ -251,7 +272,6 @@ bool palette_fit(struct palette *palette, const struct cloud *cloud, size_t most
     free(weights);
     free(t.heap);
     free(t.nodes);
-    free(t.order);
     free(t.samples);
     return ok || error_set(err, ERR_MEMORY, "no memory to cluster %zu colours", cloud->count);
 }
