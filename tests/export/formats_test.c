@@ -62,8 +62,7 @@ TEST(empty_identical_and_extreme_clouds_survive)
         struct cloud cloud = random_cloud(t, 40, 3), back;
         for (size_t i = 0; i < cloud.count; i++)
             for (int j = ROW_LOG_SCALE; j < ROW_REST + 45; j++)
-                cloud_row(&cloud, i)[j] =
-                    (float)random_below(&t->random, 3) * -FLT_MAX / 2 * (i % 2 ? 1.0f : -1.0f);
+                cloud_row(&cloud, i)[j] = ((float)random_below(&t->random, 3) - 1) * FLT_MAX;
         CHECK(t, pass_through(t, &cloud, format, &back, NULL));
         cloud_free(&back);
         memset(cloud.rows, 0, cloud.count * cloud_row_bytes(3));

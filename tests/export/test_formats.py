@@ -84,11 +84,11 @@ def test_splat_transform_reads_what_we_write(convert, splat_transform, name, deg
         ("a.compressed.ply", [], 0.04),
         ("a.spz", [], 0.07),
         ("a.spz", ["--spz-version", "3"], 0.07),
-        ("a.sog", [], 0.04),
+        ("a.sog", ["--max-workers", "0"], 0.04),
     ],
 )
 def test_we_read_what_splat_transform_writes(folder, read, splat_transform, name, flags, tolerance):
-    model = random_model(300, 3)
+    model = random_model(64 if name == "a.sog" else 300, 3)  # Its clustering is slow.
     (folder / "ours.ply").write_bytes(ply_bytes(model))
     theirs = splat_transform(folder / "ours.ply", name, *flags)
     assert_alike(read(theirs), model, tolerance, tolerance)

@@ -9,8 +9,9 @@
 #include "splat/export/zip.h"
 #include "splat/ranking.h"
 
-/* The palette is stored too, so a small model cannot have a full one. */
-enum { GAUSSIANS_AN_ENTRY = 4, LEAST_ENTRIES = 16, PALETTE_LEVELS = 64 };
+/* The palette is stored too, so a small model cannot have a full one. Sharing an entry loses far
+ * more than rounding it to few levels does, and those compress better. */
+enum { GAUSSIANS_AN_ENTRY = 5, LEAST_ENTRIES = 256, PALETTE_LEVELS = 64 };
 
 struct encoder {
     const struct cloud *cloud;
@@ -70,7 +71,7 @@ static bool fit_tables(struct encoder *e, struct team *team, struct error *err)
     return palette_fit(&e->palette, cloud, entries, team, err) &&
            codebook_fit(&e->harmonics,
                         (struct columns){e->palette.entries, e->palette.count, width, width},
-                        entries > LEAST_ENTRIES ? PALETTE_LEVELS : CODEBOOK_LEVELS, err);
+                        cloud->count > entries ? PALETTE_LEVELS : CODEBOOK_LEVELS, err);
 }
 
 static uint32_t argb(const uint8_t rgb[3], uint32_t alpha)

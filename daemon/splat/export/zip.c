@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <locale.h>
 #include <stdlib.h>
 
 static const char *cause_of(struct archive *archive)
@@ -117,6 +118,8 @@ bool zip_read(const struct intake *in, struct zip_entry *entry, uint64_t most_by
     struct archive *archive = archive_read_new();
     if (!archive)
         return error_set(err, ERR_MEMORY, "no memory to read the file");
+    /* libarchive hides a name that the thread's locale cannot spell. */
+    locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(unicode);
     /* Sizes may be in the central directory alone, which takes seeking. */
     archive_read_support_format_zip_seekable(archive);
     archive_read_set_seek_callback(archive, on_seek);
@@ -124,5 +127,8 @@ bool zip_read(const struct intake *in, struct zip_entry *entry, uint64_t most_by
                   ? find_entry(archive, entry, most_bytes, err)
                   : fail_as_damaged(archive, err);
     archive_read_free(archive);
+    uselocale(before);
+    if (unicode)
+        freelocale(unicode);
     return ok;
 }
