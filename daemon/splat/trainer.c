@@ -293,3 +293,11 @@ void trainer_close(struct trainer *t)
     dataset_close(&t->dataset);
     *t = (struct trainer){0};
 }
+
+bool trainer_leads(const struct trainer *t) { return t != NULL; }
+const char *trainer_kernels_name(const struct trainer *t) { return t->site.kernels->name; }
+
+bool trainer_count_skipped(struct trainer *t, size_t *steps, struct error *err)
+{
+    return pipeline_count_skipped(&t->pipeline, steps, err);
+}

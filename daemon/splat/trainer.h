@@ -46,3 +46,10 @@ MUST_CHECK bool trainer_open(struct trainer *t, const struct job_devices *device
                              struct error *err);
 MUST_CHECK bool trainer_step(struct trainer *t, struct error *err);
 void trainer_close(struct trainer *t);
+
+/* Whether this process writes the job's files. Under MPI the others go through the same calls. */
+bool trainer_leads(const struct trainer *t);
+const char *trainer_kernels_name(const struct trainer *t);
+
+/* Waits for the steps in flight. See `skipped_steps` in the kernels' table. */
+MUST_CHECK bool trainer_count_skipped(struct trainer *t, size_t *steps, struct error *err);
