@@ -5,7 +5,7 @@
 
 #include "splat/kernels/layout.h"
 #include "splat/options.h"
-#include "splat/scene/scene.h"
+#include "splat/scene/survey.h"
 
 #define CLASSIC_DILATION 0.3f /* Pixels squared; every viewer adds it. */
 
@@ -29,14 +29,6 @@ struct sampling {
 
 #define EVERY_PIXEL ((struct sampling){.stride = 1, .box = 1})
 
-/* What a job will train on, as far as the poses and a few headers tell. */
-struct survey {
-    bool known; /* False if the scene has yet to be posed or unpacked; the rest is then zero. */
-    size_t train_views, points;
-    double mean_pixels; /* After scaling, like the next two. */
-    size_t largest_pixels, largest_photo_bytes;
-};
-
 /* Quick: it decodes nothing and logs nothing. */
 MUST_CHECK bool dataset_survey(const struct job_host *host, struct survey *survey,
                                struct error *err);
@@ -46,6 +38,8 @@ void dataset_close(struct dataset *d); /* Also accepts a half-open or zeroed one
 
 void dataset_position(const struct dataset *d, const double users[3], float ours[3]);
 struct camera dataset_camera(const struct dataset *d, size_t view, struct sampling sampling);
+
+/* It has no pixels until photo_store_fetch gives it some. */
 struct target dataset_target(const struct dataset *d, size_t view, struct sampling sampling,
                              const float background[3]);
 

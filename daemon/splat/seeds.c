@@ -81,10 +81,10 @@ static float gap_depth(const struct coverage *coverage, int patch)
     return weights > 0 ? weights / sum : 0;
 }
 
-static void fill_view(struct seeds *s, const struct dataset *d, size_t view, struct random *random)
+static void fill_view(struct seeds *s, const struct dataset *d, size_t view,
+                      const struct photo *photo, struct random *random)
 {
     struct camera c = dataset_camera(d, view, EVERY_PIXEL);
-    const struct photo *photo = &d->scene.views[view].photo;
     size_t points = d->scene.point_count, plane = (size_t)photo->width * (size_t)photo->height;
     struct coverage coverage = {{0}, {0}};
     for (size_t i = 0; i < points; i += DIV_UP(points, GAP_POINTS))
@@ -100,7 +100,8 @@ static void fill_view(struct seeds *s, const struct dataset *d, size_t view, str
         double x = (column + random_unit(random)) * c.width / GAP_GRID;
         double y = (row + random_unit(random)) * c.height / GAP_GRID;
         const uint8_t *pixel = photo->planes + (size_t)y * (size_t)photo->width + (size_t)x;
-        if (photo->channels == 4 && pixel[3 * plane] < 128)
+        if ((photo->channels == 4 && pixel[3 * plane] < 128) ||
+            (photo->masked && !pixel[(size_t)photo->channels * plane]))
             continue;
         double depth = points >= FEW_POINTS ? gap_depth(&coverage, patch) * GAP_DEPTH : 0;
         if (depth == 0)
@@ -114,6 +115,22 @@ static void fill_view(struct seeds *s, const struct dataset *d, size_t view, str
         }
         s->count++;
     }
+}
+
+static bool fill_views(struct seeds *s, const struct dataset *d, size_t views,
+                       struct random *random, struct error *err)
+{
+    for (size_t i = 0, expected = 0; i < views; i++) {
+        for (; expected < MIN(i + PHOTOS_AHEAD, views); expected++)
+            scene_expect_photo(&d->scene, d->train[expected * d->train_count / views]);
+        size_t view = d->train[i * d->train_count / views];
+        struct photo photo;
+        if (!scene_borrow_photo(&d->scene, view, &photo, err))
+            return false;
+        fill_view(s, d, view, &photo, random);
+        scene_return_photo(&d->scene, view);
+    }
+    return true;
 }
 
 /* Sets the sizes to the spacing between neighbours. */
@@ -191,9 +208,8 @@ bool seeds_open(struct seeds *seeds, const struct dataset *d, const struct seedi
     bool ok = seeds_allocate(&all, points + views * GAP_PATCHES, err);
     if (ok) {
         add_points(&all, d);
-        for (size_t i = 0; i < views; i++)
-            fill_view(&all, d, d->train[i * d->train_count / views], &random);
-        ok = (all.count <= seeding->most || thin(&all, d, seeding->most, &random, err)) &&
+        ok = fill_views(&all, d, views, &random, err) &&
+             (all.count <= seeding->most || thin(&all, d, seeding->most, &random, err)) &&
              copy_in_order(seeds, &all, err) && measure_spacing(seeds, d, err);
     }
     if (ok)

@@ -144,16 +144,13 @@ TEST(a_preview_shows_each_render_beside_its_photograph)
         renders[i] = flat_photo(sizes[i][0], sizes[i][1], 3, (uint8_t[]){200, i, 0});
         photos[i] = flat_photo(sizes[i][0], sizes[i][1], 4, (uint8_t[]){100, 5 * i, 0, 51});
     }
-    struct source *source = NULL;
     struct error err;
-    REQUIRE(t, source_open(test_folder(t), &source, &err));
     for (int count = 1; count <= 4; count++) {
         struct image_header size;
         REQUIRE(t, preview_write(fixture_path(t, "p.png").text, renders, photos, count,
                                  (float[]){0, 0, 1}, &err));
-        REQUIRE(t, image_probe(source, "p.png", &size, &err));
-        uint8_t *rgba = calloc((size_t)size.width * size.height, 4);
-        CHECK(t, image_decode(source, "p.png", &size, rgba, &err));
+        uint8_t *rgba = fixture_decode(t, "p.png", &size);
+        REQUIRE(t, rgba);
         for (int i = 0; i < count; i++) {
             struct area render = find_colour(rgba, size, (uint8_t[]){200, i, 0});
             struct area photo = find_colour(rgba, size, (uint8_t[]){20, i, 204});
@@ -163,7 +160,6 @@ TEST(a_preview_shows_each_render_beside_its_photograph)
         }
         free(rgba);
     }
-    source_close(source);
     for (int i = 0; i < 4; i++) {
         photo_free(&renders[i]);
         photo_free(&photos[i]);

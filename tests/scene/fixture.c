@@ -107,6 +107,25 @@ void fixture_make_jpeg(struct bytes *out, int width, int height, int subsampling
     free(rgb);
 }
 
+uint8_t *fixture_decode(struct test *t, const char *name, struct image_header *size)
+{
+    struct stat info;
+    struct photo photo = {0};
+    struct error err;
+    struct source_file file = {.stream = fopen(fixture_path(t, name).text, "rb")};
+    if (!file.stream)
+        return NULL;
+    file.bytes = fstat(fileno(file.stream), &info) == 0 ? (uint64_t)info.st_size : 0;
+    bool ok = image_probe(&file, size, &err) && image_decode(&file, 0, 0, &photo, &err);
+    fclose(file.stream);
+    size_t pixels = (size_t)photo.width * photo.height;
+    uint8_t *rgba = ok ? calloc(pixels, 4) : NULL;
+    for (size_t i = 0; rgba && i < 4 * pixels; i++)
+        rgba[i] = (int)(i % 4) < photo.channels ? photo.planes[i % 4 * pixels + i / 4] : 255;
+    photo_free(&photo);
+    return rgba;
+}
+
 void fixture_write_photos(struct test *t)
 {
     fixture_write_plain_png(t, "images/b (2).png", 8, 6);
@@ -211,12 +230,13 @@ struct loaded fixture_load(struct test *t, struct load_settings settings)
 {
     struct loaded l = {0};
     atomic_bool cancelled = settings.cancelled;
+    struct path input = fixture_path(t, settings.input ? settings.input : "");
     struct job_host host = {
-        .input = test_folder(t), .cancelled = &cancelled, .log = on_log, .log_context = &l};
-    int downscale = MAX(settings.downscale, 1);
-    l.ok = settings.memory_bytes
-               ? scene_load_within(&l.scene, &host, downscale, settings.memory_bytes, &l.err)
-               : scene_load(&l.scene, &host, downscale, &l.err);
+        .input = input.text, .cancelled = &cancelled, .log = on_log, .log_context = &l};
+    l.ok = scene_load(&l.scene, &host, &(struct scene_settings){.downscale = settings.downscale},
+                      &l.err);
+    for (size_t i = 0; i < l.scene.view_count; i++)
+        CHECK(t, scene_borrow_photo(&l.scene, i, &l.scene.views[i].photo, &l.err));
     CHECK(t, l.ok || (!l.scene.views && !l.scene.points && !l.scene.view_count));
     return l;
 }

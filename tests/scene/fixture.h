@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "splat/scene/image.h"
 #include "splat/scene/photo.h"
 #include "tests/support/harness.h"
 
@@ -34,6 +35,9 @@ void fixture_write_plain_png(struct test *t, const char *name, int width, int he
 /* Red rises with x and green with y, by 4 levels a pixel; blue is 128. */
 void fixture_make_jpeg(struct bytes *out, int width, int height, int subsampling, int flags);
 
+/* Interleaved RGBA, which the caller frees; NULL on failure. */
+uint8_t *fixture_decode(struct test *t, const char *name, struct image_header *size);
+
 /* The standard scene: two cameras, three images and two points. */
 #define CAMERAS_TEXT "7 PINHOLE 8 6 10 11 3.5 2.25\n2 SIMPLE_PINHOLE 4 4 5 2 1.5\n"
 #define IMAGES_TEXT                                                                                \
@@ -49,15 +53,15 @@ void fixture_write_one_view_model(struct test *t, const char *name, int width, i
 
 struct loaded {
     bool ok;
-    struct scene scene;
+    struct scene scene; /* Each view's photo has its pixels. */
     struct error err;
     char log[1024];
 };
 
 struct load_settings {
-    int downscale;         /* 0 for 1. */
-    uint64_t memory_bytes; /* 0 for the machine's. */
+    int downscale; /* 0 for 1. */
     bool cancelled;
+    const char *input; /* In the test's folder; NULL for that itself. */
 };
 
 struct loaded fixture_load(struct test *t, struct load_settings settings);

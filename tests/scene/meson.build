@@ -9,3 +9,9 @@ foreach name : ['colmap', 'photos', 'mutations', 'demo']
     protocol: 'tap', suite: 'scene', timeout: 120,
   )
 endforeach
+
+executable('scene_dump', 'scene_dump.c', dependencies: [scene_dep, splat_options_dep, sodium])
+
+foreach name : ['colmap', 'transforms', 'ply']
+  fuzzers += {name: [files('fuzz_@0@.c'.format(name)), [scene_dep]]}
+endforeach

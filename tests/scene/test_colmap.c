@@ -39,15 +39,13 @@ TEST(what_is_missing_from_a_scene_is_named)
     fixture_remove(t, "sparse/0/images.bin");
     expect_refusal(t, "sparse/0/images.bin: the file is missing");
     REQUIRE(t, mkfifo(fixture_path(t, "sparse/0/images.bin").text, 0600) == 0);
-    expect_refusal(t, "sparse/0/images.bin: not a regular file");
+    expect_refusal(t, "sparse/0/images.bin: it is not a regular file");
 
-    struct scene scene;
-    struct error err;
-    struct path file = fixture_path(t, "sparse/0/cameras.bin"), absent = fixture_path(t, "absent");
-    CHECK(t, !scene_load(&scene, &(struct job_host){.input = file.text}, 1, &err) &&
-                 strstr(err.text, "cameras.bin is not a folder"));
-    CHECK(t, !scene_load(&scene, &(struct job_host){.input = absent.text}, 1, &err) &&
-                 strstr(err.text, "absent: No such file"));
+    fixture_write_text(t, "notes", "A list");
+    struct loaded l = fixture_load(t, (struct load_settings){.input = "notes"});
+    CHECK(t, !l.ok && strstr(l.err.text, "notes is not a folder, a .zip or .tar archive"));
+    l = fixture_load(t, (struct load_settings){.input = "absent"});
+    CHECK(t, !l.ok && l.err.code == ERR_INPUT && strstr(l.err.text, "absent: No such file"));
 }
 
 static void write_replaced(struct test *t, const char *name, const char *start, const char *text,
@@ -109,9 +107,7 @@ TEST(a_faulty_text_model_names_the_file_the_line_and_the_cause)
     } cases[] = {
         {"cameras.txt", "", "cameras.txt: the file is empty"},
         {"cameras.txt", "# Nothing\n", "cameras.txt: the file lists no cameras"},
-        {"cameras.txt", "7 SIMPLE_RADIAL 8 6 10 4 3 0.1\n",
-         "line 1: camera 7: the SIMPLE_RADIAL camera model is not supported, only PINHOLE and "
-         "SIMPLE_PINHOLE; run `colmap image_undistorter`"},
+        {"cameras.txt", "7 EQUIRECTANGULAR 8 6 8 6\n", "is EQUIRECTANGULAR: panoramas are not"},
         {"cameras.txt", "7 WIDE 8 6 10\n", "the camera model \"WIDE\" is unknown"},
         {"cameras.txt", "7 PINHOLE 8 6 10 4 3\n", "a PINHOLE camera has 4 parameters, not 3"},
         {"cameras.txt", "7 PINHOLE 8 6 10 nan 4 3\n", "camera 7: the intrinsics are not finite"},
@@ -143,7 +139,7 @@ TEST(a_faulty_text_model_names_the_file_the_line_and_the_cause)
         fixture_write_text(t, cases[i].name, cases[i].text);
         expect_refusal(t, cases[i].message);
     }
-    static const char utf16[] = {'\xff', '\xfe', '7', 0, ' ', 0};
+    static const char utf16[] = {'7', 0, ' ', 0};
     fixture_write(t, "cameras.txt", utf16, sizeof utf16);
     expect_refusal(t, "if the file is UTF-16, save it as UTF-8");
 }
@@ -157,7 +153,6 @@ TEST(a_faulty_binary_model_names_the_file_and_the_cause)
         uint64_t value;
         const char *message;
     } cases[] = {
-        {"cameras.bin", 12, 4, 2, "cameras.bin: camera 7: the SIMPLE_RADIAL camera model is not"},
         {"cameras.bin", 12, 4, 99, "camera 7 has the unknown model number 99"},
         {"cameras.bin", 48, 8, nan_bits, "camera 7: the intrinsics are not finite"},
         {"images.bin", 0, 8, UINT64_MAX, "cannot hold the 18446744073709551615 images"},
@@ -231,8 +226,8 @@ TEST(doubtful_models_load_with_a_warning)
     fixture_write_binary_model(t, "sparse/0/");
     fixture_write_binary_model(t, "sparse/1/");
     expect_points(t, 2,
-                  "warning: sparse/ holds several models; using sparse/0, which poses 3 "
-                  "photographs\n");
+                  "warning: COLMAP left 2 separate models; using the largest, sparse/0/, which "
+                  "poses 3 photographs\n");
 }
 
 TEST(a_cancelled_job_stops_loading)

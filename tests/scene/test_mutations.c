@@ -59,8 +59,7 @@ static void load_mutations_of(struct test *t, const char *name)
         b = original;
         mutate(&b, &t->random);
         fixture_write(t, name, b.data, b.count);
-        struct loaded l = fixture_load(
-            t, (struct load_settings){.downscale = 1 + round % 3, .memory_bytes = 64 << 20});
+        struct loaded l = fixture_load(t, (struct load_settings){.downscale = 1 + round % 3});
         CHECK_THAT(t, l.ok ? is_sound(&l.scene) : l.err.code != ERR_NONE && l.err.text[0],
                    "%s, round %d", name, round);
         refusals += !l.ok;

@@ -138,7 +138,7 @@ TEST(an_unusable_photograph_is_named_with_the_cause)
     fixture_write_text(t, "images/a", "");
     expect_refusal(t, "images/a: the file is empty");
     fixture_write_text(t, "images/a", "GIF89a");
-    expect_refusal(t, "images/a: not a JPEG or PNG image");
+    expect_refusal(t, "images/a: not a JPEG, PNG or WebP image");
     REQUIRE(t, truncate(fixture_path(t, "images/a").text, (1 << 30) + 1) == 0);
     expect_refusal(t, "images/a: the file is over the limit of 1 GiB");
     fixture_write_plain_png(t, "images/a", PHOTO_MAX_SIDE + 1, 1);
@@ -156,23 +156,26 @@ TEST(an_unusable_photograph_is_named_with_the_cause)
 
     fixture_remove(t, "images/a");
     REQUIRE(t, mkfifo(fixture_path(t, "images/a").text, 0600) == 0);
-    expect_refusal(t, "images/a: not a regular file");
+    expect_refusal(t, "images/a: it is not a regular file");
     fixture_remove(t, "images/a");
     REQUIRE(t, mkdir(fixture_path(t, "images/a").text, 0700) == 0);
     expect_refusal(t, "images/a: a folder, not a file");
 }
 
-TEST(the_first_missing_photograph_is_named_and_the_rest_counted)
+TEST(a_few_missing_photographs_are_named_and_skipped_but_most_is_an_error)
 {
     fixture_write_photos(t);
     fixture_write_binary_model(t, "");
     fixture_remove(t, "images/sub/a.png");
-    expect_refusal(t, "images/sub/a.png: the file is missing");
+    struct loaded l = fixture_load(t, (struct load_settings){0});
+    CHECK(t, l.ok && l.scene.view_count == 2 &&
+                 strstr(l.log, "warning: skipping images/sub/a.png: the file is missing\n"));
+    scene_free(&l.scene);
     fixture_remove(t, "images/b (2).png");
-    expect_refusal(t, "images/b (2).png: the file is missing, and so is 1 more of the 3");
+    expect_refusal(t, "2 of the 3 photographs are missing or damaged");
     fixture_remove(t, "images/Z.png");
     for (int repeat = 0; repeat < 50; repeat++) /* Whichever thread comes first. */
-        expect_refusal(t, "images/Z.png: the file is missing, and so are 2 more of the 3");
+        expect_refusal(t, "the first is images/Z.png: the file is missing");
 }
 
 static void expect_scaled(struct test *t, int downscale, int width, int height)
@@ -254,21 +257,4 @@ TEST(resizing_gives_the_mean_of_each_area)
         photo_free(&small);
         photo_free(&photo);
     }
-}
-
-TEST(photographs_that_do_not_fit_are_refused_with_a_downscale_that_does)
-{
-    enum { SIDE = 120, DECODING_BYTES = 10 * SIDE * SIDE };
-    fixture_write_one_view_model(t, "a.png", SIDE, SIDE);
-    fixture_write_plain_png(t, "images/a.png", SIDE, SIDE);
-    struct load_settings settings = {.memory_bytes = DECODING_BYTES + 3 * 40 * 40};
-    for (settings.downscale = 1; settings.downscale <= 3; settings.downscale++) {
-        struct loaded l = fixture_load(t, settings);
-        CHECK(t, l.ok == (settings.downscale == 3));
-        CHECK(t,
-              l.ok || (l.err.code == ERR_MEMORY && strstr(l.err.text, "--downscale 3 would fit")));
-        scene_free(&l.scene);
-    }
-    struct loaded l = fixture_load(t, (struct load_settings){.memory_bytes = 1000});
-    CHECK(t, !l.ok && strstr(l.err.text, "use smaller or fewer photographs"));
 }

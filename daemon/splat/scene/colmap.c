@@ -1,50 +1,65 @@
 #include "splat/scene/colmap.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "splat/scene/colmap_records.h"
+#include "splat/scene/names.h"
+#include "splat/scene/point_cloud.h"
+#include "splat/scene/text_file.h"
 
-/* Both in order of preference. */
-static const char *const model_folders[] = {"sparse/0/", "sparse/", "colmap/sparse/0/", ""};
+/* In order of preference. */
 static const struct encoding {
-    const char *extension;
+    const char *extension, *format;
+    bool (*open)(const struct source *, const char *, struct source_file *, struct error *);
     bool (*read)(struct colmap *, enum colmap_part, const struct source_file *, struct error *);
-} encodings[] = {{"bin", colmap_read_binary}, {"txt", colmap_read_text}};
+} encodings[] = {{"bin", "COLMAP binary", source_open_file, colmap_read_binary},
+                 {"txt", "COLMAP text", text_file_open, colmap_read_text}};
 
 static const char *const part_stems[COLMAP_PART_COUNT] = {"cameras", "images", "points3D"};
 
 struct location {
     const struct encoding *encoding;
-    char names[COLMAP_PART_COUNT][48];
-    int present;
+    char names[COLMAP_PART_COUNT][PATH_MAX];
+    bool has[COLMAP_PART_COUNT];
 };
 
-/* The first complete set of files; failing that the fullest, whose gap is then reported. */
-static struct location locate(const struct source *source)
+static int fullness(const struct location *at)
+{
+    return 2 * at->has[COLMAP_CAMERAS] + 2 * at->has[COLMAP_IMAGES] + at->has[COLMAP_POINTS];
+}
+
+/* The fullest set of files. Those that it lacks have names too, so that the gap is reported. */
+static struct location locate(struct source *source, const char *folder)
 {
     struct location best = {0};
-    for (size_t f = 0; f < COUNT_OF(model_folders); f++) {
-        for (size_t e = 0; e < COUNT_OF(encodings); e++) {
-            struct location at = {.encoding = &encodings[e]};
-            for (int part = 0; part < COLMAP_PART_COUNT; part++) {
-                snprintf(at.names[part], sizeof at.names[part], "%s%s.%s", model_folders[f],
-                         part_stems[part], encodings[e].extension);
-                at.present += source_has(source, at.names[part]);
-            }
-            if (at.present > best.present)
-                best = at;
+    for (const struct encoding *e = encodings; e < encodings + COUNT_OF(encodings); e++) {
+        struct location at = {.encoding = e};
+        for (int part = 0; part < COLMAP_PART_COUNT; part++) {
+            char *name = at.names[part];
+            at.has[part] = name_format(name, "%s%s.%s", folder, part_stems[part], e->extension) &&
+                           source_find(source, name, "%s", name);
         }
+        if (!best.encoding || fullness(&at) > fullness(&best))
+            best = at;
     }
     return best;
+}
+
+enum colmap_presence colmap_look(struct source *source, const char *folder)
+{
+    struct location at = locate(source, folder);
+    if (at.has[COLMAP_CAMERAS] && at.has[COLMAP_IMAGES])
+        return COLMAP_PRESENT;
+    /* An images.txt alone may be anyone's list. */
+    bool is_colmaps = at.has[COLMAP_CAMERAS] || at.has[COLMAP_POINTS] ||
+                      (at.has[COLMAP_IMAGES] && at.encoding == encodings);
+    return is_colmaps ? COLMAP_INCOMPLETE : COLMAP_ABSENT;
 }
 
 static bool finish_part(struct colmap *model, enum colmap_part part, struct error *err)
 {
     if (part == COLMAP_CAMERAS)
         return colmap_index_cameras(model, err);
-    if (part == COLMAP_IMAGES && model->capture->shot_count == 0)
-        return error_set(err, ERR_INPUT, "the file lists no images");
     return part != COLMAP_IMAGES || capture_sort(model->capture, err);
 }
 
@@ -53,7 +68,7 @@ static bool read_part(struct colmap *model, const struct source *source, const s
 {
     model->file_name = at->names[part];
     struct source_file file;
-    if (!source_open_file(source, model->file_name, &file, err))
+    if (!at->encoding->open(source, model->file_name, &file, err))
         return error_prefix(err, "%s", model->file_name);
     bool ok = at->encoding->read(model, part, &file, err) && finish_part(model, part, err);
     if (ferror(file.stream))
@@ -62,34 +77,48 @@ static bool read_part(struct colmap *model, const struct source *source, const s
     return ok || error_prefix(err, "%s", model->file_name);
 }
 
-bool colmap_read(const struct source *source, const struct job_host *host, struct capture *capture,
-                 struct error *err)
+static bool read_poses(struct source *source, const struct job_host *host, const char *folder,
+                       struct capture *capture, struct error *err)
 {
-    struct location at = locate(source);
-    if (at.present == 0)
-        return error_set(err, ERR_INPUT,
-                         "no COLMAP model in %s: cameras, images and points3D (.bin or .txt) must "
-                         "lie in sparse/0, sparse, colmap/sparse/0 or the folder itself",
-                         host->input);
+    struct location at = locate(source, folder);
     struct colmap model = {.host = host, .capture = capture};
-    bool ok = true;
-    for (enum colmap_part part = 0; ok && part < COLMAP_PART_COUNT; part++)
-        ok = read_part(&model, source, &at, part, err);
+    capture->format = at.encoding->format;
+    name_format(capture->model, "%s", at.names[COLMAP_IMAGES]);
+    bool ok = read_part(&model, source, &at, COLMAP_CAMERAS, err) &&
+              read_part(&model, source, &at, COLMAP_IMAGES, err);
     free(model.cameras);
-    if (!ok)
+    return ok;
+}
+
+bool colmap_read_poses(struct source *source, const char *folder, struct capture *capture,
+                       struct error *err)
+{
+    return read_poses(source, source_host(source), folder, capture, err);
+}
+
+size_t colmap_count_images(struct source *source, const char *folder)
+{
+    struct job_host quiet = {.cancelled = source_host(source)->cancelled};
+    struct capture capture = {0};
+    struct error ignored;
+    size_t count = read_poses(source, &quiet, folder, &capture, &ignored) ? capture.shot_count : 0;
+    capture_free(&capture);
+    return count;
+}
+
+bool colmap_read_points(struct source *source, const char *folder, struct capture *capture,
+                        struct error *err)
+{
+    struct location at = locate(source, folder);
+    struct colmap model = {.host = source_host(source), .capture = capture};
+    char cloud[PATH_MAX];
+    if (at.has[COLMAP_POINTS] && !read_part(&model, source, &at, COLMAP_POINTS, err))
         return false;
-    if (!source_has(source, COLMAP_IMAGE_FOLDER))
-        return error_set(err, ERR_INPUT,
-                         "no images/ folder in %s; name the folder that holds both the photographs "
-                         "(images/) and the model",
-                         host->input);
-    if (strstr(at.names[0], "sparse/0/") == at.names[0] && source_has(source, "sparse/1"))
-        job_log(host, LOG_WARNING,
-                "sparse/ holds several models; using sparse/0, which poses %zu photographs",
-                capture->shot_count);
-    if (capture->dropped_points)
-        job_log(host, LOG_WARNING, "%s: dropped %zu of %zu points, which are not finite",
-                at.names[COLMAP_POINTS], capture->dropped_points,
-                capture->dropped_points + capture->point_count);
+    capture_mention_dropped(capture, model.host, at.names[COLMAP_POINTS]);
+    if (capture->point_count == 0 && source_find(source, cloud, "%spoints3D.ply", folder))
+        return point_cloud_read(source, cloud, capture, err);
+    if (!at.has[COLMAP_POINTS])
+        job_log(model.host, LOG_WARNING, "%s is missing, so the scene has no points",
+                at.names[COLMAP_POINTS]);
     return true;
 }

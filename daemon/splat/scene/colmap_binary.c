@@ -74,7 +74,7 @@ static bool read_camera(struct colmap *model, struct reader *r, struct error *er
 
 static bool read_image(struct colmap *model, struct reader *r, struct error *err)
 {
-    char name[COLMAP_MAX_NAME_BYTES + 1];
+    char name[SHOT_MAX_NAME_BYTES + 1];
     struct colmap_image image = {.name = name};
     uint64_t id = take_integer(r, 4);
     take_doubles(r, image.quaternion, 4);
@@ -84,7 +84,7 @@ static bool read_image(struct colmap *model, struct reader *r, struct error *err
     while ((name[length] = (char)take_integer(r, 1)))
         if (++length == sizeof name)
             return error_set(err, ERR_INPUT, "the name of image %" PRIu64 " is over %d bytes long",
-                             id, COLMAP_MAX_NAME_BYTES);
+                             id, SHOT_MAX_NAME_BYTES);
     skip_list(r, KEYPOINT_BYTES);
     return r->cut || colmap_add_image(model, &image, err);
 }

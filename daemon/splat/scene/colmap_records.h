@@ -4,18 +4,6 @@
 #include "splat/scene/capture.h"
 #include "splat/scene/source.h"
 
-#define COLMAP_IMAGE_FOLDER "images"
-
-enum { LENS_MAX_PARAMETERS = 16, COLMAP_MAX_NAME_BYTES = 4000 };
-
-struct lens_model {
-    const char *name;
-    size_t parameter_count;
-};
-
-const struct lens_model *lens_model_by_id(uint64_t id);        /* NULL if unknown. */
-const struct lens_model *lens_model_by_name(const char *name); /* NULL if unknown. */
-
 struct colmap_camera {
     uint64_t id;
     const struct lens_model *model;

@@ -53,10 +53,13 @@ static bool read_image(struct colmap *model, struct line *line, struct error *er
         !take_numbers(line, "a part of the translation", image.translation, 3, err) ||
         !line_take_whole(line, "the camera id", UINT32_MAX, &image.camera_id, err))
         return false;
-    image.name = line->cursor;
-    if (line->clipped || strlen(image.name) > COLMAP_MAX_NAME_BYTES)
+    size_t length = strlen(line->cursor);
+    bool is_quoted = length > 1 && line->cursor[0] == '"' && line->cursor[length - 1] == '"';
+    line->cursor[length - is_quoted] = '\0';
+    image.name = line->cursor + is_quoted;
+    if (line->clipped)
         return error_set(err, ERR_INPUT, "the image's name is over %d bytes long",
-                         COLMAP_MAX_NAME_BYTES);
+                         SHOT_MAX_NAME_BYTES);
     return colmap_add_image(model, &image, err);
 }
 

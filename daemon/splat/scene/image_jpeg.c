@@ -19,7 +19,7 @@ static bool is_harmless(tjhandle decoder)
 
 /* The library reports only a file's first warning, so a harmless one can hide a truncation.
  * Segments before the scan are stepped over, since a thumbnail has an end marker of its own. */
-static bool has_end_marker(const uint8_t *data, size_t bytes)
+bool image_jpeg_is_whole(const uint8_t *data, size_t bytes)
 {
     enum { MARKER = 0xff, START_OF_SCAN = 0xda };
     for (size_t at = 2; at + 4 <= bytes;) {
@@ -35,7 +35,7 @@ static bool has_end_marker(const uint8_t *data, size_t bytes)
 
 static bool fail_to_decode(tjhandle decoder, const uint8_t *data, size_t bytes, struct error *err)
 {
-    if (!has_end_marker(data, bytes))
+    if (!image_jpeg_is_whole(data, bytes))
         return error_set(err, ERR_INPUT, "the JPEG file is truncated");
     return error_set(err, ERR_INPUT, "the JPEG file is damaged or of an unsupported kind: %s",
                      tjGetErrorStr2(decoder));
@@ -45,7 +45,8 @@ static bool read_header(tjhandle decoder, const uint8_t *data, size_t bytes,
                         struct image_header *header, struct error *err)
 {
     int subsampling, colours = TJCS_RGB;
-    *header = (struct image_header){0};
+    *header = (struct image_header){.is_jpeg = true,
+                                    .has_exif = memmem(data, bytes, "Exif\0", 6) != NULL};
     int rc = tjDecompressHeader3(decoder, data, bytes, &header->width, &header->height,
                                  &subsampling, &colours);
     /* A file that ends among its tables can pass, with no size. */
@@ -61,7 +62,7 @@ static bool read_pixels(tjhandle decoder, const uint8_t *data, size_t bytes,
 {
     int rc = tjDecompress2(decoder, data, bytes, rgba, header->width, 0, header->height, TJPF_RGBA,
                            TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS);
-    return rc == 0 || (is_harmless(decoder) && has_end_marker(data, bytes)) ||
+    return rc == 0 || (is_harmless(decoder) && image_jpeg_is_whole(data, bytes)) ||
            fail_to_decode(decoder, data, bytes, err);
 }
 

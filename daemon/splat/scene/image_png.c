@@ -74,3 +74,8 @@ bool image_read_png(const uint8_t *data, size_t bytes, struct image_header *head
     png_destroy_read_struct(&png, &info, NULL);
     return ok;
 }
+
+bool image_png_is_whole(const uint8_t *data, size_t bytes)
+{
+    return memmem(data, bytes, "\0\0\0\0IEND", 8) != NULL;
+}

@@ -24,6 +24,18 @@ void photo_free(struct photo *photo)
     *photo = (struct photo){0};
 }
 
+bool photo_add_mask(struct photo *photo, struct error *err)
+{
+    size_t bytes = photo_bytes(photo), more = (size_t)photo->width * photo->height;
+    uint8_t *planes = realloc(photo->planes, bytes + more + PHOTO_PADDING_BYTES);
+    if (!planes)
+        return error_set(err, ERR_MEMORY, "no memory for a mask of %zu pixels", more);
+    memset(planes + bytes, 0, more + PHOTO_PADDING_BYTES);
+    photo->planes = planes;
+    photo->masked = true;
+    return true;
+}
+
 /* Loops over whole pixels become plain vector loads. Red is the lowest byte. */
 static uint32_t pixel_at(const uint8_t *rgba, size_t index)
 {

@@ -1,91 +1,163 @@
 #include "splat/scene/scene.h"
 
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/machine.h"
-#include "splat/scene/colmap.h"
-#include "splat/scene/photo.h"
-#include "splat/scene/views.h"
+#include "splat/options.h"
+#include "splat/scene/bounds.h"
+#include "splat/scene/scene_files.h"
+
+struct scene_settings scene_settings_of(const struct splat_options *options)
+{
+    return (struct scene_settings){.downscale = (int)options->downscale,
+                                   .max_side = (int)options->max_side,
+                                   .resolution = (int)options->resolution,
+                                   .holdout = (size_t)options->holdout,
+                                   .images = options->images[0] ? options->images : NULL,
+                                   .ignore_masks = !options->masks,
+                                   .cache_bytes = (uint64_t)options->photo_cache_mib << 20};
+}
+
+static bool make_views(struct scene *scene, size_t holdout, struct error *err)
+{
+    const struct scene_files *f = scene->files;
+    size_t count = f->views.count, own_split = 0;
+    if (!(scene->views = calloc(count, sizeof *scene->views)))
+        return error_set(err, ERR_MEMORY, "no memory for the scene's views");
+    scene->view_count = count;
+    for (size_t i = 0; i < count; i++) {
+        scene->views[i] = recipe_view(&f->views.recipes[i]);
+        own_split += scene->views[i].is_held_out;
+    }
+    if (own_split) {
+        job_log(&f->host, LOG_INFO, "the scene's own split holds out %zu of its %zu views%s",
+                own_split, count, holdout ? ", in place of --holdout" : "");
+        return true;
+    }
+    for (size_t i = 0; holdout && i < count; i += holdout)
+        scene->views[i].is_held_out = true;
+    if (holdout == 1 || (holdout && count == 1))
+        return error_set(err, ERR_USAGE,
+                         "--holdout %zu leaves none of the %zu images to train on; try 8, or 0",
+                         holdout, count);
+    return true;
+}
+
+bool scene_read(struct scene *scene, const struct job_host *host,
+                const struct scene_settings *asked, enum input_effort effort, struct error *err)
+{
+    struct scene_files *f = calloc(1, sizeof *f);
+    *scene = (struct scene){.files = f};
+    if (!f)
+        return error_set(err, ERR_MEMORY, "no memory to load a scene");
+    struct scene_settings settings = *asked;
+    if (!settings.cache_bytes)
+        settings.cache_bytes = photo_cache_usual_bytes();
+    f->host = *host;
+    f->cache_bytes = settings.cache_bytes;
+    if (!input_open(&f->input, &f->host, &settings, effort, err))
+        return fail_as_input(err);
+    if (!f->input.has_poses)
+        return true;
+    enum scrutiny scrutiny = effort == INPUT_PREPARE ? SCRUTINY_CONTENT
+                             : f->input.is_archive   ? SCRUTINY_HEADERS
+                                                     : SCRUTINY_ENDS;
+    if (!input_read(&f->input, &settings, &f->capture, err) ||
+        !views_plan(&f->views, f->input.source, &f->capture, &settings, scrutiny, err) ||
+        !make_views(scene, settings.holdout, err))
+        return fail_as_input(err);
+    scene->points = f->capture.points;
+    scene->point_count = f->capture.point_count;
+    return bounds_measure(scene, host, err);
+}
 
 static void take_fingerprint(struct scene *scene)
 {
-    crypto_generichash_state hash;
-    crypto_generichash_init(&hash, NULL, 0, sizeof scene->fingerprint);
-    for (const struct view *v = scene->views; v < scene->views + scene->view_count; v++) {
-        crypto_generichash_update(&hash, (const uint8_t *)v->name, strlen(v->name) + 1);
-        crypto_generichash_update(&hash, (const uint8_t *)&v->camera, sizeof v->camera);
-        crypto_generichash_update(&hash, v->photo.planes,
-                                  (size_t)v->photo.width * v->photo.height * v->photo.channels);
+    enum { BATCH_POINTS = 1024, POINT_BYTES = 3 * sizeof(double) + 3 }; /* Without the padding. */
+    struct digest digest = {{0}};
+    for (size_t i = 0; i < scene->view_count; i++) {
+        const struct view *v = &scene->views[i];
+        const struct recipe *r = &scene->files->views.recipes[i];
+        int facts[] = {v->photo.width,
+                       v->photo.height,
+                       v->is_held_out,
+                       r->shot->mask_is_inverted,
+                       r->shot->lens.model->is_fisheye,
+                       (int)r->shot->lens.model->form};
+        digest_add(&digest, v->name, strlen(v->name));
+        digest_add(&digest, &v->camera, sizeof v->camera);
+        digest_add(&digest, facts, sizeof facts);
+        digest_add(&digest, r->shot->lens.terms + LENS_K1, (LENS_TERMS - LENS_K1) * sizeof(double));
+        digest_add(&digest, &r->digest, sizeof r->digest);
+        digest_add(&digest, &r->mask_digest, sizeof r->mask_digest);
     }
-    for (const struct scene_point *p = scene->points; p < scene->points + scene->point_count; p++)
-        crypto_generichash_update(&hash, (const uint8_t *)p, sizeof p->position + sizeof p->rgb);
-    crypto_generichash_final(&hash, scene->fingerprint, sizeof scene->fingerprint);
+    for (size_t first = 0; first < scene->point_count; first += BATCH_POINTS) {
+        uint8_t batch[BATCH_POINTS][POINT_BYTES];
+        size_t count = MIN(BATCH_POINTS, scene->point_count - first);
+        for (size_t i = 0; i < count; i++)
+            memcpy(batch[i], &scene->points[first + i], POINT_BYTES);
+        digest_add(&digest, batch, count * POINT_BYTES);
+    }
+    memcpy(scene->fingerprint, digest.bytes, sizeof scene->fingerprint);
 }
 
-bool scene_load_within(struct scene *scene, const struct job_host *host, int downscale,
-                       uint64_t memory_bytes, struct error *err)
+static bool open_cache(struct scene *scene, struct error *err)
 {
-    *scene = (struct scene){0};
-    struct source *source = NULL;
-    struct capture capture = {0};
-    bool ok = source_open(host->input, &source, err) && colmap_read(source, host, &capture, err);
-    if (ok) {
-        scene->views = calloc(capture.shot_count, sizeof *scene->views);
-        scene->view_count = scene->views ? capture.shot_count : 0;
-        ok = scene->views || error_set(err, ERR_MEMORY, "no memory for the scene's views");
-    }
-    if (ok) {
-        scene->points = capture.points;
-        scene->point_count = capture.point_count;
-        capture.points = NULL;
-        struct views_request request = {.host = host,
-                                        .source = source,
-                                        .capture = &capture,
-                                        .downscale = downscale,
-                                        .memory_bytes = memory_bytes};
-        ok = views_load(&request, scene->views, err);
-    }
-    capture_free(&capture);
-    source_close(source);
-    if (ok) {
-        take_fingerprint(scene);
-        return true;
-    }
-    scene_free(scene);
-    if (err->code == ERR_NOT_FOUND) /* To a client, that code means an unknown job. */
-        err->code = ERR_INPUT;
-    return false;
+    struct scene_files *f = scene->files;
+    for (size_t i = 0; f->views.decoded && i < scene->view_count; i++)
+        scene->views[i].photo.channels = f->views.decoded[i].channels;
+    uint64_t bytes = views_bytes(&f->views);
+    if (bytes > f->cache_bytes)
+        job_log(&f->host, LOG_INFO,
+                "the photographs take %.0f MiB and their cache holds %.0f MiB, so the rest are "
+                "decoded on each pass",
+                0x1p-20 * (double)bytes, 0x1p-20 * (double)f->cache_bytes);
+    return photo_cache_open(f->input.source, f->views.recipes, f->views.count, f->views.decoded,
+                            f->cache_bytes, &f->cache, err);
 }
 
-bool scene_load(struct scene *scene, const struct job_host *host, int downscale, struct error *err)
+bool scene_load(struct scene *scene, const struct job_host *host,
+                const struct scene_settings *settings, struct error *err)
 {
-    /* The rest is for the model and for everything else on the machine. */
-    return scene_load_within(scene, host, downscale, memory_available_bytes() / 4 * 3, err);
+    if (!scene_read(scene, host, settings, INPUT_PREPARE, err) || !open_cache(scene, err)) {
+        scene_free(scene);
+        return false;
+    }
+    take_fingerprint(scene);
+    return true;
 }
 
 void scene_free(struct scene *scene)
 {
-    for (size_t i = 0; i < scene->view_count; i++) {
-        free(scene->views[i].name);
-        photo_free(&scene->views[i].photo);
+    struct scene_files *f = scene->files;
+    if (f) {
+        photo_cache_close(f->cache);
+        views_free(&f->views);
+        capture_free(&f->capture);
+        input_close(&f->input);
     }
+    free(f);
     free(scene->views);
-    free(scene->points);
     *scene = (struct scene){0};
 }
 
 bool scene_borrow_photo(const struct scene *scene, size_t view, struct photo *out,
                         struct error *err)
 {
-    (void)err;
-    *out = scene->views[view].photo;
-    return true;
+    return photo_cache_borrow(scene->files->cache, view, out, err);
 }
 
 void scene_return_photo(const struct scene *scene, size_t view)
 {
-    (void)scene;
-    (void)view;
+    photo_cache_return(scene->files->cache, view);
+}
+
+bool scene_keeps_photo(const struct scene *scene, size_t view)
+{
+    return photo_cache_keeps(scene->files->cache, view);
+}
+
+void scene_expect_photo(const struct scene *scene, size_t view)
+{
+    photo_cache_expect(scene->files->cache, view);
 }

@@ -1,222 +1,206 @@
 #include "splat/scene/views.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/team.h"
-#include "splat/scene/image.h"
 #include "splat/scene/photo.h"
+#include "splat/scene/photo_cache.h"
 
-enum { MAX_DOWNSCALE = 64 }; /* The option's range. */
+enum { MOST_NAMED = 10 };
 
-/* For each full-size pixel: RGBA, and either its planes or a progressive JPEG's coefficients. */
-enum { DECODING_BYTES_PER_PIXEL = 10 };
+#define MOST_EAGER_PIXELS 4e7 /* About half a second of one core, for JPEG. */
 
-#define NO_FAILURE SIZE_MAX
-
-struct loader {
-    struct views_request request;
-    struct view *views;
-    struct image_header *headers; /* [shot] */
-    size_t largest_pixels;
-    uint8_t **rgba; /* [thread], each allocated on first use. */
-    atomic_size_t missing_count;
-
-    pthread_mutex_t lock; /* Guards writes to these two. */
-    atomic_size_t first_failure;
-    struct error failure;
+struct examination {
+    const struct source *source;
+    const struct capture *capture;
+    const struct scene_settings *settings;
+    enum scrutiny scrutiny;
+    struct views *views;  /* For every shot, until the unusable ones are dropped. */
+    struct error *faults; /* [shot] */
+    atomic_size_t done;
 };
 
-static void record_failure(struct loader *l, size_t index, struct error *err)
+static void plan_task(void *context, size_t index, unsigned thread)
 {
-    if (err->code != ERR_CANCELLED)
-        error_format_prefix(err, "%s", l->request.capture->shots[index].file);
-    pthread_mutex_lock(&l->lock);
-    if (index < l->first_failure) {
-        l->first_failure = index;
-        l->failure = *err;
-    }
-    pthread_mutex_unlock(&l->lock);
-}
-
-static bool report_failure(const struct loader *l, struct error *err)
-{
-    if (l->first_failure == NO_FAILURE)
-        return true;
-    if (l->failure.code == ERR_NOT_FOUND && l->missing_count > 1)
-        return error_set(err, ERR_INPUT, "%s, and so %s %zu more of the %zu photographs",
-                         l->failure.text, l->missing_count == 2 ? "is" : "are",
-                         l->missing_count - 1, l->request.capture->shot_count);
-    *err = l->failure;
-    return false;
-}
-
-/* Whether one scale gives both sides, each rounded either way. */
-static bool same_shape(int64_t width, int64_t height, const struct shot *shot)
-{
-    return llabs(width * shot->height - height * shot->width) < shot->width + shot->height;
-}
-
-static bool check_shape(const struct image_header *h, const struct shot *shot, struct error *err)
-{
-    bool turned = (int64_t)(h->width - h->height) * (shot->width - shot->height) < 0;
-    if (!turned && same_shape(h->width, h->height, shot))
-        return true;
-    return error_set(err, ERR_INPUT, "the photograph is %dx%d but its camera is %dx%d: %s",
-                     h->width, h->height, shot->width, shot->height,
-                     turned && same_shape(h->height, h->width, shot)
-                         ? "width and height are swapped; turn it back to how it was reconstructed "
-                           "(EXIF rotation is not applied)"
-                         : "the shapes differ; use the photographs that the model was made from, "
-                           "resized if you like but not cropped");
-}
-
-static void probe_task(void *context, size_t index, unsigned thread)
-{
-    (void)thread;
-    struct loader *l = context;
-    const struct shot *shot = &l->request.capture->shots[index];
+    struct examination *e = context;
+    const struct job_host *host = source_host(e->source);
     struct error err;
-    if (loading_may_continue(l->request.host, &err) &&
-        image_probe(l->request.source, shot->file, &l->headers[index], &err) &&
-        check_shape(&l->headers[index], shot, &err))
-        return;
-    if (err.code == ERR_NOT_FOUND)
-        l->missing_count++;
-    record_failure(l, index, &err);
-}
-
-static int reduced(int side, int downscale) { return MAX((side + downscale / 2) / downscale, 1); }
-
-static bool decode_view(struct loader *l, size_t index, unsigned thread, struct error *err)
-{
-    const struct shot *shot = &l->request.capture->shots[index];
-    const struct image_header *header = &l->headers[index];
-    struct view *view = &l->views[index];
-    if (!l->rgba[thread])
-        l->rgba[thread] = malloc(4 * l->largest_pixels);
-    view->name = strdup(shot->name);
-    if (!l->rgba[thread] || !view->name)
-        return error_set(err, ERR_MEMORY, "no memory to decode the photograph");
-    if (!image_decode(l->request.source, shot->file, header, l->rgba[thread], err) ||
-        !photo_from_rgba(&view->photo, l->rgba[thread], header->width, header->height, err))
-        return false;
-    if (l->request.downscale > 1) {
-        struct photo full = view->photo, small;
-        if (!photo_resize(&small, &full, reduced(full.width, l->request.downscale),
-                          reduced(full.height, l->request.downscale), err))
-            return false;
-        view->photo = small;
-        photo_free(&full);
-    }
-    double scale_x = (double)view->photo.width / shot->width;
-    double scale_y = (double)view->photo.height / shot->height;
-    view->camera = shot->camera;
-    view->camera.fx *= scale_x;
-    view->camera.cx *= scale_x;
-    view->camera.fy *= scale_y;
-    view->camera.cy *= scale_y;
-    return true;
+    if (!loading_may_continue(host, &err) ||
+        !recipe_plan(&e->views->recipes[index], e->source, &e->capture->shots[index], e->settings,
+                     e->scrutiny, &err))
+        e->faults[index] = err;
+    double share = (double)++e->done / (double)e->views->count;
+    if (thread == 0 && e->views->count > 1000)
+        job_show_activity(host, "checking photographs", share);
 }
 
 static void decode_task(void *context, size_t index, unsigned thread)
 {
-    struct loader *l = context;
+    (void)thread;
+    struct examination *e = context;
     struct error err;
-    if (index < l->first_failure &&
-        !(loading_may_continue(l->request.host, &err) && decode_view(l, index, thread, &err)))
-        record_failure(l, index, &err);
+    if (!e->faults[index].code &&
+        !(loading_may_continue(source_host(e->source), &err) &&
+          recipe_follow(&e->views->recipes[index], e->source, &e->views->decoded[index], &err)))
+        e->faults[index] = err;
 }
 
-static uint64_t photo_bytes(const struct loader *l, int downscale)
+/* Shots that the scene itself holds out do not count: training can do without them. */
+static bool judge(const struct examination *e, struct error *err)
+{
+    const struct error *first = NULL;
+    size_t faulty = 0, trained = 0;
+    for (size_t i = 0; i < e->capture->shot_count; i++) {
+        const struct error *fault = &e->faults[i];
+        if (fault->code && fault->code != ERR_NOT_FOUND && fault->code != ERR_INPUT)
+            return error_set(err, fault->code == ERR_USAGE ? ERR_INPUT : fault->code, "%s",
+                             fault->text);
+        if (e->capture->shots[i].is_held_out)
+            continue;
+        trained++;
+        if (fault->code && faulty++ == 0)
+            first = fault;
+    }
+    if (trained == 0)
+        return error_set(err, ERR_INPUT, "%s leaves no frame to train on", e->capture->model);
+    if (2 * faulty <= trained)
+        return true;
+    if (trained == 1)
+        return error_set(err, ERR_INPUT, "%s", first->text);
+    return error_set(
+        err, ERR_INPUT,
+        "%zu of the %zu photographs are missing or damaged, which is too many to skip; "
+        "the first is %s",
+        faulty, trained, first->text);
+}
+
+static bool run_stage(struct examination *e, unsigned threads, team_task *task, struct error *err)
+{
+    struct team *team;
+    if (!team_open((unsigned)MIN(threads, e->views->count), &team, err))
+        return false;
+    team_run(team, e->views->count, task, e);
+    team_close(team);
+    return judge(e, err);
+}
+
+uint64_t views_bytes(const struct views *views)
 {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < l->request.capture->shot_count; i++) {
-        const struct image_header *h = &l->headers[i];
-        bytes += (uint64_t)reduced(h->width, downscale) * reduced(h->height, downscale) *
-                 (h->may_have_alpha ? 4 : 3);
+    for (size_t i = 0; i < views->count; i++) {
+        struct photo shape = recipe_view(&views->recipes[i]).photo;
+        bytes += photo_bytes(&shape);
     }
     return bytes;
 }
 
-/* Chooses how many photographs are decoded at once, or refuses the scene. */
-static bool plan_memory(struct loader *l, unsigned *threads, struct error *err)
+static bool decode_if_small(struct examination *e, struct error *err)
 {
-    size_t count = l->request.capture->shot_count;
-    l->largest_pixels = 1;
-    for (size_t i = 0; i < count; i++)
-        l->largest_pixels =
-            MAX(l->largest_pixels, (size_t)l->headers[i].width * l->headers[i].height);
-    uint64_t limit = l->request.memory_bytes, kept = photo_bytes(l, l->request.downscale);
-    uint64_t decoding = (uint64_t)l->largest_pixels * DECODING_BYTES_PER_PIXEL;
-    if (kept + decoding <= limit) {
-        *threads = (unsigned)MIN(*threads, (limit - kept) / decoding);
+    struct views *v = e->views;
+    double pixels = 0;
+    for (size_t i = 0; i < v->count; i++)
+        pixels += (double)v->recipes[i].header.width * v->recipes[i].header.height;
+    if (pixels > MOST_EAGER_PIXELS || views_bytes(v) > e->settings->cache_bytes)
         return true;
-    }
-    char cure[64] = "use smaller or fewer photographs";
-    for (int downscale = l->request.downscale + 1; downscale <= MAX_DOWNSCALE; downscale++) {
-        if (photo_bytes(l, downscale) + decoding <= limit) {
-            snprintf(cure, sizeof cure, "--downscale %d would fit", downscale);
-            break;
-        }
-    }
-    return error_set(err, ERR_MEMORY,
-                     "the %zu photographs need %.1f GiB of memory, but this machine can spare "
-                     "%.1f GiB; %s",
-                     count, 0x1p-30 * (double)(kept + decoding), 0x1p-30 * (double)limit, cure);
+    v->decoded = calloc(v->count, sizeof *v->decoded);
+    if (!v->decoded)
+        return error_set(err, ERR_MEMORY, "no memory to load %zu photographs", v->count);
+    return run_stage(e, photo_cache_threads(v->recipes, v->count, e->settings->cache_bytes),
+                     decode_task, err);
 }
 
-static bool run_stage(struct loader *l, unsigned threads, team_task *task, struct error *err)
+static void drop_unusable(const struct examination *e)
 {
-    struct team *team;
-    if (!team_open(threads, &team, err))
-        return false;
-    team_run(team, l->request.capture->shot_count, task, l);
-    team_close(team);
-    return report_failure(l, err);
+    const struct job_host *host = source_host(e->source);
+    struct views *v = e->views;
+    size_t kept = 0, skipped = 0;
+    for (size_t i = 0; i < v->count; i++) {
+        if (e->faults[i].code) {
+            if (skipped++ < MOST_NAMED)
+                job_log(host, LOG_WARNING, "skipping %s", e->faults[i].text);
+            continue;
+        }
+        if (v->decoded)
+            v->decoded[kept] = v->decoded[i];
+        v->recipes[kept++] = v->recipes[i];
+    }
+    if (skipped > MOST_NAMED)
+        job_log(host, LOG_WARNING, "skipping %zu more; that leaves %zu of the %zu photographs",
+                skipped - MOST_NAMED, kept, v->count);
+    v->count = kept;
 }
 
-static void mention_resized(const struct loader *l)
+static bool was_resized(const struct recipe *r)
 {
-    const struct capture *capture = l->request.capture;
-    size_t count = 0, first = 0;
-    for (size_t i = capture->shot_count; i-- > 0;) {
-        if (l->headers[i].width != capture->shots[i].width ||
-            l->headers[i].height != capture->shots[i].height) {
-            first = i;
-            count++;
-        }
-    }
-    if (count)
-        job_log(l->request.host, LOG_INFO,
+    return r->shot->width && r->shot->width != r->header.width;
+}
+
+static bool is_capped(const struct recipe *r) { return r->is_capped; }
+static bool is_distorted(const struct recipe *r) { return r->undistortion.lens != NULL; }
+
+/* The first recipe with a property, or NULL, and how many have it. */
+static const struct recipe *first_that(const struct views *v, bool (*has)(const struct recipe *),
+                                       size_t *count)
+{
+    const struct recipe *first = NULL;
+    *count = 0;
+    for (size_t i = 0; i < v->count; i++)
+        if (has(&v->recipes[i]) && (*count)++ == 0)
+            first = &v->recipes[i];
+    return first;
+}
+
+static void mention_changes(const struct views *v, const struct job_host *host)
+{
+    const struct recipe *r;
+    size_t count;
+    if ((r = first_that(v, was_resized, &count)))
+        job_log(host, LOG_INFO,
                 "scaled the intrinsics of %zu of %zu photographs to their size: %s is %dx%d, its "
                 "camera %dx%d",
-                count, capture->shot_count, capture->shots[first].file, l->headers[first].width,
-                l->headers[first].height, capture->shots[first].width,
-                capture->shots[first].height);
+                count, v->count, r->shot->file, r->header.width, r->header.height, r->shot->width,
+                r->shot->height);
+    if ((r = first_that(v, is_distorted, &count)))
+        job_log(host, LOG_INFO, "undistorting %zu of %zu photographs, from %s to a pinhole", count,
+                v->count, r->shot->lens.model->name);
+    if ((r = first_that(v, is_capped, &count)))
+        job_log(host, LOG_WARNING,
+                "scaling down %zu very large photograph%s, as from %dx%d to %dx%d; --max-side sets "
+                "another limit",
+                count, count == 1 ? "" : "s", r->header.width, r->header.height,
+                r->undistortion.to.width, r->undistortion.to.height);
 }
 
-bool views_load(const struct views_request *request, struct view *views, struct error *err)
+bool views_plan(struct views *views, const struct source *source, const struct capture *capture,
+                const struct scene_settings *settings, enum scrutiny scrutiny, struct error *err)
 {
-    size_t count = request->capture->shot_count;
-    unsigned threads = cores_available();
-    threads = (unsigned)MIN(threads, count);
-    struct loader l = {.request = *request,
-                       .views = views,
-                       .headers = calloc(count, sizeof *l.headers),
-                       .rgba = calloc(threads, sizeof *l.rgba),
-                       .lock = PTHREAD_MUTEX_INITIALIZER,
-                       .first_failure = NO_FAILURE};
-    bool ok = (l.headers && l.rgba) ||
+    size_t count = capture->shot_count;
+    *views = (struct views){.recipes = calloc(count, sizeof *views->recipes)};
+    struct examination e = {.source = source,
+                            .capture = capture,
+                            .settings = settings,
+                            .scrutiny = scrutiny,
+                            .views = views,
+                            .faults = calloc(count, sizeof *e.faults)};
+    bool ok = (views->recipes && e.faults) ||
               error_set(err, ERR_MEMORY, "no memory to load %zu photographs", count);
-    ok = ok && run_stage(&l, threads, probe_task, err) && plan_memory(&l, &threads, err) &&
-         run_stage(&l, threads, decode_task, err);
-    if (ok)
-        mention_resized(&l);
-    for (unsigned i = 0; l.rgba && i < threads; i++)
-        free(l.rgba[i]);
-    free(l.rgba);
-    free(l.headers);
+    views->count = ok ? count : 0;
+    ok = ok && run_stage(&e, cores_available(), plan_task, err) &&
+         (scrutiny < SCRUTINY_CONTENT || decode_if_small(&e, err));
+    if (ok) {
+        drop_unusable(&e);
+        mention_changes(views, source_host(source));
+    }
+    free(e.faults);
     return ok;
+}
+
+void views_free(struct views *views)
+{
+    for (size_t i = 0; views->decoded && i < views->count; i++)
+        photo_free(&views->decoded[i]);
+    free(views->decoded);
+    free(views->recipes);
+    *views = (struct views){0};
 }

@@ -1,0 +1,17 @@
+/* What the fuzz targets share. */
+#pragma once
+
+#include <stdlib.h>
+
+#include "splat/scene/source.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
+
+/* The caller closes the stream. */
+static inline struct source_file fuzz_file(const uint8_t *data, size_t bytes)
+{
+    struct source_file file = {fmemopen((void *)data, bytes, "rb"), bytes};
+    if (!file.stream)
+        abort();
+    return file;
+}
