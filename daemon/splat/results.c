@@ -91,8 +91,9 @@ static bool save_iteration(const struct trainer *t, struct error *err)
     char path[PATH_MAX];
     struct product p;
     bool ok = product_open(&p, t, err) &&
-              iteration_path(path, t->host->work_folder, t->run.schedule.step, err) &&
-              cloud_write(&p.cloud, FORMAT_PLY, path, &(struct cloud_writing){0}, err);
+              (!trainer_leads(t) ||
+               (iteration_path(path, t->host->work_folder, t->run.schedule.step, err) &&
+                cloud_write(&p.cloud, FORMAT_PLY, path, &(struct cloud_writing){0}, err)));
     cloud_free(&p.cloud);
     return ok;
 }
@@ -183,11 +184,11 @@ bool results_write(struct trainer *t, const char *folder, cJSON *report, struct 
     struct product p = {0};
     struct scores scores;
     size_t skipped, broken = 0;
-    bool ok = pipeline_count_skipped(&t->pipeline, &skipped, err) &&
-              drop_invisible(t, &broken, err) && product_open(&p, t, err) &&
-              write_formats(t, &p.cloud, folder, err) &&
-              (!(options->original_layout || options->save_iterations[0]) ||
-               write_original_layout(t, &p, folder, err));
+    bool ok = trainer_count_skipped(t, &skipped, err) && drop_invisible(t, &broken, err) &&
+              product_open(&p, t, err) &&
+              (!trainer_leads(t) || (write_formats(t, &p.cloud, folder, err) &&
+                                     (!(options->original_layout || options->save_iterations[0]) ||
+                                      write_original_layout(t, &p, folder, err))));
     size_t exported = p.cloud.count;
     cloud_free(&p.cloud);
     if (!ok || !path_format(preview, err, "%s/preview.png", folder) ||
@@ -202,7 +203,7 @@ bool results_write(struct trainer *t, const char *folder, cJSON *report, struct 
         !json_put(report, "psnr", score_json(d, scores.psnr)) ||
         !json_put(report, "ssim", score_json(d, scores.ssim)) ||
         !report_placement(report, &p.placement) ||
-        !cJSON_AddStringToObject(report, "kernels", t->site.kernels->name))
+        !cJSON_AddStringToObject(report, "kernels", trainer_kernels_name(t)))
         return error_set(err, ERR_MEMORY, "no host memory for the report");
     return true;
 }
