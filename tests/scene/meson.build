@@ -1,7 +1,7 @@
 scene_test_deps = [harness_dep, export_dep, demo_dep, libpng, turbojpeg]
 scene_fixture = static_library('scene_fixture', 'fixture.c', dependencies: scene_test_deps)
 
-foreach name : ['colmap', 'photos', 'mutations', 'demo']
+foreach name : ['cache', 'colmap', 'photos', 'mutations', 'demo']
   test(
     name,
     executable('test_' + name, 'test_@0@.c'.format(name),

@@ -60,7 +60,8 @@ static bool explain(const char *text, const char *fault, struct error *err)
     size_t line = 1;
     for (const char *at = text; at < fault; at++)
         line += at[0] == '\n' || (at[0] == '\r' && at[1] != '\n');
-    if (!fault[strspn(fault, " \t\r\n")])
+    bool ends_in_string = fault > text && fault[-1] == '"' && !strpbrk(fault, "\"\r\n");
+    if (ends_in_string || !fault[strspn(fault, " \t\r\n")])
         return error_set(err, ERR_INPUT, "the file is truncated: it ends inside line %zu", line);
     return error_set(err, ERR_INPUT, "line %zu is not JSON at \"%.*s\"%s", line,
                      (int)MIN(strcspn(fault, "\r\n"), 24), fault,

@@ -206,6 +206,8 @@ bool undistort(struct photo *out, const struct photo *photo, const struct undist
             memcpy(from, to, sizeof from);
             trace(u, start + run + 0.5, y + 0.5, to);
             double dx = (to[0] - from[0]) / run, dy = (to[1] - from[1]) / run;
+            if (run == 1) /* The next pixel may be NaN. */
+                dx = dy = 0;
             for (int i = 0; i < MIN(run, out->width - start); i++)
                 sample(out, (size_t)y * out->width + start + i, photo, (float)(from[0] + i * dx),
                        (float)(from[1] + i * dy));
