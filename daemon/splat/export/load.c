@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <libgen.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -68,7 +69,7 @@ bool cloud_load(struct cloud *cloud, const char *path, struct cloud_reading *rea
     if (!intake_open(&in, file, err))
         return error_prefix(err, "%s", file);
     const char *extension = strrchr(file, '.');
-    bool ok = extension && strcmp(extension, ".json") == 0
+    bool ok = extension && strcasecmp(extension, ".json") == 0
                   ? load_unpacked(&in, file, reading, err)
                   : cloud_read(cloud, in.stream, in.bytes, reading, err);
     fclose(in.stream);
