@@ -2,6 +2,7 @@
  * sorted neighbours that density is 1 / gap, so each gap earns gap^(2/3) of a level. */
 #include "splat/export/codebook.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "splat/export/survey.h"
@@ -21,6 +22,7 @@ static int by_value(const void *first, const void *second)
 /* A sample, and the two extremes, in order. */
 static size_t gather(struct point *points, struct columns c)
 {
+    assert(c.width > 0);
     size_t total = c.count * c.width, count = MIN(total, SAMPLES);
     float low = total ? *c.first : 0, high = low;
     for (size_t i = 0; i < c.count; i++) {
