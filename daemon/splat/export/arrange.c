@@ -101,7 +101,7 @@ static bool is_inside(const float *row, const void *context)
 
 static bool cut_away(struct cloud *cloud, struct crop crop, struct error *err)
 {
-    struct survey s = cloud_survey(cloud);
+    struct cloud_survey s = cloud_survey(cloud);
     if (crop.mode == CROP_AUTO)
         crop = (struct crop){.mode = CROP_SPHERE,
                              .centre = {s.centre[0], s.centre[1], s.centre[2]},

@@ -40,7 +40,7 @@ struct node {
 
 struct tree {
     const struct cloud *cloud;
-    struct survey survey;
+    struct cloud_survey survey;
     int width;
     struct sample *samples; /* Leaf by leaf. */
     struct node *nodes;

@@ -16,7 +16,7 @@ enum { GAUSSIANS_AN_ENTRY = 5, LEAST_ENTRIES = 256, PALETTE_LEVELS = 64 };
 struct encoder {
     const struct cloud *cloud;
     const struct cloud_writing *writing;
-    struct survey survey;
+    struct cloud_survey survey;
     uint32_t *order;
     double low[3], high[3]; /* Of the compressed positions. */
     struct codebook scales, colours, harmonics;

@@ -19,7 +19,7 @@ struct encoder {
     const struct cloud *cloud;
     struct spz_header header;
     float signs[MAX_ROW_VALUES];
-    struct survey survey;
+    struct cloud_survey survey;
     float coarseness; /* The shift of a Gaussian whose prominence is 1. */
     z_stream gzip;
     struct output *output; /* NULL during a trial. */

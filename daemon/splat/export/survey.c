@@ -6,9 +6,9 @@
 
 enum { SAMPLES = 4096 };
 
-struct survey cloud_survey(const struct cloud *cloud)
+struct cloud_survey cloud_survey(const struct cloud *cloud)
 {
-    struct survey survey = {.radius = 1, .size = 1};
+    struct cloud_survey survey = {.radius = 1, .size = 1};
     size_t count = MIN(cloud->count, SAMPLES);
     if (count == 0)
         return survey;
@@ -45,7 +45,7 @@ void cloud_bounds(const struct cloud *cloud, float low[3], float high[3])
     }
 }
 
-float survey_prominence(const struct survey *survey, const float *row)
+float survey_prominence(const struct cloud_survey *survey, const float *row)
 {
     const float *s = row + ROW_LOG_SCALE;
     double log_area = (double)s[0] + s[1] + s[2] - MIN(MIN(s[0], s[1]), s[2]);

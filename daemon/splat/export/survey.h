@@ -5,20 +5,20 @@
 #include "splat/export/cloud.h"
 
 /* Medians of a sample. */
-struct survey {
+struct cloud_survey {
     float centre[3];
     float radius; /* Half of the Gaussians lie this near the centre. Positive. */
     float size;   /* Of a Gaussian: its largest standard deviation. */
 };
 
-struct survey cloud_survey(const struct cloud *cloud);
+struct cloud_survey cloud_survey(const struct cloud *cloud);
 
 #define LEAST_PROMINENCE 0x1p-34
 #define MOST_PROMINENCE 0x1p-4
 
 /* How much of a picture a Gaussian is likely to fill, from its alpha, its area and its distance
  * from the middle of the scene. Errors in its colour matter in proportion. */
-float survey_prominence(const struct survey *survey, const float *row);
+float survey_prominence(const struct cloud_survey *survey, const float *row);
 
 /* Of all the centres; zeros if there are none. */
 void cloud_bounds(const struct cloud *cloud, float low[3], float high[3]);
@@ -37,7 +37,7 @@ static inline float largest_log_scale(const float *row)
     return fmaxf(fmaxf(row[ROW_LOG_SCALE], row[ROW_LOG_SCALE + 1]), row[ROW_LOG_SCALE + 2]);
 }
 
-static inline double survey_distance(const struct survey *survey, const float *row)
+static inline double survey_distance(const struct cloud_survey *survey, const float *row)
 {
     double squared = 0;
     for (int axis = 0; axis < 3; axis++) {

@@ -173,7 +173,7 @@ static void refit(const struct points *p, struct plane *plane)
  * tell the sides apart, the origin does, since posing tools put it among the cameras. */
 void up_from_cloud(const struct cloud *cloud, double up[3])
 {
-    struct survey survey = cloud_survey(cloud);
+    struct cloud_survey survey = cloud_survey(cloud);
     struct points p = {.count = MIN(cloud->count, SAMPLES)};
     double origin[3];
     for (int j = 0; j < 3; j++) {
