@@ -9,7 +9,6 @@
 #include "splat/ranking.h"
 
 enum {
-    FEW_POINTS = 100,
     GAP_VIEWS = 48, /* Evenly spaced; neighbouring views see the same gaps. */
     GAP_GRID = 16,  /* Patches along each side of a view. */
     GAP_PATCHES = GAP_GRID * GAP_GRID,
@@ -89,7 +88,7 @@ static void fill_view(struct seeds *s, const struct dataset *d, size_t view,
     struct coverage coverage = {{0}, {0}};
     for (size_t i = 0; i < points; i += DIV_UP(points, GAP_POINTS))
         cover(&coverage, &c, s->positions[i]);
-    for (size_t i = points; points >= FEW_POINTS && i < s->count; i++)
+    for (size_t i = points; points >= SCENE_FEW_POINTS && i < s->count; i++)
         cover(&coverage, &c, s->positions[i]);
 
     for (int patch = 0; patch < GAP_PATCHES; patch++) {
@@ -103,7 +102,7 @@ static void fill_view(struct seeds *s, const struct dataset *d, size_t view,
         if ((photo->channels == 4 && pixel[3 * plane] < 128) ||
             (photo->masked && !pixel[(size_t)photo->channels * plane]))
             continue;
-        double depth = points >= FEW_POINTS ? gap_depth(&coverage, patch) * GAP_DEPTH : 0;
+        double depth = points >= SCENE_FEW_POINTS ? gap_depth(&coverage, patch) * GAP_DEPTH : 0;
         if (depth == 0)
             depth = d->depth * exp2(random_between(random, -1, 1));
         double out = corner ? CORNER_REACH : 1;
@@ -198,8 +197,9 @@ bool seeds_open(struct seeds *seeds, const struct dataset *d, const struct seedi
     const struct splat_options *options = host->options;
     struct random random = draw_for((uint64_t)options->seed, DRAW_SEEDS, 0);
     size_t points = d->scene.point_count;
-    size_t views = seeding->fill_gaps || points < FEW_POINTS ? MIN(d->train_count, GAP_VIEWS) : 0;
-    if (points < FEW_POINTS)
+    size_t views =
+        seeding->fill_gaps || points < SCENE_FEW_POINTS ? MIN(d->train_count, GAP_VIEWS) : 0;
+    if (points < SCENE_FEW_POINTS)
         job_log(host, LOG_WARNING,
                 "the scene has only %zu sparse points, so seeds go where the cameras look", points);
 

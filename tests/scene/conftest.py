@@ -26,7 +26,7 @@ def make_demo(build, tmp_path_factory):
 @pytest.fixture(scope="session")
 def capture(make_demo):
     full = make_demo("32x24", 6)
-    full.points, full.colours = full.points[:40], full.colours[:40]
+    full.points, full.colours = full.points[:100], full.colours[:100]
     return full
 
 

@@ -50,7 +50,7 @@ def test_colmap_layouts(load, capture, scene, model, images, named):
     moved = load(scene / named)
     moved.assert_is(capture)
     assert moved.facts["fingerprint"] == plain.facts["fingerprint"]
-    assert moved.facts["survey"] == [6, 40, 32 * 24]
+    assert moved.facts["survey"] == [6, 100, 32 * 24]
 
 
 def test_the_largest_model_is_taken_and_the_unposed_are_counted(load, capture, folder):
@@ -167,7 +167,7 @@ def test_point_clouds(load, attempt, capture, scene, encoding, colour, top):
     cloud = scene / "sparse/0/points3D.ply"
     write_cloud(cloud, capture, encoding, colour, top)
     load(scene).assert_is(capture)
-    cloud.write_bytes(cloud.read_bytes().replace(b"vertex 40", b"vertex 4000000000"))
+    cloud.write_bytes(cloud.read_bytes().replace(b"vertex 100", b"vertex 4000000000"))
     assert "cannot hold the 4000000000 rows" in attempt(scene).error
 
 
@@ -248,7 +248,7 @@ def test_inspect_reports_findings_and_faults(attempt, scene):
     found = attempt(scene, "inspect")
     camera = {"model": "PINHOLE", "width": 32, "height": 24, "train_width": 32, "train_height": 24}
     assert found.facts["cameras"] == [{**camera, "views": 5}]
-    assert [found.facts[key] for key in ("poses", "points", "photo_bytes")] == [6, 40, 5 * 2304]
+    assert [found.facts[key] for key in ("poses", "points", "photo_bytes")] == [6, 100, 5 * 2304]
     assert "warning      skipping images/001.png: the file is missing\n" in found.log
     shutil.rmtree(scene / "sparse")
     found = attempt(scene, "inspect")
@@ -268,7 +268,7 @@ def test_far_places_and_strays(load, capture, folder):
     strays.points[:2] = [[1e9, 0, 0], [0, -1e5, 0]]
     strays.views[2].translation += 1e4
     loaded = load(strays.write(folder / "strays"))
-    assert "dropped 2 of 40 points" in loaded.log and "such as that of 002.png" in loaded.log
+    assert "dropped 2 of 100 points" in loaded.log and "such as that of 002.png" in loaded.log
     assert np.allclose(loaded.facts["bounds"], plain.facts["bounds"], rtol=0.3)
 
     bare = load(replace(capture, points=capture.points[:0]).write(folder / "bare"))

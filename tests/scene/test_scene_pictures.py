@@ -1,7 +1,10 @@
 """Lenses, masks, sizes and damage."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from captures import View
 from lenses import MODELS, distort, rays_of
 from PIL import Image
 from saving import frames_of, save_picture, write_transforms
@@ -149,3 +152,18 @@ def test_damaged_photographs_are_named_and_skipped(load, capture, folder):
     assert [view["name"] for view in loaded.views] == [f"00{i}.png" for i in (0, 2, 3, 5)]
     assert "skipping images/001.png: the PNG file is truncated" in loaded.log
     assert "skipping images/004.png: the PNG file is damaged" in loaded.log
+
+
+def test_a_scene_without_points_gets_some_on_its_surfaces(load, capture, folder):
+    """A wall 3 away, from cameras that each move it by 6 pixels; then all is turned."""
+    wall = np.random.default_rng(3).integers(0, 256, (24, 32 + 6 * 5, 3), np.uint8)
+    focal, upright = capture.focal[0], np.array([1.0, 0, 0, 0])
+    views = [
+        View(upright, np.array([-6 * i * 3 / focal, 0, 0]), wall[:, 6 * i : 6 * i + 32])
+        for i in range(6)
+    ]
+    bare = replace(capture, views=views, points=capture.points[:0])
+    loaded = load(bare.moved([1, 0, 1, 0], 10, np.array([5, 0, 0])).write(folder / "s"))
+    depths = np.array(loaded.facts["points"])[:, 0] - 5
+    assert len(depths) > 300 and np.mean(np.abs(depths - 30) < 2) > 0.95  # Half a pixel.
+    assert loaded.facts["bounds"][1] == pytest.approx(30, abs=0.5)

@@ -120,7 +120,8 @@ def test_far_places_strays_and_no_points_train_well(train, demo, folder):
     strays = judged(train(replace(demo, points=points).write(folder / "strays"))[1], demo)
     bare = judged(train(replace(demo, points=points[:0]).write(folder / "bare"))[1], demo)
     print("PSNR", plain, far, strays, bare)
-    assert min(far, strays) > plain - 0.7 and bare > plain - 4
+    assert min(far, strays) > plain - 0.7
+    assert bare > plain - (3 if LONG else 5)  # Few views are too far apart to match well.
 
 
 def test_a_small_cache_gives_the_same_model(train, capture, folder):

@@ -7,7 +7,7 @@
 #include "splat/scene/photo.h"
 #include "splat/scene/scene_files.h"
 
-enum { FORMAT_VERSION = 1, MOST_CAMERA_KINDS = 8, FEW_VIEWS = 15, FEW_POINTS = 100 };
+enum { FORMAT_VERSION = 1, MOST_CAMERA_KINDS = 8, FEW_VIEWS = 15 };
 
 struct remarks {
     cJSON *notes, *warnings;
@@ -64,8 +64,9 @@ static bool add_views(cJSON *json, const struct scene *scene, struct survey *sur
     if (survey->train_views < FEW_VIEWS)
         job_log(&f->host, LOG_WARNING, "few views to train on (%zu); a good model takes dozens",
                 survey->train_views);
-    if (scene->point_count < FEW_POINTS)
-        job_log(&f->host, LOG_INFO, "with so few points, seeds will go where the cameras look");
+    if (scene->point_count < SCENE_FEW_POINTS)
+        job_log(&f->host, LOG_INFO,
+                "with so few points, more will be sought by matching the photographs");
     uint64_t bytes = views_bytes(&f->views);
     return put_count(json, "train_views", survey->train_views) &&
            put_count(json, "held_out_views", scene->view_count - survey->train_views) &&

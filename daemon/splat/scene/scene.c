@@ -6,6 +6,7 @@
 #include "splat/options.h"
 #include "splat/scene/bounds.h"
 #include "splat/scene/scene_files.h"
+#include "splat/scene/stereo.h"
 
 struct scene_settings scene_settings_of(const struct splat_options *options)
 {
@@ -116,15 +117,42 @@ static bool open_cache(struct scene *scene, struct error *err)
                             f->cache_bytes, &f->cache, err);
 }
 
+static bool find_points_if_few(struct scene *scene, struct error *err)
+{
+    struct scene_files *f = scene->files;
+    size_t own = f->capture.point_count = scene->point_count;
+    if (own >= SCENE_FEW_POINTS || scene->view_count < STEREO_LEAST_VIEWS)
+        return true;
+    unsigned threads = photo_cache_threads(f->views.recipes, f->views.count, f->cache_bytes);
+    if (!stereo_add_points(scene, &f->host, threads, &f->capture, err))
+        return false;
+    scene->points = f->capture.points;
+    scene->point_count = f->capture.point_count;
+    if (scene->point_count < SCENE_FEW_POINTS) { /* So few are more likely chance than surfaces. */
+        scene->point_count = own;
+        return true;
+    }
+    job_log(&f->host, LOG_WARNING,
+            "the scene has only %zu sparse points, so seeds go where the cameras look and the "
+            "photographs agree: %zu places",
+            own, scene->point_count - own);
+    struct scene_bounds logged = scene->bounds;
+    scene->bounds = (struct scene_bounds){0};
+    bool ok = bounds_measure(scene, &(struct job_host){0}, err);
+    memcpy(scene->bounds.export_offset, logged.export_offset, sizeof logged.export_offset);
+    return ok;
+}
+
 bool scene_load(struct scene *scene, const struct job_host *host,
                 const struct scene_settings *settings, struct error *err)
 {
-    if (!scene_read(scene, host, settings, INPUT_PREPARE, err) || !open_cache(scene, err)) {
-        scene_free(scene);
-        return false;
-    }
-    take_fingerprint(scene);
-    return true;
+    bool ok = scene_read(scene, host, settings, INPUT_PREPARE, err) && open_cache(scene, err);
+    if (ok)
+        take_fingerprint(scene);
+    if (ok && find_points_if_few(scene, err))
+        return true;
+    scene_free(scene);
+    return false;
 }
 
 void scene_free(struct scene *scene)

@@ -30,6 +30,8 @@ struct view {
     bool is_held_out;
 };
 
+enum { SCENE_FEW_POINTS = 100 }; /* With fewer, more are sought by matching the photographs. */
+
 struct scene_point {
     double position[3]; /* Finite. */
     uint8_t rgb[3];

@@ -150,14 +150,9 @@ bool transforms_read_matrix(const cJSON *json, double matrix[3][4])
     return true;
 }
 
-static double dot(const double a[3], const double b[3])
-{
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-}
-
 static void normalise(double v[3])
 {
-    double length = sqrt(dot(v, v));
+    double length = sqrt(vector_dot(v, v));
     for (int j = 0; j < 3; j++)
         v[j] /= length;
 }
@@ -196,9 +191,9 @@ bool transforms_read_pose(const cJSON *json, struct pinhole *pose, struct error 
         normalise(axes[axis]); /* A camera that is a scaled object still looks the same way. */
     }
     cross(axes[0], axes[1], forward);
-    double skew =
-        fabs(dot(axes[0], axes[1])) + fabs(dot(axes[0], axes[2])) + fabs(dot(axes[1], axes[2]));
-    if (!(skew < MOST_SKEW && dot(forward, axes[2]) > 0.5))
+    double skew = fabs(vector_dot(axes[0], axes[1])) + fabs(vector_dot(axes[0], axes[2])) +
+                  fabs(vector_dot(axes[1], axes[2]));
+    if (!(skew < MOST_SKEW && vector_dot(forward, axes[2]) > 0.5))
         return error_set(err, ERR_INPUT, "\"transform_matrix\" %s",
                          skew < MOST_SKEW
                              ? "mirrors the camera; negate one of its first three columns"
@@ -207,6 +202,6 @@ bool transforms_read_pose(const cJSON *json, struct pinhole *pose, struct error 
     normalise(axes[0]);
     cross(axes[2], axes[0], axes[1]);
     for (int axis = 0; axis < 3; axis++)
-        pose->translation[axis] = -dot(axes[axis], centre);
+        pose->translation[axis] = -vector_dot(axes[axis], centre);
     return true;
 }

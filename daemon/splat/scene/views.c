@@ -7,7 +7,7 @@
 #include "splat/scene/photo.h"
 #include "splat/scene/photo_cache.h"
 
-enum { MOST_NAMED = 10 };
+enum { MOST_NAMED = 10, HEADERS_A_THREAD = 16, PIXELS_A_THREAD = 1 << 12 };
 
 #define MOST_EAGER_PIXELS 4e7 /* About half a second of one core, for JPEG. */
 
@@ -75,7 +75,7 @@ static bool judge(const struct examination *e, struct error *err)
         faulty, trained, first->text);
 }
 
-static bool run_stage(struct examination *e, unsigned threads, team_task *task, struct error *err)
+static bool run_stage(struct examination *e, size_t threads, team_task *task, struct error *err)
 {
     struct team *team;
     if (!team_open((unsigned)MIN(threads, e->views->count), &team, err))
@@ -106,8 +106,8 @@ static bool decode_if_small(struct examination *e, struct error *err)
     v->decoded = calloc(v->count, sizeof *v->decoded);
     if (!v->decoded)
         return error_set(err, ERR_MEMORY, "no memory to load %zu photographs", v->count);
-    return run_stage(e, photo_cache_threads(v->recipes, v->count, e->settings->cache_bytes),
-                     decode_task, err);
+    size_t threads = photo_cache_threads(v->recipes, v->count, e->settings->cache_bytes);
+    return run_stage(e, MIN(threads, 1 + (size_t)pixels / PIXELS_A_THREAD), decode_task, err);
 }
 
 static void drop_unusable(const struct examination *e)
@@ -186,7 +186,8 @@ bool views_plan(struct views *views, const struct source *source, const struct c
     bool ok = (views->recipes && e.faults) ||
               error_set(err, ERR_MEMORY, "no memory to load %zu photographs", count);
     views->count = ok ? count : 0;
-    ok = ok && run_stage(&e, cores_available(), plan_task, err) &&
+    size_t threads = count > HEADERS_A_THREAD ? cores_available() : 1;
+    ok = ok && run_stage(&e, threads, plan_task, err) &&
          (scrutiny < SCRUTINY_CONTENT || decode_if_small(&e, err));
     if (ok) {
         drop_unusable(&e);
