@@ -61,7 +61,8 @@ static bool push_render(struct pipeline *p, const struct model *model, const str
                         struct error *err)
 {
     const struct kernels *k = p->site->kernels;
-    *view = (struct project_args){model_arrays(model), shot->camera, shot->sh_degree, {0}};
+    *view = (struct project_args){
+        .model = model_arrays(model), .camera = shot->camera, .sh_degree = shot->sh_degree};
     *blend = (struct blend_args){.workspace = p->workspace,
                                  .min_transmittance = shot->min_transmittance,
                                  .min_alpha = shot->min_alpha};

@@ -20,6 +20,9 @@ struct project_args {
     struct camera camera;
     int sh_degree; /* In use; the model may hold more. */
     struct screen screen;
+    /* For viewers; `update` knows neither. With `shows_depth`, a colour is (1 / depth, 1, 0). */
+    float log_scale_shift;
+    bool shows_depth;
 };
 
 struct blend_args {

@@ -102,6 +102,12 @@ FORMULA struct vec3 position_of(const real geometry[GEOMETRY_FIELDS])
                      geometry[FIELD_POSITION + 2]);
 }
 
+FORMULA void shift_log_scales(real geometry[GEOMETRY_FIELDS], float shift)
+{
+    for (int f = FIELD_LOG_SCALE; f < FIELD_ROTATION; f++)
+        geometry[f] = geometry[f] + shift;
+}
+
 /* Reads the scale only. */
 FORMULA real longest_axis_of(const real geometry[GEOMETRY_FIELDS])
 {

@@ -11,11 +11,12 @@ FORMULA real field_load(const float *vector, int field)
 }
 
 /* Reads position and scale only. */
-FORMULA bool vector_may_show(const float *geometry, const struct camera *camera)
+FORMULA bool vector_may_show(const float *geometry, const struct camera *camera, float shift)
 {
     real fields[GEOMETRY_FIELDS];
     for (int f = 0; f < FIELD_ROTATION; f++)
         fields[f] = field_load(geometry, f);
+    shift_log_scales(fields, shift);
     struct sighting sighting = sighting_of(position_of(fields), camera);
     return mask_bits(sighting_may_show(&sighting, longest_axis_of(fields), camera)) != 0;
 }
@@ -27,11 +28,12 @@ FORMULA real pack_pixel(real x, real y)
 
 /* Returns a bit for each lane that shows. */
 FORMULA unsigned project_vector(const float *geometry, const float *colour, int degree,
-                                const struct camera *camera, struct record *records)
+                                const struct camera *camera, float shift, struct record *records)
 {
     real fields[GEOMETRY_FIELDS];
     for (int f = 0; f < GEOMETRY_FIELDS; f++)
         fields[f] = field_load(geometry, f);
+    shift_log_scales(fields, shift);
     struct shape shape = shape_of(fields);
     struct sighting sighting = sighting_of(position_of(fields), camera);
     struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], camera);
@@ -68,7 +70,7 @@ FORMULA void project_block(const struct project_args *a, size_t block, int degre
     size_t offsets[BLOCK_VECTORS], candidates = 0;
     for (size_t at = 0; at < count; at += LANES) {
         offsets[candidates] = at;
-        candidates += vector_may_show(geometry + at, &camera);
+        candidates += vector_may_show(geometry + at, &camera, a->log_scale_shift);
     }
     struct block_visibility visible = {{0}};
     for (size_t i = 0; i < candidates; i++) {
@@ -76,11 +78,20 @@ FORMULA void project_block(const struct project_args *a, size_t block, int degre
         for (int f = 0; f < 3 * sh_coefficients(degree); f++)
             __builtin_prefetch(colour + (size_t)f * BLOCK_GAUSSIANS + at + LANES);
         uint64_t bits = project_vector(geometry + at, colour + at, degree, &camera,
-                                       a->screen.records + first + at);
+                                       a->log_scale_shift, a->screen.records + first + at);
         bits &= (1u << MIN(count - at, LANES)) - 1;
         visible.words[at / 64] |= bits << at % 64;
     }
     a->screen.visible[block] = visible;
+}
+
+static void colour_by_depth(const struct screen *screen, size_t block)
+{
+    for (size_t i = 0; i < BLOCK_GAUSSIANS; i++) {
+        struct record *record = &screen->records[block * BLOCK_GAUSSIANS + i];
+        if (screen->visible[block].words[i / 64] >> i % 64 & 1)
+            memcpy(record->rgb, (const float[]){1 / record->depth, 1, 0}, sizeof record->rgb);
+    }
 }
 
 static void project_task(void *context, size_t task, unsigned thread)
@@ -97,6 +108,8 @@ static void project_task(void *context, size_t task, unsigned thread)
             project_block(a, block, 2);
         else
             project_block(a, block, 3);
+        if (a->shows_depth)
+            colour_by_depth(&a->screen, block);
     }
 }
 

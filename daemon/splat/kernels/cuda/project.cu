@@ -16,6 +16,7 @@ template <int DEGREE> DEVICE bool project_gaussian(const project_args &a, size_t
     float fields[GEOMETRY_FIELDS];
     for (int f = 0; f < FIELD_ROTATION; f++)
         fields[f] = geometry[f];
+    shift_log_scales(fields, a.log_scale_shift);
     sighting seen = sighting_of(position_of(fields), &a.camera);
     if (!sighting_may_show(&seen, longest_axis_of(fields), &a.camera))
         return false;
@@ -39,7 +40,9 @@ template <int DEGREE> DEVICE bool project_gaussian(const project_args &a, size_t
     out[0] = make_float4(seen.x, seen.y, f.ux * UV_PER_SIGMA, f.uy * UV_PER_SIGMA);
     out[1] = make_float4(f.vy * UV_PER_SIGMA, r.peak, pack_pixel(r.left, r.top),
                          pack_pixel(r.right, r.bottom));
-    out[2] = make_float4(fmaxf(rgb[0], 0.0f), fmaxf(rgb[1], 0.0f), fmaxf(rgb[2], 0.0f), seen.depth);
+    out[2] = a.shows_depth ? make_float4(seen.inverse_depth, 1.0f, 0.0f, seen.depth)
+                           : make_float4(fmaxf(rgb[0], 0.0f), fmaxf(rgb[1], 0.0f),
+                                         fmaxf(rgb[2], 0.0f), seen.depth);
     return fabsf(rgb[0] + rgb[1] + rgb[2]) < 1e30f;
 }
 
