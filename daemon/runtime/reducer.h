@@ -26,8 +26,8 @@ typedef bool reducer_apply(void *context, size_t device, struct flat_gradients s
 struct reducer_settings {
     struct communicator *communicator;
     struct scope *scope;
-    struct device *const *devices; /* [count], as the communicator has them */
-    struct account *const *accounts;
+    struct device *devices[MAX_DEVICES]; /* As the communicator has them. */
+    struct account *accounts[MAX_DEVICES];
     size_t count;
     bool double_buffer;
     reducer_apply *apply;

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "splat/parallel/replicas.h"
+#include "splat/parallel/shares.h"
 #include "splat/photo_store.h"
 #include "splat/strategy/strategy.h"
 
@@ -21,23 +23,56 @@ struct demand demand_of(const struct dataset *d, const struct splat_options *opt
     return demand;
 }
 
-/* The sizes include the margins by which buffers grow. The count of pairs is typical, not a bound.
+/* A span is chosen for its cost, and a record may meet two, so the fullest has more than its share.
  */
-size_t demand_step_bytes(const struct demand *demand, size_t gaussians)
+#define FULLEST_SPAN 1.25
+
+static bool is_sharded(const struct demand *demand)
 {
-    size_t pixels = demand->pixels, exposed = demand->options->exposure ? 15 * pixels : 0;
-    if (demand->device == DEVICE_CPU) {
+    return demand->devices > 1 && demand->options->parallel == PARALLEL_SHARD;
+}
+
+/* What blending so many Gaussians on so many pixels takes, with the margins by which buffers grow.
+ * The count of pairs is typical, not a bound. */
+static size_t blending_bytes(enum device_type device, size_t gaussians, size_t pixels)
+{
+    if (device == DEVICE_CPU) {
         size_t pairs = 2 * gaussians + pixels / 4;
-        return 120 * gaussians + 32 * pixels + exposed + 80 * pairs + (256 << 10);
+        return 120 * gaussians + 32 * pixels + 80 * pairs + (256 << 10);
     }
     size_t pairs = 4 * gaussians + 2 * pixels + 50000;
-    return 150 * gaussians + 75 * pixels + exposed + 30 * pairs +
-           PASSING_SLOTS * demand->photo_bytes;
+    return 150 * gaussians + 75 * pixels + 30 * pairs;
+}
+
+/* A shard also has its own records and those that it sends, and its span's image twice. Scores and
+ * exposures take a whole image. */
+static size_t shard_step_bytes(const struct demand *demand, size_t gaussians)
+{
+    size_t devices = demand->devices, own = DIV_UP(gaussians, devices);
+    double span = MIN(FULLEST_SPAN / (double)devices, 1);
+    size_t span_pixels = (size_t)(span * (double)demand->pixels);
+    size_t whole = (demand->options->exposure ? 75 : 15) * demand->pixels;
+    return blending_bytes(demand->device, (size_t)(span * (double)gaussians), span_pixels) +
+           60 * own + 60 * (own - own / devices) + 15 * span_pixels + whole;
+}
+
+size_t demand_step_bytes(const struct demand *demand, size_t gaussians)
+{
+    const struct splat_options *o = demand->options;
+    size_t photos = demand->device == DEVICE_CPU ? 0 : PASSING_SLOTS * demand->photo_bytes;
+    if (is_sharded(demand))
+        return photos + shard_step_bytes(demand, gaussians);
+    size_t buffers = demand->devices == 1 ? 0 : o->double_buffer ? 2 : 1;
+    return photos + blending_bytes(demand->device, gaussians, demand->pixels) +
+           (o->exposure ? 15 * demand->pixels : 0) +
+           buffers * gaussians * replicas_fields((int)o->sh_degree) * sizeof(float);
 }
 
 size_t demand_bytes(const struct demand *demand, size_t gaussians)
 {
-    return model_peak_bytes((int)demand->options->sh_degree, gaussians) +
+    size_t held =
+        is_sharded(demand) ? share_count(gaussians, 0, (unsigned)demand->devices) : gaussians;
+    return model_peak_bytes((int)demand->options->sh_degree, held) +
            demand_step_bytes(demand, gaussians);
 }
 
@@ -67,9 +102,10 @@ bool demand_check(const struct demand *demand, size_t gaussians, size_t limit_by
     return error_set(err, ERR_MEMORY,
                      "the job needs %.1f MiB on a device, for %zu Gaussians and photographs of "
                      "%.2g megapixels, and the limit is %.1f MiB; try %sa larger --downscale, a "
-                     "larger --device-count, or a higher --memory-limit",
+                     "larger --device-count%s, or a higher --memory-limit",
                      (double)need / (1 << 20), gaussians, (double)demand->pixels / 1e6,
-                     (double)limit_bytes / (1 << 20), fewer);
+                     (double)limit_bytes / (1 << 20), fewer,
+                     demand->options->parallel == PARALLEL_SHARD ? "" : " with --parallel shard");
 }
 
 bool budget_plan(const struct job_host *host, const struct device_offer *offer,

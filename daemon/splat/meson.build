@@ -13,8 +13,10 @@ splat_dependencies = [splat_options_dep, scene_dep, export_dep, kernels_dep, run
 splat_dep = declare_dependency(
   link_with: static_library(
     'splat',
-    'budget.c', 'dataset.c', 'exposures.c', 'frame.c', 'model.c', 'neighbours.c', 'photo_store.c', 'pipeline.c',
+    'budget.c', 'crew.c', 'dataset.c', 'exposures.c', 'frame.c', 'model.c', 'neighbours.c', 'photo_store.c', 'pipeline.c',
     'results.c', 'review.c', 'schedule.c', 'seeds.c', 'site.c', 'splat.c', 'start.c', 'state.c', 'trainer.c',
+    'rebuild.c', 'steps.c', 'parallel/division.c', 'parallel/replicas.c', 'parallel/shard.c',
+    'parallel/shard_pixels.c', 'parallel/shard_records.c', 'parallel/shares.c', 'parallel/stepper.c',
     'strategy/census.c', 'strategy/classic.c', 'strategy/default.c', 'strategy/mcmc.c',
     'strategy/paper.c',
     c_args: '-fno-math-errno',

@@ -1,55 +1,91 @@
 #include "splat/model.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-/* Whether a fresh Gaussian gets zeros there, rather than its source's values. */
-static const bool starts_anew[MODEL_ARRAYS] = {
-    [ARRAY_GEOMETRY_MEAN] = true,   [ARRAY_GEOMETRY_VARIANCE] = true, [ARRAY_COLOUR_MEAN] = true,
-    [ARRAY_COLOUR_VARIANCE] = true, [ARRAY_UPDATES] = true,
-};
+#include "splat/parallel/shares.h"
 
-static size_t fields_of(const struct model *model, enum model_array array)
+static bool host_array(const struct model *model, enum model_array array, size_t count,
+                       float **host, struct error *err)
 {
-    return array_fields((int)array, 3 * sh_coefficients(model->sh_degree));
+    *host = malloc(model_bytes(model, array, count));
+    return *host || error_set(err, ERR_MEMORY, "no host memory for %zu Gaussians", model->count);
 }
 
-static size_t bytes_of(const struct model *model, enum model_array array, size_t count)
+/* Copies one rank's blocks between its share and the whole array. */
+static void copy_share(const struct model *model, enum model_array array, unsigned rank,
+                       bool to_whole, float *whole, float *share)
 {
-    return model_array_bytes((int)array, 3 * sh_coefficients(model->sh_degree), count);
+    size_t bytes = model_bytes(model, array, 1), floats = bytes / sizeof(float);
+    for (size_t block = rank; block < DIV_UP(model->count, BLOCK_GAUSSIANS);
+         block += model->crew->ranks, share += floats)
+        memcpy(to_whole ? whole + block * floats : share, to_whole ? share : whole + block * floats,
+               bytes);
 }
 
-bool model_open(struct model *model, const struct site *site, const struct model_arrays *host,
-                struct error *err)
+static bool upload_part(const struct model *model, const struct site *site, enum model_array array,
+                        float *whole, struct error *err)
 {
-    *model = (struct model){
-        .site = site, .count = host->count, .sh_degree = sh_degree_of(host->colour_fields)};
-    if (!scope_add_variable(site->scope, &model->variable, err))
+    const struct model_piece *part = &model->parts[site->place];
+    void *to = block_data(part->arrays[array]);
+    size_t bytes = model_bytes(model, array, part->count);
+    if (!whole || part->count == 0)
+        return site_zero(site, to, bytes, part->variable, err);
+    if (!model->crew->sharded)
+        return site_upload(site, to, whole, bytes, part->variable, err);
+    float *share;
+    if (!host_array(model, array, part->count, &share, err))
+        return false;
+    copy_share(model, array, model->crew->first_rank + (unsigned)site->place, false, whole, share);
+    bool ok = site_upload(site, to, share, bytes, part->variable, err);
+    free(share);
+    return ok;
+}
+
+static bool open_part(struct model *model, const struct site *site, const struct model_arrays *host,
+                      struct error *err)
+{
+    const struct crew *crew = model->crew;
+    struct model_piece *part = &model->parts[site->place];
+    unsigned rank = crew->first_rank + (unsigned)site->place;
+    part->count = crew->sharded ? share_count(model->count, rank, crew->ranks) : model->count;
+    if (!scope_add_variable(site->scope, &part->variable, err))
         return false;
     for (enum model_array i = 0; i < MODEL_ARRAYS; i++) {
-        size_t bytes = bytes_of(model, i, model->count);
-        if (!block_alloc(site->account, site->stream, bytes, &model->arrays[i], err))
+        if (!block_alloc(site->account, site->stream, model_bytes(model, i, part->count),
+                         &part->arrays[i], err))
             return error_prefix(err, "a model of %zu Gaussians", model->count);
-        void *to = block_data(model->arrays[i]);
-        if (!(host->arrays[i] ? site_upload(site, to, host->arrays[i], bytes, model->variable, err)
-                              : site_zero(site, to, bytes, model->variable, err)))
+        if (!upload_part(model, site, i, host->arrays[i], err))
             return false;
     }
     return true;
 }
 
+bool model_open(struct model *model, const struct crew *crew, const struct model_arrays *host,
+                struct error *err)
+{
+    *model = (struct model){
+        .crew = crew, .count = host->count, .sh_degree = sh_degree_of(host->colour_fields)};
+    for (size_t i = 0; i < crew->count; i++)
+        if (!open_part(model, &crew->sites[i], host, err))
+            return false;
+    return true;
+}
+
 void model_close(struct model *model)
 {
-    for (int i = 0; model->site && i < MODEL_ARRAYS; i++)
-        block_free(model->arrays[i], model->site->stream);
+    for (size_t place = 0; model->crew && place < model->crew->count; place++)
+        for (int i = 0; i < MODEL_ARRAYS; i++)
+            block_free(model->parts[place].arrays[i], model->crew->sites[place].stream);
     *model = (struct model){0};
 }
 
-struct model_arrays model_arrays(const struct model *model)
+struct model_arrays model_arrays(const struct model *model, size_t place)
 {
-    struct model_arrays view = {.count = model->count,
-                                .colour_fields = (int)fields_of(model, ARRAY_COLOUR)};
+    struct model_arrays view = {.count = model->parts[place].count,
+                                .colour_fields = 3 * sh_coefficients(model->sh_degree)};
     for (int i = 0; i < MODEL_ARRAYS; i++)
-        view.arrays[i] = block_data(model->arrays[i]);
+        view.arrays[i] = block_data(model->parts[place].arrays[i]);
     return view;
 }
 
@@ -64,97 +100,73 @@ size_t model_peak_bytes(int sh_degree, size_t count)
     return all + largest;
 }
 
-size_t model_held_bytes(const struct model *model)
+size_t model_held_bytes(const struct model *model, size_t place)
 {
     size_t bytes = 0;
     for (int i = 0; i < MODEL_ARRAYS; i++)
-        bytes += block_bytes(model->arrays[i]);
+        bytes += block_bytes(model->parts[place].arrays[i]);
     return bytes;
+}
+
+bool model_settle(const struct model *model, struct error *err)
+{
+    return !model->settle || model->settle(model->settle_context, err);
+}
+
+static bool download_part(const struct model *model, const struct site *site,
+                          enum model_array array, float *host, struct error *err)
+{
+    const struct model_piece *part = &model->parts[site->place];
+    return site_download(site, host, block_data(part->arrays[array]),
+                         model_bytes(model, array, part->count), part->variable, err);
 }
 
 bool model_download_into(const struct model *model, enum model_array array, float *host,
                          struct error *err)
 {
-    return site_download(model->site, host, block_data(model->arrays[array]),
-                         bytes_of(model, array, model->count), model->variable, err);
+    const struct crew *crew = model->crew;
+    if (model->count == 0) { /* A rebuild leaves the spare block unwritten. */
+        memset(host, 0, model_bytes(model, array, 0));
+        return scope_wait(crew->scope, err);
+    }
+    if (!crew->sharded)
+        return download_part(model, crew->sites, array, host, err);
+    float *share;
+    bool ok = host_array(model, array, share_count(model->count, 0, crew->ranks), &share, err);
+    for (unsigned rank = 0; ok && rank < crew->ranks; rank++) {
+        const struct site *site = crew_site_of(crew, rank);
+        size_t bytes = model_bytes(model, array, share_count(model->count, rank, crew->ranks));
+        ok = (!site || download_part(model, site, array, share, err)) &&
+             world_broadcast(crew->world, rank, share, bytes, err);
+        if (ok)
+            copy_share(model, array, rank, true, host, share);
+    }
+    free(share);
+    return ok;
 }
 
 bool model_download(const struct model *model, enum model_array array, float **host,
                     struct error *err)
 {
-    *host = malloc(bytes_of(model, array, model->count));
-    if (!*host)
-        return error_set(err, ERR_MEMORY, "no host memory for %zu Gaussians", model->count);
-    return model_download_into(model, array, *host, err);
-}
-
-/* Runs a kernel on the model, and waits for it. */
-static bool run_now(const struct model *model, op_function *run, const void *args, size_t bytes,
-                    struct error *err)
-{
-    struct access access = {.writes = {model->variable}};
-    return site_push(model->site, "rebuild", run, args, bytes, access, err) &&
-           scope_wait_variable(model->site->scope, model->variable, err);
-}
-
-static bool upload_list(const struct model *model, const void *host, size_t bytes,
-                        struct block **out, struct error *err)
-{
-    return block_alloc(model->site->account, model->site->stream, MAX(bytes, 1), out, err) &&
-           site_upload(model->site, block_data(*out), host, bytes, model->variable, err);
-}
-
-static bool gather_array(struct model *model, enum model_array array, const uint32_t *sources,
-                         size_t count, struct error *err)
-{
-    const struct site *site = model->site;
-    struct block *next;
-    if (!block_alloc(site->account, site->stream, bytes_of(model, array, count), &next, err))
-        return false;
-    struct gather_args args = {.to = block_data(next),
-                               .from = block_data(model->arrays[array]),
-                               .sources = sources,
-                               .count = count,
-                               .fields = (int)fields_of(model, array),
-                               .zero_fresh = starts_anew[array]};
-    bool ok = run_now(model, site->kernels->gather, &args, sizeof args, err);
-    block_free(model->arrays[array], site->stream);
-    model->arrays[array] = next;
-    return ok;
-}
-
-bool model_rebuild(struct model *model, const struct model_change *change, struct error *err)
-{
-    struct block *sources = NULL, *edits = NULL;
-    bool ok =
-        upload_list(model, change->sources, change->count * sizeof(uint32_t), &sources, err) &&
-        upload_list(model, change->edits, change->edit_count * sizeof *change->edits, &edits, err);
-    for (enum model_array i = 0; ok && i < MODEL_ARRAYS; i++)
-        ok = gather_array(model, i, block_data(sources), change->count, err);
-    if (ok) {
-        model->count = change->count;
-        model->generation++;
-        struct edit_args args = {block_data(model->arrays[ARRAY_GEOMETRY]), block_data(edits),
-                                 change->edit_count};
-        ok = run_now(model, model->site->kernels->edit, &args, sizeof args, err);
-    }
-    block_free(sources, model->site->stream);
-    block_free(edits, model->site->stream);
-    if (!ok && err->code == ERR_MEMORY)
-        return error_prefix(err, "growing to %zu Gaussians (--max-gaussians sets a limit)",
-                            change->count);
-    return ok;
+    return host_array(model, array, model->count, host, err) &&
+           model_download_into(model, array, *host, err);
 }
 
 bool model_clamp(const struct model *model, enum model_array array, int field, float low,
                  float high, struct error *err)
 {
-    struct clamp_args args = {.array = block_data(model->arrays[array]),
-                              .count = model->count,
-                              .fields = (int)fields_of(model, array),
-                              .field = field,
-                              .low = low,
-                              .high = high};
-    return site_push(model->site, "rebuild", model->site->kernels->clamp, &args, sizeof args,
-                     (struct access){.writes = {model->variable}}, err);
+    bool ok = model_settle(model, err);
+    for (size_t i = 0; ok && i < model->crew->count; i++) {
+        const struct site *site = &model->crew->sites[i];
+        struct model_arrays part = model_arrays(model, i);
+        struct clamp_args args = {.array = part.arrays[array],
+                                  .count = part.count,
+                                  .fields = (int)array_fields((int)array, part.colour_fields),
+                                  .field = field,
+                                  .low = low,
+                                  .high = high};
+        ok = site_push(site, "rebuild", site->kernels->clamp, &args, sizeof args,
+                       (struct access){.writes = {model->parts[i].variable}}, err);
+    }
+    return ok;
 }

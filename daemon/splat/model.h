@@ -1,17 +1,27 @@
-/* The Gaussians on a device, with their optimiser state and statistics.
- * Ownership: it owns its arrays, and borrows the site. Threads: the job's runner. */
+/* The Gaussians on a job's devices, with their optimiser state and statistics. Each device has a
+ * part: the whole model, or under sharding every nth block of it. Callers see the whole.
+ * Ownership: it owns its arrays, and borrows the crew. Threads: the job's runner. */
 #pragma once
 
+#include "splat/crew.h"
 #include "splat/dataset.h"
-#include "splat/site.h"
 
-struct model {
-    const struct site *site;
+struct model_piece {
     struct variable *variable; /* Stands for every array. */
     struct block *arrays[MODEL_ARRAYS];
     size_t count;
+};
+
+struct model {
+    const struct crew *crew;
+    struct model_piece parts[MAX_DEVICES]; /* By site. */
+    size_t count;
     int sh_degree;
     uint32_t generation; /* Counts the rebuilds. */
+
+    /* Optional; see model_settle. */
+    bool (*settle)(void *context, struct error *err);
+    void *settle_context;
 };
 
 /* The next model, in terms of this one. */
@@ -23,25 +33,37 @@ struct model_change {
 };
 
 /* From arrays in host memory; one that is NULL starts as zeros. */
-MUST_CHECK bool model_open(struct model *model, const struct site *site,
+MUST_CHECK bool model_open(struct model *model, const struct crew *crew,
                            const struct model_arrays *host, struct error *err);
 
 /* With no op running. Also accepts a half-open or zeroed model. */
 void model_close(struct model *model);
 
-struct model_arrays model_arrays(const struct model *model);
+/* The part on one site. */
+struct model_arrays model_arrays(const struct model *model, size_t place);
+size_t model_held_bytes(const struct model *model, size_t place);
 
-/* The most that its arrays take while it is rebuilt to so many Gaussians. */
+static inline size_t model_bytes(const struct model *model, enum model_array array, size_t count)
+{
+    return model_array_bytes((int)array, 3 * sh_coefficients(model->sh_degree), count);
+}
+
+/* The most that a part's arrays take while it is rebuilt to so many Gaussians. */
 size_t model_peak_bytes(int sh_degree, size_t count);
-size_t model_held_bytes(const struct model *model);
 
-/* Waits for the steps in flight. *host is in the device's layout, and the caller frees it. */
+/* Comes before the model is judged or changed between steps. Gradients that are on their way are
+ * applied, and memory that only steps need may be freed. */
+MUST_CHECK bool model_settle(const struct model *model, struct error *err);
+
+/* Waits for the steps in flight, and changes nothing. *host is the whole model's array, in a
+ * device's layout, and the caller frees it. */
 MUST_CHECK bool model_download(const struct model *model, enum model_array array, float **host,
                                struct error *err);
 MUST_CHECK bool model_download_into(const struct model *model, enum model_array array, float *host,
                                     struct error *err);
 
-/* Replaces the arrays one at a time, so that it needs room for only one more. */
+/* Replaces the arrays one at a time, so that it needs room for only one more. Shards come out
+ * even. */
 MUST_CHECK bool model_rebuild(struct model *model, const struct model_change *change,
                               struct error *err);
 

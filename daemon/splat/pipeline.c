@@ -55,25 +55,56 @@ static bool push_on_image(struct pipeline *p, const char *name, op_function *run
     return site_push(p->site, name, run, args, bytes, access, err);
 }
 
+struct blend_args pipeline_blend_args(const struct pipeline *p, const struct shot *shot,
+                                      const struct lesson *lesson)
+{
+    struct blend_args blend = {.workspace = p->workspace,
+                               .min_transmittance = shot->min_transmittance,
+                               .min_alpha = shot->min_alpha,
+                               .statistics = lesson->statistics};
+    memcpy(blend.background, shot->target.background, sizeof blend.background);
+    return blend;
+}
+
+struct loss_args pipeline_loss_args(const struct pipeline *p, const struct shot *shot,
+                                    const struct lesson *lesson)
+{
+    return (struct loss_args){.workspace = p->workspace,
+                              .target = shot->target,
+                              .absolute_weight = lesson->absolute_weight,
+                              .squared_weight = lesson->squared_weight,
+                              .ssim_weight = lesson->ssim_weight,
+                              .terms = buffer_data(&p->terms)};
+}
+
+struct update_args pipeline_update_args(const struct pipeline *p, const struct lesson *lesson)
+{
+    return (struct update_args){.form = lesson->stored.variable ? UPDATE_STORE : UPDATE_FUSED,
+                                .optimiser = lesson->optimiser,
+                                .statistics = lesson->statistics,
+                                .geometry_gradient = lesson->stored.geometry,
+                                .colour_gradient = lesson->stored.colour,
+                                .workspace = p->workspace};
+}
+
 /* Leaves the arguments for the backward pass in *view and *blend. */
 static bool push_render(struct pipeline *p, const struct model *model, const struct shot *shot,
-                        uint32_t view_number, struct project_args *view, struct blend_args *blend,
-                        struct error *err)
+                        const struct lesson *lesson, struct project_args *view,
+                        struct blend_args *blend, struct error *err)
 {
     const struct kernels *k = p->site->kernels;
-    *view = (struct project_args){
-        .model = model_arrays(model), .camera = shot->camera, .sh_degree = shot->sh_degree};
-    *blend = (struct blend_args){.workspace = p->workspace,
-                                 .min_transmittance = shot->min_transmittance,
-                                 .min_alpha = shot->min_alpha};
-    blend->view_number = view_number;
+    *view = (struct project_args){.model = model_arrays(model, p->site->place),
+                                  .camera = shot->camera,
+                                  .sh_degree = shot->sh_degree};
+    *blend = pipeline_blend_args(p, shot, lesson);
+    blend->view_number = lesson->view_number;
     blend->generation = model->generation;
-    memcpy(blend->background, shot->target.background, sizeof blend->background);
     if (!reserve_screen(p, model->count, &view->screen, err) ||
         !reserve_image(p, &p->image, &shot->camera, &blend->image, err))
         return false;
     blend->screen = view->screen;
-    struct access access = {.reads = {model->variable}, .writes = {p->screen_variable}};
+    struct access access = {.reads = {model->parts[p->site->place].variable},
+                            .writes = {p->screen_variable}};
     return site_push(p->site, "project", k->project, view, sizeof *view, access, err) &&
            push_on_image(p, "bin", k->bin, blend, sizeof *blend, err) &&
            push_on_image(p, "blend", k->blend, blend, sizeof *blend, err);
@@ -83,14 +114,9 @@ static bool push_loss(struct pipeline *p, const struct shot *shot, const struct 
                       const struct blend_args *blend, struct error *err)
 {
     const struct kernels *k = p->site->kernels;
-    struct loss_args loss = {.workspace = p->workspace,
-                             .image = blend->image,
-                             .gradient = blend->gradient,
-                             .target = shot->target,
-                             .absolute_weight = lesson->absolute_weight,
-                             .squared_weight = lesson->squared_weight,
-                             .ssim_weight = lesson->ssim_weight,
-                             .terms = buffer_data(&p->terms)};
+    struct loss_args loss = pipeline_loss_args(p, shot, lesson);
+    loss.image = blend->image;
+    loss.gradient = blend->gradient;
     struct access compare = {.reads = {shot->photo_variable}, .writes = {p->image_variable}};
     if (!lesson->exposure)
         return site_push(p->site, "loss", k->loss, &loss, sizeof loss, compare, err);
@@ -112,29 +138,21 @@ bool pipeline_train(struct pipeline *p, const struct model *model, const struct 
                     const struct lesson *lesson, struct error *err)
 {
     const struct kernels *k = p->site->kernels;
-    struct update_args update = {.form = UPDATE_FUSED,
-                                 .optimiser = lesson->optimiser,
-                                 .statistics = lesson->statistics,
-                                 .workspace = p->workspace};
+    struct update_args update = pipeline_update_args(p, lesson);
     struct blend_args blend;
-    if (!push_render(p, model, shot, lesson->view_number, &update.view, &blend, err) ||
+    if (!push_render(p, model, shot, lesson, &update.view, &blend, err) ||
         !reserve_image(p, &p->image_gradient, &shot->camera, &blend.gradient, err))
         return false;
-    blend.statistics = lesson->statistics;
+    struct variable *own = model->parts[p->site->place].variable, *stored = lesson->stored.variable;
+    if (stored)
+        update.view.model.arrays[ARRAY_STATISTICS] = lesson->stored.statistics;
     struct access backward = {.writes = {p->image_variable, p->screen_variable}};
-    struct access apply = {.reads = {p->screen_variable, p->image_variable},
-                           .writes = {model->variable}};
+    struct access apply = {.reads = {p->screen_variable, p->image_variable, own},
+                           .writes = {stored ? stored : own}};
     return push_loss(p, shot, lesson, &blend, err) &&
            site_push(p->site, "blend_backward", k->blend_backward, &blend, sizeof blend, backward,
                      err) &&
            site_push(p->site, "update", k->update, &update, sizeof update, apply, err);
-}
-
-bool pipeline_fetch_terms(struct pipeline *p, struct loss_terms *host, struct variable *arrival,
-                          struct error *err)
-{
-    struct access access = {.reads = {p->image_variable}, .writes = {arrival}};
-    return site_push_download(p->site, host, buffer_data(&p->terms), sizeof *host, access, err);
 }
 
 bool pipeline_count_skipped(struct pipeline *p, size_t *steps, struct error *err)
@@ -151,8 +169,8 @@ bool pipeline_score(struct pipeline *p, const struct model *model, const struct 
 {
     struct project_args view;
     struct blend_args blend;
-    return push_render(p, model, shot, 0, &view, &blend, err) &&
-           push_loss(p, shot, &(struct lesson){.ssim_weight = 1}, &blend, err) &&
+    return push_render(p, model, shot, &SCORING, &view, &blend, err) &&
+           push_loss(p, shot, &SCORING, &blend, err) &&
            site_download(p->site, terms, buffer_data(&p->terms), sizeof *terms, p->image_variable,
                          err);
 }

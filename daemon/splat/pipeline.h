@@ -1,4 +1,5 @@
-/* Pushes the ops that render a view, score it, or train on it, and owns the buffers between them.
+/* Pushes the ops that render a view, score it, or train on it, on one device that has the whole
+ * model. It owns the buffers between them.
  * Ownership: it borrows the site. Threads: the job's runner. */
 #pragma once
 
@@ -19,13 +20,28 @@ struct shot {
     float min_transmittance, min_alpha; /* As in blend_args. */
 };
 
+/* Where a step leaves its gradients and what it adds to the statistics, laid out as the model. */
+struct stored_gradients {
+    float *geometry, *colour, *statistics;
+    struct variable *variable;
+};
+
 struct lesson {
     float absolute_weight, squared_weight, ssim_weight;
     struct optimiser optimiser;
     bool statistics;
     struct exposure *exposure; /* On the device; NULL for none. */
     float exposure_rate;
-    uint32_t view_number; /* As in blend_args. */
+    uint32_t view_number;           /* As in blend_args. */
+    struct stored_gradients stored; /* If it has a variable, the step leaves the model as it is. */
+};
+
+#define SCORING ((struct lesson){.ssim_weight = 1})
+
+/* One device's work in a step. */
+struct task {
+    struct shot shot;
+    struct lesson lesson;
 };
 
 MUST_CHECK bool pipeline_open(struct pipeline *p, const struct site *site, struct error *err);
@@ -33,13 +49,16 @@ MUST_CHECK bool pipeline_open(struct pipeline *p, const struct site *site, struc
 /* With no op running. Also accepts a half-open or zeroed pipeline. */
 void pipeline_close(struct pipeline *p);
 
+/* For a sharded step, which fills in the images and the screens itself. */
+struct blend_args pipeline_blend_args(const struct pipeline *p, const struct shot *shot,
+                                      const struct lesson *lesson);
+struct loss_args pipeline_loss_args(const struct pipeline *p, const struct shot *shot,
+                                    const struct lesson *lesson);
+struct update_args pipeline_update_args(const struct pipeline *p, const struct lesson *lesson);
+
 MUST_CHECK bool pipeline_train(struct pipeline *p, const struct model *model,
                                const struct shot *shot, const struct lesson *lesson,
                                struct error *err);
-
-/* Copies the last step's loss terms. They have arrived once the ops on `arrival` have ended. */
-MUST_CHECK bool pipeline_fetch_terms(struct pipeline *p, struct loss_terms *host,
-                                     struct variable *arrival, struct error *err);
 
 /* Waits for the steps in flight. See `skipped_steps` in the kernels' table. */
 MUST_CHECK bool pipeline_count_skipped(struct pipeline *p, size_t *steps, struct error *err);

@@ -13,13 +13,12 @@ static double counted_share(const struct photo *photo)
         return 1;
     for (size_t i = 0; i < pixels; i++)
         counted += photo->planes[(size_t)photo->channels * pixels + i] >= 128;
-    return (double)MAX(counted, 1) / (double)pixels;
+    return (double)counted / (double)pixels;
 }
 
 /* The loss takes masked pixels for perfect ones. */
-static struct scores scores_of(const struct loss_terms *terms, const struct photo *photo)
+static struct scores scores_of(const struct loss_terms *terms, double share)
 {
-    double share = counted_share(photo);
     return (struct scores){.psnr = -10 * log10(fmax(terms->squared / share, 1e-10)),
                            .ssim = 1 - (1 - terms->ssim) / share};
 }
@@ -34,10 +33,13 @@ bool review(struct trainer *t, const char *preview_path, struct scores *mean, st
     size_t to_show = preview_path ? MIN(count, PREVIEW_MAX_PAIRS) : 0, shown = 0;
     struct photo renders[PREVIEW_MAX_PAIRS] = {{0}}, photos[PREVIEW_MAX_PAIRS], photo;
     size_t borrowed[PREVIEW_MAX_PAIRS];
-    bool ok = true;
+    bool leads = trainer_leads(t), ready = true; /* Rank 0 may have been writing for long. */
+    bool ok = !t->crew.world || world_await_leader(t->crew.world, &ready, sizeof ready, err);
+    size_t scored = 0, picked = 0;
     *mean = (struct scores){0};
     for (size_t i = 0; ok && i < count; i++) {
-        bool show = shown < to_show && i == shown * count / to_show;
+        bool show = picked < to_show && i == picked * count / to_show;
+        picked += show;
         if (!show && !d->held_out_count)
             continue;
         struct shot shot = {.camera = dataset_camera(d, views[i], EVERY_PIXEL),
@@ -45,15 +47,21 @@ bool review(struct trainer *t, const char *preview_path, struct scores *mean, st
                             .sh_degree = t->model.sh_degree,
                             .min_transmittance = VIEWER_MIN_TRANSMITTANCE};
         struct loss_terms terms = {0};
-        ok = photo_store_fetch(&t->photos, views[i], &shot, err) &&
-             pipeline_score(&t->pipeline, &t->model, &shot, &terms, err) &&
+        if (!leads) {
+            ok = stepper_score(&t->stepper, &shot, &terms, err);
+            continue;
+        }
+        ok = photo_store_fetch(t->photos, views[i], &shot, err) &&
+             stepper_score(&t->stepper, &shot, &terms, err) &&
              scene_borrow_photo(&d->scene, views[i], &photo, err);
         if (!ok)
             break;
-        if (d->held_out_count) {
-            struct scores scores = scores_of(&terms, &photo);
-            mean->psnr += scores.psnr / (double)count;
-            mean->ssim += scores.ssim / (double)count;
+        double share = counted_share(&photo);
+        if (d->held_out_count && share > 0) { /* A damaged photograph is wholly masked. */
+            struct scores scores = scores_of(&terms, share);
+            mean->psnr += scores.psnr;
+            mean->ssim += scores.ssim;
+            scored++;
         }
         if (!show) {
             scene_return_photo(&d->scene, views[i]);
@@ -61,9 +69,11 @@ bool review(struct trainer *t, const char *preview_path, struct scores *mean, st
         }
         photos[shown] = photo;
         borrowed[shown] = views[i];
-        ok = pipeline_fetch_image(&t->pipeline, shot.camera.width, shot.camera.height,
-                                  &renders[shown++], err);
+        ok = stepper_fetch_image(&t->stepper, shot.camera.width, shot.camera.height,
+                                 &renders[shown++], err);
     }
+    mean->psnr /= (double)MAX(scored, 1);
+    mean->ssim /= (double)MAX(scored, 1);
     ok = ok && (!shown || preview_write(preview_path, renders, photos, shown, background, err));
     for (size_t i = 0; i < shown; i++) {
         free(renders[i].planes);

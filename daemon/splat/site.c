@@ -8,13 +8,24 @@ struct transfer {
     size_t bytes;
 };
 
-bool site_open(struct site *site, const struct job_devices *devices, struct error *err)
+bool site_open(struct site *site, const struct job_devices *devices, size_t place,
+               struct error *err)
 {
     *site = (struct site){.scope = devices->scope,
-                          .device = devices->devices[0],
-                          .account = devices->accounts[0],
-                          .stream = device_stream(devices->devices[0], STREAM_COMPUTE)};
+                          .device = devices->devices[place],
+                          .account = devices->accounts[place],
+                          .stream = device_stream(devices->devices[place], STREAM_COMPUTE),
+                          .place = place};
     return kernels_choose(site->device, &site->kernels, err);
+}
+
+bool site_give_up(const struct site *site, struct error *err)
+{
+    struct error first;
+    scope_cancel(site->scope);
+    if (!scope_wait(site->scope, &first) && first.code != ERR_CANCELLED)
+        *err = first;
+    return false;
 }
 
 static bool push_on_stream(const struct site *site, enum stream_role stream, const char *name,
@@ -29,14 +40,7 @@ static bool push_on_stream(const struct site *site, enum stream_role stream, con
                     .argument_bytes = args_bytes};
     memcpy(op.reads, access.reads, sizeof access.reads);
     memcpy(op.writes, access.writes, sizeof access.writes);
-    if (scope_push(site->scope, &op, err))
-        return true;
-    /* Callers free memory on the way out, so no op may still be running. */
-    struct error first;
-    scope_cancel(site->scope);
-    if (!scope_wait(site->scope, &first) && first.code != ERR_CANCELLED)
-        *err = first;
-    return false;
+    return scope_push(site->scope, &op, err) || site_give_up(site, err);
 }
 
 bool site_push(const struct site *site, const char *name, op_function *run, const void *args,

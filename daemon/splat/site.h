@@ -12,6 +12,7 @@ struct site {
     struct account *account;
     struct stream *stream;
     const struct kernels *kernels;
+    size_t place; /* Among the job's devices in this process. */
 };
 
 /* What an op touches. */
@@ -19,7 +20,12 @@ struct access {
     struct variable *reads[3], *writes[3];
 };
 
-MUST_CHECK bool site_open(struct site *site, const struct job_devices *devices, struct error *err);
+MUST_CHECK bool site_open(struct site *site, const struct job_devices *devices, size_t place,
+                          struct error *err);
+
+/* After a push has failed. Callers free memory on the way out, so it waits until no op is running,
+ * and leaves the job's first error in *err. Returns false. */
+bool site_give_up(const struct site *site, struct error *err);
 
 MUST_CHECK bool site_push(const struct site *site, const char *name, op_function *run,
                           const void *args, size_t args_bytes, struct access access,

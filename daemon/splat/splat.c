@@ -39,8 +39,12 @@ static bool on_open(void *state, const struct job_devices *devices, struct job_p
 
 static bool on_step(void *state, struct job_progress *progress, struct error *err)
 {
-    if (!trainer_step(state, err) || !results_after_step(state, err))
+    unsigned views;
+    if (!trainer_push(state, &views, err))
         return false;
+    while (views--)
+        if (!trainer_advance(state, err) || !results_after_step(state, err))
+            return false;
     report_progress(state, progress);
     return true;
 }
@@ -54,7 +58,13 @@ static bool on_export(void *state, const char *folder, cJSON *report, struct err
 {
     struct trainer *t = state;
     t->run.options->steps = t->run.schedule.step; /* A time limit settles it only now. */
-    return results_write(t, folder, report, err);
+    const struct communicator *c = t->crew.communicator;
+    double sent = c ? (double)communicator_sent_bytes(c) / (double)t->crew.count : 0;
+    double steps = (double)MAX(t->run.schedule.step - t->first_step, 1);
+    return results_write(t, folder, report, err) &&
+           ((cJSON_AddNumberToObject(report, "ranks", t->crew.ranks) &&
+             cJSON_AddNumberToObject(report, "sent_bytes_per_step", round(sent / steps))) ||
+            error_set(err, ERR_MEMORY, "no host memory for the report"));
 }
 
 static void on_close(void *state)

@@ -61,6 +61,7 @@ bool state_save(struct trainer *t, struct snapshot *snapshot, struct error *err)
     struct state_facts facts = facts_of(t);
     return snapshot_put(snapshot, "facts", &facts, sizeof facts, err) &&
            snapshot_put(snapshot, "scene", scene->fingerprint, sizeof scene->fingerprint, err) &&
+           stepper_save(&t->stepper, snapshot, err) &&
            (!t->run.options->exposure || exposures_save(&t->exposures, snapshot, err));
 }
 

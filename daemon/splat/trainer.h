@@ -10,9 +10,14 @@
 
 /* A batch of steps in flight, and the loss of its last. */
 struct batch {
-    struct variable *arrival;
-    struct loss_terms terms;
+    struct loss_reading loss;
     int steps;
+};
+
+/* Each pass visits all training views, in an order of its own. */
+struct pass {
+    int64_t end; /* The step after its last; 0 until it has an order. */
+    uint32_t *order;
 };
 
 struct trainer {
@@ -23,19 +28,21 @@ struct trainer {
     struct dataset dataset;
     struct start start;
     struct run run;
-    uint32_t *view_order; /* This pass over the training views. */
-    int sh_degree_in_use; /* It never falls, also when a run is given more steps. */
+    int64_t first_step;    /* Since the job last resumed. */
+    struct pass passes[2]; /* This one and the next, by their number's parity. */
+    int sh_degree_in_use;  /* It never falls, also when a run is given more steps. */
 
     struct demand demand;
     bool memory_capped, warned_of_cap; /* Memory has lowered max_gaussians. */
 
-    struct site site;
+    struct crew crew;
     struct model model;
-    struct pipeline pipeline;
-    struct photo_store photos;
+    struct stepper stepper;
+    struct photo_store photos[MAX_DEVICES]; /* By site. */
     struct exposures exposures;
 
     struct batch batches[2];
+    double step_ends_at; /* Under a time limit: when the run would end if the last push ended it. */
     int next_batch, batch_steps, steps_in_batch;
     double batch_ended_at, step_seconds, loss;
 };
@@ -44,8 +51,25 @@ struct trainer {
 MUST_CHECK bool trainer_prepare(struct trainer *t, const struct job_host *host, struct error *err);
 MUST_CHECK bool trainer_open(struct trainer *t, const struct job_devices *devices,
                              struct error *err);
-MUST_CHECK bool trainer_step(struct trainer *t, struct error *err);
 void trainer_close(struct trainer *t);
+
+/* A step is one view. Replicas push several at once, and `trainer_advance` then counts each of
+ * them, and refines the model if that is due. `trainer_step` does all of that. */
+MUST_CHECK bool trainer_push(struct trainer *t, unsigned *views, struct error *err);
+MUST_CHECK bool trainer_advance(struct trainer *t, struct error *err);
+MUST_CHECK bool trainer_step(struct trainer *t, struct error *err);
+
+/* Growth stops at what fits in so many bytes on each device. */
+void trainer_cap_growth(struct trainer *t, size_t gaussians, size_t bytes);
+
+struct model_part {
+    struct device *device;
+    struct model_arrays arrays;
+};
+
+/* For a viewer, while no op is running: every shard, or one replica. Returns how many, which is 0
+ * if some of the shards are in other processes. */
+size_t trainer_model_parts(const struct trainer *t, struct model_part parts[MAX_DEVICES]);
 
 /* Whether this process writes the job's files. Under MPI the others go through the same calls. */
 bool trainer_leads(const struct trainer *t);

@@ -14,7 +14,7 @@ enum { GAUSSIANS = 2000, WIDTH = 128, HEIGHT = 96, STEADY_STEPS = 5 };
 
 struct studio {
     struct station station;
-    struct site site;
+    struct crew crew;
     struct model model;
     struct pipeline pipeline;
     struct block *photo, *exposure;
@@ -23,8 +23,8 @@ struct studio {
 
 static bool add_zeros(struct studio *s, size_t bytes, struct block **out)
 {
-    return block_alloc(s->site.account, s->site.stream, bytes, out, &s->err) &&
-           site_zero(&s->site, block_data(*out), bytes, s->pipeline.image_variable, &s->err);
+    return block_alloc(s->crew.sites->account, s->crew.sites->stream, bytes, out, &s->err) &&
+           site_zero(s->crew.sites, block_data(*out), bytes, s->pipeline.image_variable, &s->err);
 }
 
 static bool studio_open(struct test *t, struct studio *s)
@@ -43,9 +43,9 @@ static bool studio_open(struct test *t, struct studio *s)
     *s = (struct studio){0};
     bool ok = start_lay_out(&start, 0, &host, &s->err) &&
               station_open(&s->station, (struct device_settings){.names = "cuda:0"}, &s->err) &&
-              site_open(&s->site, &s->station.devices, &s->err) &&
-              model_open(&s->model, &s->site, &host, &s->err) &&
-              pipeline_open(&s->pipeline, &s->site, &s->err) &&
+              crew_open(&s->crew, &s->station.devices, PARALLEL_SHARD, &s->err) &&
+              model_open(&s->model, &s->crew, &host, &s->err) &&
+              pipeline_open(&s->pipeline, s->crew.sites, &s->err) &&
               add_zeros(s, 3 * WIDTH * HEIGHT + PHOTO_PADDING_BYTES, &s->photo) &&
               add_zeros(s, sizeof(struct exposure), &s->exposure);
     host_model_free(&host);
@@ -58,8 +58,8 @@ static void in_studio(struct test *t, bool (*body)(struct test *t, struct studio
     bool ok = studio_open(t, &s) && body(t, &s);
     CHECK_THAT(t, ok, "%s", s.err.text);
     station_stop(&s.station);
-    block_free(s.photo, s.site.stream);
-    block_free(s.exposure, s.site.stream);
+    block_free(s.photo, s.crew.sites->stream);
+    block_free(s.exposure, s.crew.sites->stream);
     pipeline_close(&s.pipeline);
     model_close(&s.model);
     station_close(t, &s.station);
@@ -119,17 +119,17 @@ static bool copy_model(struct studio *s, struct model_copy *out)
     for (int array = 0; array < MODEL_ARRAYS; array++) {
         float *host;
         bool ok = model_download(&s->model, array, &host, &s->err);
-        for (size_t i = 0; ok && i < block_bytes(s->model.arrays[array]); i++)
+        for (size_t i = 0; ok && i < block_bytes(s->model.parts->arrays[array]); i++)
             out->model_digest = out->model_digest * 1000003 + ((const uint8_t *)host)[i];
         free(host);
         if (!ok)
             return false;
     }
     struct variable *image = s->pipeline.image_variable;
-    return site_download(&s->site, &out->exposure, block_data(s->exposure), sizeof out->exposure,
-                         image, &s->err) &&
-           site_download(&s->site, &out->terms, buffer_data(&s->pipeline.terms), sizeof out->terms,
-                         image, &s->err) &&
+    return site_download(s->crew.sites, &out->exposure, block_data(s->exposure),
+                         sizeof out->exposure, image, &s->err) &&
+           site_download(s->crew.sites, &out->terms, buffer_data(&s->pipeline.terms),
+                         sizeof out->terms, image, &s->err) &&
            pipeline_count_skipped(&s->pipeline, &out->skipped, &s->err);
 }
 
@@ -211,9 +211,9 @@ static bool run_tally(struct stream *stream, const void *args, struct error *err
 /* As an op, it sees what the steps before it have issued, and waits for none of that. */
 static bool push_tally(struct studio *s, struct tally *out)
 {
-    struct tallying args = {s->site.account, out};
-    return site_push(&s->site, "tally", run_tally, &args, sizeof args,
-                     (struct access){.writes = {s->model.variable}}, &s->err);
+    struct tallying args = {s->crew.sites->account, out};
+    return site_push(s->crew.sites, "tally", run_tally, &args, sizeof args,
+                     (struct access){.writes = {s->model.parts->variable}}, &s->err);
 }
 
 STUDIO_TEST(a_steady_step_neither_allocates_nor_waits)
@@ -222,7 +222,7 @@ STUDIO_TEST(a_steady_step_neither_allocates_nor_waits)
     bool ok = step(s, 1, AFAR, 2) && step(s, 2, 0.9f * AFAR, 2) && push_tally(s, &first);
     for (int i = 0; ok && i < STEADY_STEPS; i++)
         ok = step(s, 1 + i % 2, AFAR, 2);
-    if (!ok || !push_tally(s, &last) || !scope_wait(s->site.scope, &s->err))
+    if (!ok || !push_tally(s, &last) || !scope_wait(s->crew.sites->scope, &s->err))
         return false;
     CHECK(t, last.counts.waits == first.counts.waits);
     CHECK(t, last.counts.allocations == first.counts.allocations);

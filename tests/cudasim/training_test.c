@@ -36,8 +36,8 @@ static bool train(struct trainer *trainer, struct station *s, const char *folder
         ok = trainer_step(trainer, err);
     out->gaussians = trainer->model.count;
     out->rebuilds = trainer->model.generation;
-    out->resident_photos = trainer->photos.resident_count;
-    out->passed_photos = trainer->photos.passed_count;
+    out->resident_photos = trainer->photos->resident_count;
+    out->passed_photos = trainer->photos->passed_count;
     cJSON *report = cJSON_CreateObject();
     ok = ok && results_write(trainer, folder, report, err);
     out->psnr = cJSON_GetNumberValue(cJSON_GetObjectItem(report, "psnr"));

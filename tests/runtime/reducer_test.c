@@ -66,9 +66,14 @@ static void rig_open(struct rig *r, bool double_buffer)
 {
     *r = (struct rig){.party = party_open(DEVICES, 0)};
     struct job_devices *d = &r->party->station.devices;
-    struct reducer_settings settings = {
-        r->party->communicator, d->scope, d->devices, d->accounts, d->count,
-        double_buffer,          on_apply, r};
+    struct reducer_settings settings = {r->party->communicator,
+                                        d->scope,
+                                        {d->devices[0], d->devices[1]},
+                                        {d->accounts[0], d->accounts[1]},
+                                        d->count,
+                                        double_buffer,
+                                        on_apply,
+                                        r};
     if (!reducer_open(&r->reducer, &settings, &r->party->err) ||
         !scope_add_variable(d->scope, &r->logs[0], &r->party->err) ||
         !scope_add_variable(d->scope, &r->logs[1], &r->party->err))

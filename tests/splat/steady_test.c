@@ -27,7 +27,7 @@ static bool count_growing_steps(struct trainer *trainer, int *growing, struct er
 {
     while (!schedule_is_over(&trainer->run.schedule)) {
         size_t before = allocations;
-        if (!trainer_step(trainer, err) || !scope_wait(trainer->site.scope, err))
+        if (!trainer_step(trainer, err) || !scope_wait(trainer->crew.scope, err))
             return false;
         *growing += allocations > before && allocations - before < MODEL_ARRAYS;
         if (allocations - before >= MODEL_ARRAYS && trainer->run.schedule.step > STEPS - 5)

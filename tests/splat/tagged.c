@@ -19,7 +19,7 @@ struct tagged *tagged_open(struct test *t)
     m->devices = (struct job_devices){.devices = {m->judge.subject.device}, .count = 1};
     if (!scope_open(m->judge.subject.engine, &m->devices.scope, &err) ||
         !account_open(m->judge.subject.device, &m->devices.accounts[0], &err) ||
-        !site_open(&m->site, &m->devices, &err))
+        !crew_open(&m->crew, &m->devices, PARALLEL_SHARD, &err))
         abort();
     m->dataset = (struct dataset){.extent = 10, .depth = 10, .train_count = 1};
     m->options =
@@ -68,14 +68,14 @@ bool tagged_upload(struct test *t, struct tagged *m)
     struct model_arrays blank = {.count = m->count, .colour_fields = COLOUR_FIELDS};
     struct error err = {.text = "no memory"};
     model_close(&m->model);
-    bool ok = host && model_open(&m->model, &m->site, &blank, &err);
+    bool ok = host && model_open(&m->model, &m->crew, &blank, &err);
     for (int a = 0; ok && a < MODEL_ARRAYS; a++) {
         size_t fields = array_fields(a, COLOUR_FIELDS);
         for (size_t i = 0; i < slots; i++)
             for (size_t f = 0; f < fields; f++)
                 host[field_index(fields, f, i)] = i < m->count ? value_of(m, i, a, f) : 0;
-        ok = site_upload(&m->site, block_data(m->model.arrays[a]), host,
-                         block_bytes(m->model.arrays[a]), m->model.variable, &err);
+        ok = site_upload(m->crew.sites, block_data(m->model.parts->arrays[a]), host,
+                         block_bytes(m->model.parts->arrays[a]), m->model.parts->variable, &err);
     }
     free(host);
     CHECK_THAT(t, ok, "%s", err.text);

@@ -19,7 +19,7 @@ struct tagged_gaussian {
 struct tagged {
     struct judge judge;
     struct job_devices devices;
-    struct site site;
+    struct crew crew;
     struct model model;
     struct dataset dataset;
     struct splat_options options;

@@ -131,6 +131,46 @@ struct clamp_args {
     float low, high;
 };
 
+/* Sharding cuts an image into bands of rows, and gives each device a span of them. */
+enum { MAX_BANDS = 512, MAX_SPANS = MAX_DEVICES, TALLY_CELL_WIDTH = 4 };
+
+/* What changes at a band's first row. The sums wrap. */
+struct band_tally {
+    uint32_t starts, ends; /* Records that begin in this band, and that ended in the one before. */
+    uint32_t cells;        /* The change in the width of the records' boxes, in cells. */
+};
+
+struct survey_args {
+    struct workspace *workspace;
+    struct screen screen;
+    unsigned bands, band_shift; /* A band has 1 << band_shift rows. */
+    struct band_tally *tallies; /* [bands + 1] */
+};
+
+struct row_span {
+    int top, end;   /* Rows; never empty. `top` is a band's first. */
+    uint32_t count; /* The visible records that meet it. */
+    union {
+        struct record *records;                  /* [count], for deal to fill */
+        const struct record_gradient *gradients; /* [count], for collect to read */
+    };
+};
+
+/* Deal copies each visible record to every span that it meets, cut to it and with its top as row 0.
+ * Collect adds up their gradients in the screen's. Both follow a survey in the same workspace. */
+struct deal_args {
+    struct survey_args surveyed;
+    struct screen inbox; /* Deal also marks all of these as visible. */
+    unsigned span_count;
+    struct row_span spans[MAX_SPANS]; /* From the top down, covering the image. */
+};
+
+struct accumulate_args {
+    float *to;
+    const float *from;
+    size_t count; /* A multiple of BLOCK_GAUSSIANS. */
+};
+
 /* Each stage has the type op_function, and takes the struct named beside it. */
 typedef bool kernel(struct stream *stream, const void *args, struct error *err);
 
@@ -151,6 +191,9 @@ struct kernels {
     kernel *gather;                       /* gather_args */
     kernel *edit;                         /* edit_args */
     kernel *clamp;                        /* clamp_args */
+    kernel *survey;                       /* survey_args */
+    kernel *deal, *collect;               /* deal_args */
+    kernel *accumulate;                   /* accumulate_args */
 };
 
 enum { MAX_CPU_VARIANTS = 3 };

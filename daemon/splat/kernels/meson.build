@@ -1,7 +1,7 @@
 # One source, built once for each instruction set; choose.c picks one at run time.
 cpu_kernel_sources = files(
   'cpu/bin.c', 'cpu/blend.c', 'cpu/blend_backward.c', 'cpu/exposure.c', 'cpu/loss.c',
-  'cpu/project.c', 'cpu/rebuild.c', 'cpu/table.c', 'cpu/update.c',
+  'cpu/project.c', 'cpu/rebuild.c', 'cpu/share.c', 'cpu/table.c', 'cpu/update.c',
 )
 # Tracking the variables of so much inlined code would double the time to compile it.
 cpu_kernel_args = ['-g1', '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
@@ -28,7 +28,7 @@ endforeach
 cuda_kernel_sources = files(
   'cuda/bin.cu', 'cuda/blend.cu', 'cuda/blend_backward.cu', 'cuda/exposure.cu', 'cuda/forecast.cu',
   'cuda/loss.cu', 'cuda/project.cu', 'cuda/rebuild.cu', 'cuda/sort.cu', 'cuda/table.cu',
-  'cuda/update.cu',
+  'cuda/share.cu', 'cuda/update.cu',
 )
 cuda_kernel_objects = have_cuda ? cuda_generator.process(cuda_kernel_sources) : []
 

@@ -22,7 +22,7 @@ bool census_open(struct census *c, const struct model *model, struct error *err)
     c->edits = malloc(c->capacity * sizeof *c->edits);
     if (!c->scores || !c->sources || !c->positions || !c->edits)
         return no_memory(c, err);
-    if (!model_download(model, ARRAY_GEOMETRY, &c->geometry, err) ||
+    if (!model_settle(model, err) || !model_download(model, ARRAY_GEOMETRY, &c->geometry, err) ||
         !model_download(model, ARRAY_STATISTICS, &c->statistics, err))
         return false;
     for (size_t i = 0; i < c->count; i++) {

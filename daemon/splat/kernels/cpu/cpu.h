@@ -23,6 +23,10 @@ kernel PER_VARIANT(cpu_expose_backward);
 kernel PER_VARIANT(cpu_gather);
 kernel PER_VARIANT(cpu_edit);
 kernel PER_VARIANT(cpu_clamp);
+kernel PER_VARIANT(cpu_survey);
+kernel PER_VARIANT(cpu_deal);
+kernel PER_VARIANT(cpu_collect);
+kernel PER_VARIANT(cpu_accumulate);
 
 /* A cell is one vector of pixels. A tile is 8 by 8 cells, so a 64-bit mask names any set of them.
  */
@@ -66,6 +70,7 @@ struct workspace {
     struct buffer pairs;
     struct buffer slots;   /* [pair] struct record_gradient; valid where `touched` is `stamp` */
     struct buffer scratch; /* For any one stage. */
+    struct buffer tallies; /* From survey to collect. */
     struct chunk chunks[MAX_CHUNKS];
     size_t chunk_count, pair_count, longest_list;
     unsigned tiles_across, tiles_down;

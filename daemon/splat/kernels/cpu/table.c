@@ -17,8 +17,8 @@ static void workspace_close(struct workspace *w, struct stream *stream)
 {
     if (!w)
         return;
-    struct buffer *buffers[] = {&w->tiles, &w->order, &w->cursors,
-                                &w->pairs, &w->slots, &w->scratch};
+    struct buffer *buffers[] = {&w->tiles, &w->order,   &w->cursors, &w->pairs,
+                                &w->slots, &w->scratch, &w->tallies};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i], stream);
     free(w);
@@ -42,4 +42,8 @@ const struct kernels kernels = {
     .gather = cpu_gather,
     .edit = cpu_edit,
     .clamp = cpu_clamp,
+    .survey = cpu_survey,
+    .deal = cpu_deal,
+    .collect = cpu_collect,
+    .accumulate = cpu_accumulate,
 };

@@ -18,6 +18,7 @@ constexpr int WARP_LANES = 32;
 
 kernel cuda_project, cuda_bin, cuda_blend, cuda_blend_backward, cuda_loss, cuda_update;
 kernel cuda_expose, cuda_expose_backward, cuda_gather, cuda_edit, cuda_clamp;
+kernel cuda_survey, cuda_deal, cuda_collect, cuda_accumulate;
 
 /* Tile t holds gaussians[starts[t]] up to gaussians[starts[t + 1]], nearest first. */
 struct tile_lists {
@@ -33,6 +34,7 @@ struct workspace {
     struct buffer pairs;     /* Sorting the pairs; the lists stay here. */
     struct buffer starts;    /* The lists' starts, and their flag. */
     struct buffer scratch;   /* For any one stage. */
+    struct buffer origins;   /* From deal to collect. */
     struct tile_lists lists; /* Of the last bin; zeros before the first. */
     struct forecast forecast;
 };
@@ -117,6 +119,15 @@ DEVICE record record_load(const record *from)
             (uint16_t)(last >> 16),
             {c.x, c.y, c.z},
             c.w};
+}
+
+DEVICE void record_store(record *to, const record &r)
+{
+    float4 *parts = reinterpret_cast<float4 *>(to);
+    parts[0] = make_float4(r.x, r.y, r.ux, r.uy);
+    parts[1] = make_float4(r.vy, r.peak, __uint_as_float(r.left | (uint32_t)r.top << 16),
+                           __uint_as_float(r.right | (uint32_t)r.bottom << 16));
+    parts[2] = make_float4(r.rgb[0], r.rgb[1], r.rgb[2], r.depth);
 }
 
 DEVICE record_gradient record_gradient_load(const record_gradient *from)

@@ -21,6 +21,7 @@ static void workspace_close(workspace *w, struct stream *stream)
     buffer_free(&w->pairs, stream);
     buffer_free(&w->starts, stream);
     buffer_free(&w->scratch, stream);
+    buffer_free(&w->origins, stream);
     free(w);
 }
 
@@ -45,6 +46,10 @@ static constexpr kernels make_table()
     table.gather = cuda_gather;
     table.edit = cuda_edit;
     table.clamp = cuda_clamp;
+    table.survey = cuda_survey;
+    table.deal = cuda_deal;
+    table.collect = cuda_collect;
+    table.accumulate = cuda_accumulate;
     return table;
 }
 

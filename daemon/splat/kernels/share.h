@@ -1,0 +1,26 @@
+/* What dealing a record to a span of rows means, on either target. */
+#pragma once
+
+#include "splat/kernels/kernels.h"
+
+FORMULA uint32_t record_cells_across(const struct record *r)
+{
+    return (uint32_t)(r->right / TALLY_CELL_WIDTH - r->left / TALLY_CELL_WIDTH + 1);
+}
+
+FORMULA struct record record_within(struct record r, int top, int end)
+{
+    r.y -= (float)top;
+    r.top = (uint16_t)(MAX((int)r.top, top) - top);
+    r.bottom = (uint16_t)(MIN((int)r.bottom, end - 1) - top);
+    return r;
+}
+
+/* The records that meet the bands from `first` to before `end`, of which there is at least one. */
+FORMULA uint32_t tallies_count(const struct band_tally *tallies, unsigned first, unsigned end)
+{
+    uint32_t count = 0;
+    for (unsigned band = 0; band < end; band++)
+        count += tallies[band].starts - (band <= first ? tallies[band].ends : 0);
+    return count;
+}

@@ -1,0 +1,137 @@
+/* The ops of a sharded step that work on a device's span of rows. Its loss takes a window, the span
+ * and the rows around it, for a whole image: the gradient is then exact within the span. */
+#include "splat/parallel/shard_step.h"
+
+enum { HALO_ROWS = 10 }; /* SSIM's gradient goes through its window of radius 5 twice. */
+
+static struct rows own_span(const struct shard *s) { return s->division.spans[s->number]; }
+
+/* An exposure is learned from all the pixels. Every rank does that, and so keeps the same maps. */
+static struct rows window_of(const struct shard_step *step, unsigned rank)
+{
+    struct rows span = step->shard->division.spans[rank],
+                whole = {0, step->task.shot.camera.height};
+    if (step->scoring)
+        return rank == 0 ? whole : (struct rows){0};
+    if (step->task.lesson.exposure)
+        return whole;
+    if (!rows_count(span))
+        return span;
+    return (struct rows){MAX(span.top - HALO_ROWS, 0), MIN(span.end + HALO_ROWS, whole.end)};
+}
+
+static bool reserve_image(const struct shard_step *step, struct stream *stream,
+                          struct buffer *buffer, struct rows rows, struct image *out,
+                          struct error *err)
+{
+    *out = (struct image){NULL, step->task.shot.camera.width, rows_count(rows)};
+    if (!shard_reserve(step->shard, stream, buffer, image_bytes(out->width, out->height), err))
+        return false;
+    out->planes = buffer_data(buffer);
+    return true;
+}
+
+static size_t rows_bytes(struct image image, struct rows rows)
+{
+    return (size_t)rows_count(rows) * image_padded(image.width) * sizeof(float);
+}
+
+bool shard_bin(struct stream *stream, const void *args, struct error *err)
+{
+    struct shard *s = ((const struct shard_step *)args)->shard;
+    return reserve_image(args, stream, &s->span_image, own_span(s), &s->span.image, err) &&
+           (!s->span.image.height || shard_kernels(s)->bin(stream, &s->span, err));
+}
+
+bool shard_blend(struct stream *stream, const void *args, struct error *err)
+{
+    const struct shard *s = ((const struct shard_step *)args)->shard;
+    return !s->span.image.height || shard_kernels(s)->blend(stream, &s->span, err);
+}
+
+/* Adds the rows that two ranges share, of an image that holds the first, a message a channel. */
+static size_t list_overlap(struct message *messages, unsigned peer, struct image image,
+                           struct rows held, struct rows other)
+{
+    struct rows both = {MAX(held.top, other.top), MIN(held.end, other.end)};
+    if (!rows_count(both))
+        return 0;
+    for (int c = 0; c < 3; c++)
+        messages[c] = (struct message){peer, image_row(image, c, both.top - held.top),
+                                       rows_bytes(image, both)};
+    return 3;
+}
+
+bool shard_trade_rows(struct stream *stream, const void *args, struct error *err)
+{
+    const struct shard_step *step = args;
+    struct shard *s = step->shard;
+    struct image window;
+    s->window = window_of(step, s->number);
+    if (!reserve_image(step, stream, &s->pipeline->image, s->window, &window, err))
+        return false;
+    struct message sends[3 * MAX_RANKS], receives[3 * MAX_RANKS];
+    struct messages m = {.sends = sends, .receives = receives};
+    for (unsigned peer = 0; peer < s->ranks; peer++) {
+        m.send_count += list_overlap(sends + m.send_count, peer, s->span.image, own_span(s),
+                                     window_of(step, peer));
+        m.receive_count += list_overlap(receives + m.receive_count, peer, window, s->window,
+                                        s->division.spans[peer]);
+    }
+    return rank_exchange(s->rank, stream, m, err);
+}
+
+static bool run_loss(const struct shard_step *step, struct stream *stream, struct loss_args loss,
+                     struct error *err)
+{
+    const struct lesson *lesson = &step->task.lesson;
+    struct shard *s = step->shard;
+    const struct kernels *k = shard_kernels(s);
+    if (!lesson->exposure)
+        return k->loss(stream, &loss, err);
+    struct exposure_args exposure = {.workspace = loss.workspace,
+                                     .exposure = lesson->exposure,
+                                     .image = loss.image,
+                                     .gradient = loss.gradient,
+                                     .rate = lesson->exposure_rate};
+    if (!reserve_image(step, stream, &s->pipeline->exposed, s->window, &exposure.exposed, err))
+        return false;
+    loss.image = exposure.exposed;
+    return k->expose(stream, &exposure, err) && k->loss(stream, &loss, err) &&
+           k->expose_backward(stream, &exposure, err);
+}
+
+bool shard_loss(struct stream *stream, const void *args, struct error *err)
+{
+    const struct shard_step *step = args;
+    const struct shot *shot = &step->task.shot;
+    struct shard *s = step->shard;
+    struct pipeline *p = s->pipeline;
+    if (!rows_count(s->window))
+        return true;
+    struct loss_args loss = pipeline_loss_args(p, shot, &step->task.lesson);
+    loss.image = (struct image){buffer_data(&p->image), shot->camera.width, rows_count(s->window)};
+    loss.target.top += s->window.top * loss.target.stride;
+    if (step->scoring)
+        return run_loss(step, stream, loss, err);
+
+    float share = (float)loss.image.height / (float)shot->camera.height; /* The loss is a mean. */
+    loss.absolute_weight *= share;
+    loss.squared_weight *= share;
+    loss.ssim_weight *= share;
+    struct rows span = own_span(s);
+    bool ok = reserve_image(step, stream, &p->image_gradient, s->window, &loss.gradient, err) &&
+              reserve_image(step, stream, &s->span_gradient, span, &s->span.gradient, err) &&
+              run_loss(step, stream, loss, err);
+    for (int c = 0; ok && c < 3; c++)
+        ok = stream_copy(stream, image_row(s->span.gradient, c, 0),
+                         image_row(loss.gradient, c, span.top - s->window.top),
+                         rows_bytes(loss.gradient, span), err);
+    return ok;
+}
+
+bool shard_blend_backward(struct stream *stream, const void *args, struct error *err)
+{
+    const struct shard *s = ((const struct shard_step *)args)->shard;
+    return !s->span.image.height || shard_kernels(s)->blend_backward(stream, &s->span, err);
+}
