@@ -18,6 +18,7 @@ subdir('jobs')
 subdir('net')
 subdir('client')
 subdir('bench')
+subdir('parallel')
 subdir('cudasim')
 
 # Other builds only compile them, so that they keep up with the code.

@@ -35,9 +35,11 @@ bool review(struct trainer *t, const char *preview_path, struct scores *mean, st
     size_t borrowed[PREVIEW_MAX_PAIRS];
     bool leads = trainer_leads(t), ready = true; /* Rank 0 may have been writing for long. */
     bool ok = !t->crew.world || world_await_leader(t->crew.world, &ready, sizeof ready, err);
-    size_t scored = 0, picked = 0;
+    size_t scored = 0, picked = 0, expected = 0;
     *mean = (struct scores){0};
     for (size_t i = 0; ok && i < count; i++) {
+        for (; leads && expected < MIN(i + PHOTOS_AHEAD, d->held_out_count); expected++)
+            photo_store_expect(t->photos, views[expected]);
         bool show = picked < to_show && i == picked * count / to_show;
         picked += show;
         if (!show && !d->held_out_count)

@@ -115,6 +115,17 @@ static double closing_seconds(const struct trainer *t)
            preview_seconds;
 }
 
+/* Has a later step's photograph decoded meanwhile, if this process is likely to need it. */
+static void expect_photo(struct trainer *t, int64_t step)
+{
+    const struct crew *crew = &t->crew;
+    int64_t later = step + (int64_t)PHOTOS_AHEAD * (crew->replicated ? world_size(crew->world) : 1);
+    size_t rank = (size_t)later % t->dataset.train_count % crew->ranks;
+    const struct site *site = crew->replicated ? crew_site_of(crew, (unsigned)rank) : crew->sites;
+    if (site && later < t->run.schedule.steps)
+        photo_store_expect(&t->photos[site->place], t->dataset.train[view_at(t, later)]);
+}
+
 /* The task of one rank, for the step that `run` has come to. */
 static bool plan_task(struct trainer *t, const struct run *run, unsigned rank, struct task *task,
                       struct error *err)
@@ -166,6 +177,8 @@ bool trainer_push(struct trainer *t, unsigned *views, struct error *err)
         (t->crew.replicated && !read_clock(t, err)) || !plan_tasks(t, tasks, views, err) ||
         !stepper_train(&t->stepper, tasks, *views, err))
         return false;
+    for (unsigned i = 0; i < *views; i++)
+        expect_photo(t, t->run.schedule.step + i);
     t->steps_in_batch += (int)*views;
     return (t->steps_in_batch < t->batch_steps || end_batch(t, err)) &&
            (t->crew.replicated || read_clock(t, err));

@@ -63,11 +63,15 @@ foreach path : ['device', 'discovery', 'faults', 'nccl', '../runtime/collective'
   )
 endforeach
 
+whole_step_tests = parallel_tests
 foreach name : ['kernels', 'steps', 'training']
+  whole_step_tests += {name: files(name + '_test.c')}
+endforeach
+foreach name, source : whole_step_tests
   test(
     name,
     executable(
-      name + '_test', name + '_test.c',
+      name + '_test', source,
       dependencies: [cudasim_kernels_dep, splat_dep, selftest_dep, demo_dep, harness_dep],
     ),
     protocol: 'tap', suite: 'cudasim', timeout: 600,
