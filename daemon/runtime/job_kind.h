@@ -49,8 +49,8 @@ struct job_devices {
     struct account *accounts[MAX_DEVICES];
     size_t count;
     const struct snapshot
-        *checkpoint;     /* To continue from, or NULL; it lasts until `open` returns. */
-    struct world *world; /* Its processes under MPI. The core leaves it NULL; see lockstep.h. */
+        *checkpoint;         /* To continue from, or NULL; it lasts until `open` returns. */
+    struct cluster *cluster; /* Its processes under MPI. The core leaves it NULL; see lockstep.h. */
 };
 
 struct job_progress {
