@@ -13,13 +13,13 @@ enum { MAX_RANKS = MAX_DEVICES };
 
 struct communicator;
 struct rank;
-struct world;
+struct cluster;
 
 struct communicator_settings {
     struct scope *scope;
     struct device *const *devices; /* This process's, all of one type. */
     size_t count;
-    struct world *world; /* NULL in a job of one process. Else each process has one device. */
+    struct cluster *cluster; /* NULL in a job of one process. Else each process has one device. */
 
     /* With 0, each comes from the environment: GTRAIN_COLLECTIVE_TIMEOUT (else 60), and
      * GTRAIN_LINK_SPEED, in bytes a second, which slows the link for benchmarks. */

@@ -13,21 +13,21 @@ static bool check_kernels(const struct crew *crew, struct error *err)
 bool crew_open(struct crew *crew, const struct job_devices *devices, enum splat_parallel parallel,
                struct error *err)
 {
-    unsigned ranks = world_size(devices->world) * (unsigned)devices->count;
+    unsigned ranks = cluster_size(devices->cluster) * (unsigned)devices->count;
     *crew = (struct crew){.count = devices->count,
-                          .first_rank = world_rank(devices->world),
+                          .first_rank = cluster_rank(devices->cluster),
                           .ranks = ranks,
                           .sharded = ranks > 1 && parallel == PARALLEL_SHARD,
                           .replicated = ranks > 1 && parallel == PARALLEL_REPLICATE,
                           .scope = devices->scope,
-                          .world = devices->world};
+                          .cluster = devices->cluster};
     for (size_t i = 0; i < crew->count; i++)
         if (!site_open(&crew->sites[i], devices, i, err))
             return false;
     struct communicator_settings settings = {.scope = crew->scope,
                                              .devices = devices->devices,
                                              .count = crew->count,
-                                             .world = crew->world};
+                                             .cluster = crew->cluster};
     return ranks == 1 ||
            (communicator_open(&settings, &crew->communicator, err) && check_kernels(crew, err));
 }
@@ -61,13 +61,13 @@ bool crew_push(const struct crew *crew, const char *name, op_function *run, cons
 
 bool crew_follow(const struct crew *crew, void *data, size_t bytes, struct error *err)
 {
-    return world_broadcast(crew->world, 0, data, bytes, err);
+    return cluster_broadcast(crew->cluster, 0, data, bytes, err);
 }
 
 bool crew_check_same(const struct crew *crew, const void *data, size_t bytes, const char *what,
                      struct error *err)
 {
-    if (!crew->world)
+    if (!crew->cluster)
         return true;
     uint64_t own = 0xcbf29ce484222325u; /* FNV-1a */
     for (size_t i = 0; i < bytes; i++)
@@ -80,9 +80,9 @@ bool crew_check_same(const struct crew *crew, const void *data, size_t bytes, co
 bool crew_take_least(const struct crew *crew, size_t *value, struct error *err)
 {
     size_t own = *value;
-    for (unsigned process = 0; process < world_size(crew->world); process++) {
+    for (unsigned process = 0; process < cluster_size(crew->cluster); process++) {
         size_t theirs = own;
-        if (!world_broadcast(crew->world, process, &theirs, sizeof theirs, err))
+        if (!cluster_broadcast(crew->cluster, process, &theirs, sizeof theirs, err))
             return false;
         *value = MIN(*value, theirs);
     }
@@ -100,6 +100,6 @@ struct crew_name crew_name(const struct crew *crew)
                  device_name(crew->sites[1].device));
     else
         snprintf(name.text, sizeof name.text, "%u %s", crew->ranks,
-                 crew->world ? "ranks" : "devices");
+                 crew->cluster ? "ranks" : "devices");
     return name;
 }

@@ -3,7 +3,7 @@
  * Ownership: it owns the communicator. Threads: the job's runner. */
 #pragma once
 
-#include "runtime/world.h"
+#include "runtime/cluster.h"
 #include "splat/options.h"
 #include "splat/site.h"
 
@@ -13,7 +13,7 @@ struct crew {
     unsigned first_rank, ranks;
     bool sharded, replicated; /* With one rank, neither. */
     struct scope *scope;
-    struct world *world;               /* NULL with one process. */
+    struct cluster *cluster;           /* NULL with one process. */
     struct communicator *communicator; /* NULL with one rank. */
 };
 

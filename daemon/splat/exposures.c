@@ -27,7 +27,7 @@ static bool download(const struct exposures *e, struct exposure *merged, struct 
         struct exposure *theirs = rank ? e->host + e->count : merged;
         if ((site && !site_download(site, theirs, block_data(e->blocks[site->place]), bytes_of(e),
                                     e->stepper->pipelines[site->place].image_variable, err)) ||
-            !world_broadcast(crew->world, rank, theirs, bytes_of(e), err))
+            !cluster_broadcast(crew->cluster, rank, theirs, bytes_of(e), err))
             return false;
         for (size_t view = 0; view < e->count; view++)
             if (theirs[view].updates > merged[view].updates)

@@ -137,7 +137,7 @@ bool model_download_into(const struct model *model, enum model_array array, floa
         const struct site *site = crew_site_of(crew, rank);
         size_t bytes = model_bytes(model, array, share_count(model->count, rank, crew->ranks));
         ok = (!site || download_part(model, site, array, share, err)) &&
-             world_broadcast(crew->world, rank, share, bytes, err);
+             cluster_broadcast(crew->cluster, rank, share, bytes, err);
         if (ok)
             copy_share(model, array, rank, true, host, share);
     }

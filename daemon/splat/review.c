@@ -34,7 +34,7 @@ bool review(struct trainer *t, const char *preview_path, struct scores *mean, st
     struct photo renders[PREVIEW_MAX_PAIRS] = {{0}}, photos[PREVIEW_MAX_PAIRS], photo;
     size_t borrowed[PREVIEW_MAX_PAIRS];
     bool leads = trainer_leads(t), ready = true; /* Rank 0 may have been writing for long. */
-    bool ok = !t->crew.world || world_await_leader(t->crew.world, &ready, sizeof ready, err);
+    bool ok = !t->crew.cluster || cluster_await_leader(t->crew.cluster, &ready, sizeof ready, err);
     size_t scored = 0, picked = 0, expected = 0;
     *mean = (struct scores){0};
     for (size_t i = 0; ok && i < count; i++) {

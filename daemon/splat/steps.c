@@ -119,7 +119,8 @@ static double closing_seconds(const struct trainer *t)
 static void expect_photo(struct trainer *t, int64_t step)
 {
     const struct crew *crew = &t->crew;
-    int64_t later = step + (int64_t)PHOTOS_AHEAD * (crew->replicated ? world_size(crew->world) : 1);
+    int64_t later =
+        step + (int64_t)PHOTOS_AHEAD * (crew->replicated ? cluster_size(crew->cluster) : 1);
     size_t rank = (size_t)later % t->dataset.train_count % crew->ranks;
     const struct site *site = crew->replicated ? crew_site_of(crew, (unsigned)rank) : crew->sites;
     if (site && later < t->run.schedule.steps)

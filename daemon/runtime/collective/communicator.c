@@ -4,14 +4,14 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "runtime/cluster.h"
 #include "runtime/collective/patience.h"
 #include "runtime/collective/transport.h"
-#include "runtime/world.h"
 
 static bool open_ranks(struct communicator *c, const struct communicator_settings *settings,
                        struct error *err)
 {
-    unsigned first = c->world ? world_rank(c->world) : 0;
+    unsigned first = c->cluster ? cluster_rank(c->cluster) : 0;
     for (; c->count < settings->count; c->count++) {
         struct rank *rank = &c->ranks[c->count];
         rank->communicator = c;
@@ -30,13 +30,13 @@ static bool open_ranks(struct communicator *c, const struct communicator_setting
 static bool open_transport(struct communicator *c, struct error *err)
 {
     enum device_type type = device_type(c->ranks[0].device), leaders = type;
-    if (!world_broadcast(c->world, 0, &leaders, sizeof leaders, err))
+    if (!cluster_broadcast(c->cluster, 0, &leaders, sizeof leaders, err))
         return false;
     if (type != leaders)
         return error_set(err, ERR_USAGE, "it has %s, and rank 0 has another type of device",
                          device_name(c->ranks[0].device));
     c->transport = type == DEVICE_CUDA ? &transport_nccl
-                   : c->world          ? &transport_mpi
+                   : c->cluster        ? &transport_mpi
                                        : &transport_shared;
     return !c->transport->open || c->transport->open(c, err);
 }
@@ -44,15 +44,15 @@ static bool open_transport(struct communicator *c, struct error *err)
 bool communicator_open(const struct communicator_settings *settings, struct communicator **out,
                        struct error *err)
 {
-    assert(settings->count > 0 && (!settings->world || settings->count == 1));
+    assert(settings->count > 0 && (!settings->cluster || settings->count == 1));
     struct communicator *c = aligned_alloc(alignof(struct communicator), sizeof *c);
     if (!c)
         return error_set(err, ERR_MEMORY, "no host memory to connect the devices");
     memset(c, 0, sizeof *c);
     pthread_mutex_init(&c->lock, NULL);
     c->scope = settings->scope;
-    c->world = settings->world;
-    c->size = c->world ? world_size(c->world) : (unsigned)settings->count;
+    c->cluster = settings->cluster;
+    c->size = c->cluster ? cluster_size(c->cluster) : (unsigned)settings->count;
     c->timeout_seconds = settings->timeout_seconds;
     c->link_speed = settings->link_speed;
     if ((!c->timeout_seconds && !patience_timeout(&c->timeout_seconds, err)) ||

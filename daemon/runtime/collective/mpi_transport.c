@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/cluster.h"
 #include "runtime/collective/transport.h"
-#include "runtime/world.h"
 
 enum { ROUND_VALUES = 1 << 22 }; /* Bounds the host memory of a sum. */
 
@@ -12,10 +12,10 @@ static void mpi_close(struct communicator *c) { free(c->context); }
 
 static bool transfer(struct vigil *vigil, struct messages messages, struct error *err)
 {
-    struct world *world = vigil->rank->communicator->world;
+    struct cluster *cluster = vigil->rank->communicator->cluster;
     vigil->awaited = "the other ranks";
-    bool ended = false, ok = world_post(world, messages, err);
-    while (ok && (ok = world_poll(world, &ended, err)) && !ended)
+    bool ended = false, ok = cluster_post(cluster, messages, err);
+    while (ok && (ok = cluster_poll(cluster, &ended, err)) && !ended)
         ok = vigil_keep(vigil, err);
     return ok;
 }

@@ -27,7 +27,7 @@ struct communicator {
     struct rank ranks[MAX_DEVICES];
     unsigned count, size; /* Ranks here, and in all. */
     struct scope *scope;
-    struct world *world;
+    struct cluster *cluster;
     double timeout_seconds, link_speed;
     const struct transport *transport;
     void *context; /* The transport's. */

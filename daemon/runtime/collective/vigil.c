@@ -1,9 +1,9 @@
 /* Waiting for other ranks, and giving up. */
 #include "base/clock.h"
+#include "runtime/cluster.h"
 #include "runtime/collective/patience.h"
 #include "runtime/collective/transport.h"
 #include "runtime/stream.h"
-#include "runtime/world.h"
 
 static const double CLOSING_SECONDS = 2;
 
@@ -21,7 +21,7 @@ bool vigil_keep(struct vigil *vigil, struct error *err)
     }
     if (!vigil->closing && scope_has_failed(c->scope)) /* It keeps its own, earlier error. */
         return error_set(err, ERR_CANCELLED, "cancelled");
-    if (c->world && !world_check(c->world, err))
+    if (c->cluster && !cluster_check(c->cluster, err))
         return false;
     double waited = clock_seconds() - vigil->began;
     if (waited > (vigil->closing ? CLOSING_SECONDS : c->timeout_seconds))

@@ -3,11 +3,11 @@
  * has to allocate, and the gate then holds back everyone else's allocations until it ends. */
 #include <stdlib.h>
 
+#include "runtime/cluster.h"
 #include "runtime/collective/transport.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/nccl_library.h"
 #include "runtime/device_internal.h"
-#include "runtime/world.h"
 
 enum { GREETING_BYTES = 64 };
 
@@ -266,10 +266,10 @@ static bool nccl_open(struct communicator *c, struct error *err)
             return false;
     if (!enter_gate(c, GATE_ALONE, err))
         return false;
-    bool ok =
-        nccl_library_load(&n->library, err) &&
-        (world_rank(c->world) > 0 || accepted(&c->ranks[0], n->library.get_unique_id(&id), err)) &&
-        world_broadcast(c->world, 0, &id, sizeof id, err) && connect_ranks(c, id, err);
+    bool ok = nccl_library_load(&n->library, err) &&
+              (cluster_rank(c->cluster) > 0 ||
+               accepted(&c->ranks[0], n->library.get_unique_id(&id), err)) &&
+              cluster_broadcast(c->cluster, 0, &id, sizeof id, err) && connect_ranks(c, id, err);
     gate_leave(gpu_of(&c->ranks[0])->gate);
     return ok;
 }
@@ -280,7 +280,7 @@ static bool finalize_all(struct communicator *c, struct error *err)
     struct nccl *n = c->context;
     struct vigil vigil = vigil_begin(&c->ranks[0], NULL);
     vigil.closing = true;
-    if (c->broken || (c->world && !world_check(c->world, err)) ||
+    if (c->broken || (c->cluster && !cluster_check(c->cluster, err)) ||
         !accepted(&c->ranks[0], n->library.group_start(), err))
         return false;
     bool ok = true;

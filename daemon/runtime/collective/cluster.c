@@ -1,4 +1,4 @@
-#include "runtime/world.h"
+#include "runtime/cluster.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -16,7 +16,7 @@ enum { LEADER_TIMEOUTS = 30 };
 
 static const double FAILURE_SEND_SECONDS = 0.5;
 
-struct world {
+struct cluster {
     const struct mpi_module *module;
     struct mpi *mpi;
     int rank, size;
@@ -52,123 +52,124 @@ static bool succeeded(const char *error, struct error *err)
     return !error || error_set(err, ERR_DEVICE, "MPI: %s", error);
 }
 
-bool world_open(struct world **out, struct error *err)
+bool cluster_open(struct cluster **out, struct error *err)
 {
-    struct world *w = calloc(1, sizeof *w);
-    if (!w)
+    struct cluster *c = calloc(1, sizeof *c);
+    if (!c)
         return error_set(err, ERR_MEMORY, "no host memory for MPI");
-    pthread_mutex_init(&w->lock, NULL);
-    bool ok = patience_timeout(&w->timeout_seconds, err) && load_module(&w->module, err) &&
-              succeeded(w->module->open(&w->mpi, &w->rank, &w->size), err);
-    if (ok && w->size > MAX_RANKS)
-        ok = error_set(err, ERR_USAGE, "the launch has %d ranks, and the limit is %d", w->size,
+    pthread_mutex_init(&c->lock, NULL);
+    bool ok = patience_timeout(&c->timeout_seconds, err) && load_module(&c->module, err) &&
+              succeeded(c->module->open(&c->mpi, &c->rank, &c->size), err);
+    if (ok && c->size > MAX_RANKS)
+        ok = error_set(err, ERR_USAGE, "the launch has %d ranks, and the limit is %d", c->size,
                        MAX_RANKS);
     if (ok)
-        *out = w;
+        *out = c;
     else
-        free(w);
+        free(c);
     return ok;
 }
 
-void world_close(struct world *w)
+void cluster_close(struct cluster *c)
 {
-    if (!w || w->failure.code != ERR_NONE) /* MPI may still be sending from it. */
+    if (!c || c->failure.code != ERR_NONE) /* MPI may still be sending from it. */
         return;
-    w->module->close(w->mpi);
-    pthread_mutex_destroy(&w->lock);
-    free(w);
+    c->module->close(c->mpi);
+    pthread_mutex_destroy(&c->lock);
+    free(c);
 }
 
-unsigned world_rank(const struct world *w) { return w ? (unsigned)w->rank : 0; }
-unsigned world_size(const struct world *w) { return w ? (unsigned)w->size : 1; }
+unsigned cluster_rank(const struct cluster *c) { return c ? (unsigned)c->rank : 0; }
+unsigned cluster_size(const struct cluster *c) { return c ? (unsigned)c->size : 1; }
 
-bool world_check(struct world *w, struct error *err)
+bool cluster_check(struct cluster *c, struct error *err)
 {
-    pthread_mutex_lock(&w->lock);
-    if (w->failure.code == ERR_NONE) {
+    pthread_mutex_lock(&c->lock);
+    if (c->failure.code == ERR_NONE) {
         struct error told;
         int peer;
-        if (succeeded(w->module->take(w->mpi, CHANNEL_FAILURE, &told, sizeof told, &peer),
-                      &w->failure) &&
+        if (succeeded(c->module->take(c->mpi, CHANNEL_FAILURE, &told, sizeof told, &peer),
+                      &c->failure) &&
             peer >= 0)
-            error_format(&w->failure, told.code, "rank %d: %.*s", peer, (int)sizeof told.text - 1,
+            error_format(&c->failure, told.code, "rank %d: %.*s", peer, (int)sizeof told.text - 1,
                          told.text);
     }
-    bool ok = w->failure.code == ERR_NONE;
+    bool ok = c->failure.code == ERR_NONE;
     if (!ok)
-        *err = w->failure;
-    pthread_mutex_unlock(&w->lock);
+        *err = c->failure;
+    pthread_mutex_unlock(&c->lock);
     return ok;
 }
 
-void world_fail(struct world *w, const struct error *cause)
+void cluster_fail(struct cluster *c, const struct error *cause)
 {
     struct error earlier;
-    if (!world_check(w, &earlier))
+    if (!cluster_check(c, &earlier))
         return;
-    pthread_mutex_lock(&w->lock);
-    w->failure = *cause;
+    pthread_mutex_lock(&c->lock);
+    c->failure = *cause;
     const char *error = NULL; /* Those that it cannot tell learn of it from the launcher. */
-    for (int peer = 0; !error && peer < w->size; peer++)
-        if (peer != w->rank)
-            error = w->module->post(w->mpi, CHANNEL_FAILURE, VERB_SEND, peer, &w->failure,
-                                    sizeof w->failure);
+    for (int peer = 0; !error && peer < c->size; peer++)
+        if (peer != c->rank)
+            error = c->module->post(c->mpi, CHANNEL_FAILURE, VERB_SEND, peer, &c->failure,
+                                    sizeof c->failure);
     bool sent = false;
     for (double end = clock_seconds() + FAILURE_SEND_SECONDS;
          !error && !sent && clock_seconds() < end; patience_pause(0, false))
-        error = w->module->poll(w->mpi, CHANNEL_FAILURE, &sent);
-    pthread_mutex_unlock(&w->lock);
+        error = c->module->poll(c->mpi, CHANNEL_FAILURE, &sent);
+    pthread_mutex_unlock(&c->lock);
 }
 
-static bool broadcast(struct world *w, unsigned root, void *data, size_t bytes,
+static bool broadcast(struct cluster *c, unsigned root, void *data, size_t bytes,
                       double timeout_seconds, struct error *err)
 {
-    if (!world_check(w, err) ||
-        !succeeded(w->module->post(w->mpi, CHANNEL_CONTROL, VERB_BROADCAST, (int)root, data, bytes),
+    if (!cluster_check(c, err) ||
+        !succeeded(c->module->post(c->mpi, CHANNEL_CONTROL, VERB_BROADCAST, (int)root, data, bytes),
                    err))
         return false;
     for (double began = clock_seconds();;) {
         bool ended;
-        if (!succeeded(w->module->poll(w->mpi, CHANNEL_CONTROL, &ended), err))
+        if (!succeeded(c->module->poll(c->mpi, CHANNEL_CONTROL, &ended), err))
             return false;
-        if (ended || !world_check(w, err))
+        if (ended || !cluster_check(c, err))
             return ended;
         double waited = clock_seconds() - began;
         if (waited > timeout_seconds)
             return error_set(err, ERR_DEVICE,
                              "stalled: rank %d waited %g s for the others "
                              "(GTRAIN_COLLECTIVE_TIMEOUT sets the limit)",
-                             w->rank, timeout_seconds);
+                             c->rank, timeout_seconds);
         patience_pause(waited, bytes > (1 << 16)); /* A long message moves only while polled. */
     }
 }
 
-bool world_broadcast(struct world *w, unsigned root, void *data, size_t bytes, struct error *err)
+bool cluster_broadcast(struct cluster *c, unsigned root, void *data, size_t bytes,
+                       struct error *err)
 {
-    return !w || broadcast(w, root, data, bytes, w->timeout_seconds, err);
+    return !c || broadcast(c, root, data, bytes, c->timeout_seconds, err);
 }
 
-bool world_await_leader(struct world *w, void *data, size_t bytes, struct error *err)
+bool cluster_await_leader(struct cluster *c, void *data, size_t bytes, struct error *err)
 {
-    return broadcast(w, 0, data, bytes, (w->rank ? LEADER_TIMEOUTS : 1) * w->timeout_seconds, err);
+    return broadcast(c, 0, data, bytes, (c->rank ? LEADER_TIMEOUTS : 1) * c->timeout_seconds, err);
 }
 
-static bool post_all(struct world *w, enum mpi_verb verb, const struct message *messages,
+static bool post_all(struct cluster *c, enum mpi_verb verb, const struct message *messages,
                      size_t count, struct error *err)
 {
     const char *error = NULL;
     for (const struct message *m = messages; !error && m < messages + count; m++)
-        error = w->module->post(w->mpi, CHANNEL_DATA, verb, (int)m->peer, m->data, m->bytes);
+        error = c->module->post(c->mpi, CHANNEL_DATA, verb, (int)m->peer, m->data, m->bytes);
     return succeeded(error, err);
 }
 
-bool world_post(struct world *w, struct messages m, struct error *err)
+bool cluster_post(struct cluster *c, struct messages m, struct error *err)
 {
-    return post_all(w, VERB_RECEIVE, m.receives, m.receive_count, err) &&
-           post_all(w, VERB_SEND, m.sends, m.send_count, err);
+    return post_all(c, VERB_RECEIVE, m.receives, m.receive_count, err) &&
+           post_all(c, VERB_SEND, m.sends, m.send_count, err);
 }
 
-bool world_poll(struct world *w, bool *ended, struct error *err)
+bool cluster_poll(struct cluster *c, bool *ended, struct error *err)
 {
-    return succeeded(w->module->poll(w->mpi, CHANNEL_DATA, ended), err);
+    return succeeded(c->module->poll(c->mpi, CHANNEL_DATA, ended), err);
 }
