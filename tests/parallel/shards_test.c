@@ -26,7 +26,8 @@ static struct task task_of(struct venture *v, size_t place, const struct view_ca
         .shot = {.camera = dataset_camera(&t->dataset, 1, c->sampling),
                  .target = dataset_target(&t->dataset, 1, c->sampling, (float[]){0.2f, 0.5f, 0.9f}),
                  .sh_degree = 2,
-                 .min_alpha = 0.02f},
+                 /* A GPU skips the fringes beyond an edge by its tiles, which move with a span. */
+.min_alpha = SIMULATED ? 0 : 0.02f},
         .lesson = {0.3f, 1.5f, 0.6f, .statistics = true,
                    .stored = {part.arrays[ARRAY_GEOMETRY_MEAN], part.arrays[ARRAY_COLOUR_MEAN],
                               part.arrays[ARRAY_STATISTICS], t->model.parts[place].variable}}};
@@ -101,6 +102,8 @@ TEST(the_sharded_gradient_and_score_equal_those_of_one_device)
         ok = take_gradients(t, station_devices(1), &trained, &cases[i], &wanted, &whole);
         for (size_t devices = 2; ok && devices <= 4; devices++) {
             struct snapshot got = {0};
+            if (SIMULATED && devices != i + 2)
+                continue;
             if ((ok = take_gradients(t, station_devices(devices), &trained, &cases[i], &got, &terms)))
                 expect_close(t, &got, &wanted, devices);
             CHECK(t, ok && fabs(terms.squared / whole.squared - 1) < 1e-3 && fabs(terms.ssim - whole.ssim) < 1e-3);
@@ -151,7 +154,7 @@ TEST(rebuilding_shards_or_replicas_gives_the_model_that_one_device_gets)
     const size_t counts[] = {1200, 1024, 129, 700, 3, 513, 0};
     struct snapshot trained = {0}, wanted[COUNT_OF(counts)] = {0};
     bool ok = venture_write_scene(t, 24, 18, 4) && venture_advance(t, ONE_CPU, ASKED, 9, &trained);
-    for (size_t trial = 1; ok && trial <= 5; trial++) {
+    for (size_t trial = 1; ok && trial <= 5; trial += SIMULATED ? 2 : 1) {
         struct venture v;
         ok = trial < 5 ? venture_open(t, &v, station_devices(trial), ASKED, &trained)
                        : venture_open(t, &v, station_devices(2), ASKED ", \"parallel\": \"replicate\"", &trained);

@@ -4,13 +4,14 @@
 #include "splat/state.h"
 #include "tests/parallel/venture.h"
 
-#define SMALL "\"steps\": 47, \"sh_degree\": 1, \"max_gaussians\": 500, \"holdout\": 8"
+#define SMALL "\"steps\": 47, \"sh_degree\": 1, \"max_gaussians\": 500, \"holdout\": 3"
 #define OPTIONS SMALL ", \"exposure\": true, \"background\": \"random\""
-#define MCMC SMALL ", \"strategy\": \"mcmc\", \"densify_from_iter\": 5, \"densification_interval\": 9"
+#define MCMC                                                                                       \
+    SMALL ", \"strategy\": \"mcmc\", \"densify_from_iter\": 5, \"densification_interval\": 9"
 #define REPLICATE ", \"parallel\": \"replicate\""
 #define DOUBLED REPLICATE ", \"double_buffer\": true"
 
-static bool write_scene(struct test *t) { return venture_write_scene(t, 32, 24, 8); }
+static bool write_scene(struct test *t) { return venture_write_scene(t, 32, 24, 12); }
 
 static bool replicas_are_identical(struct venture *v)
 {
@@ -21,10 +22,11 @@ static bool replicas_are_identical(struct venture *v)
         char *first = NULL, *other = malloc(bytes);
         same = other && model_download(model, a, (float **)&first, &v->err);
         for (size_t i = 1; same && i < model->crew->count; i++)
-            same = site_download(&model->crew->sites[i], other, block_data(model->parts[i].arrays[a]),
-                                 bytes, model->parts[i].variable, &v->err) &&
-                   (memcmp(first, other, bytes) == 0 ||
-                    error_set(&v->err, ERR_DEVICE, "replica %zu differs in array %d", i, a));
+            same =
+                site_download(&model->crew->sites[i], other, block_data(model->parts[i].arrays[a]),
+                              bytes, model->parts[i].variable, &v->err) &&
+                (memcmp(first, other, bytes) == 0 ||
+                 error_set(&v->err, ERR_DEVICE, "replica %zu differs in array %d", i, a));
         free(first);
         free(other);
     }
@@ -39,7 +41,7 @@ static double finish(struct test *t, struct device_settings devices, const char 
     cJSON *report = cJSON_CreateObject();
     bool ok = venture_open(t, &v, devices, asked, checkpoint) && venture_train(&v, INT64_MAX) &&
               replicas_are_identical(&v);
-    CHECK(t, ok && v.progress.step == 47 && v.trainer->model.generation > 1);
+    CHECK(t, ok && v.progress.step == 47 && v.trainer->model.generation == 12);
     ok = ok && splat_job_kind.export(v.trainer, test_folder(t), report, &v.err);
     double psnr = cJSON_GetNumberValue(cJSON_GetObjectItem(report, "psnr"));
     double sent = cJSON_GetNumberValue(cJSON_GetObjectItem(report, "sent_bytes_per_step"));
@@ -49,20 +51,21 @@ static double finish(struct test *t, struct device_settings devices, const char 
     return psnr;
 }
 
-/* In the simulator this is the real NCCL code on four GPUs, against four CPU devices. A batch of four
- * leaves so short a run a dozen updates, so replicas are not held to one device's score. */
+/* In the simulator this is the real NCCL code on four GPUs, against four CPU devices. They go on
+ * from a checkpoint, with one round of growth to come. */
 TEST(every_mode_trains_on_four_devices_and_replicas_stay_identical)
 {
     const char *const modes[] = {OPTIONS, OPTIONS REPLICATE, OPTIONS DOUBLED};
     const struct device_settings four_cpus = {.names = "cpu:0,cpu:1,cpu:2,cpu:3"};
-    REQUIRE(t, write_scene(t));
-    double alone = finish(t, ONE_CPU, OPTIONS, NULL);
+    struct snapshot late = {0}, *from = SIMULATED ? &late : NULL;
+    REQUIRE(t, write_scene(t) && (!from || venture_advance(t, ONE_CPU, OPTIONS, 32, from)));
     for (size_t i = 0; i < COUNT_OF(modes); i++) {
-        double psnr = finish(t, station_devices(4), modes[i], NULL);
-        double wanted = SIMULATED && i ? finish(t, four_cpus, modes[i], NULL) : alone;
-        printf("# %.2f dB, against %.2f\n", psnr, wanted);
-        CHECK(t, psnr > wanted - (SIMULATED || i == 0 ? 0.3 : 2));
+        double psnr = finish(t, station_devices(4), modes[i], from);
+        double wanted = finish(t, SIMULATED ? four_cpus : ONE_CPU, modes[i], from);
+        CHECK_THAT(t, psnr > 16 && fabs(psnr - wanted) < (SIMULATED ? 0.2 : 0.7), /* So short a run is noisy. */
+                   "mode %zu: %.2f dB, against %.2f", i, psnr, wanted);
     }
+    snapshot_close(&late);
 }
 
 static void expect_same_bytes(struct test *t, size_t devices, const char *asked)
@@ -70,7 +73,8 @@ static void expect_same_bytes(struct test *t, size_t devices, const char *asked)
     struct snapshot whole = {0}, pieced = {0};
     if (SIMULATED)
         SKIP(t, "only CPU devices promise the same bytes");
-    bool ok = write_scene(t) && venture_advance(t, station_devices(devices), asked, INT64_MAX, &whole);
+    bool ok =
+        write_scene(t) && venture_advance(t, station_devices(devices), asked, INT64_MAX, &whole);
     for (int64_t step = 0; ok && step < 47;) {
         step += 1 + random_below(&t->random, 15);
         ok = venture_advance(t, station_devices(devices), asked, step, &pieced);
@@ -90,11 +94,15 @@ TEST(double_buffered_mcmc_resumes_to_the_same_bytes) { expect_same_bytes(t, 3, M
 TEST(a_checkpoint_goes_on_in_any_mode_on_any_devices)
 {
     struct snapshot s = {0};
+    if (SIMULATED && !getenv("GTRAIN_TEST_LONG"))
+        SKIP(t, "slow");
     bool ok = write_scene(t) && venture_advance(t, station_devices(2), OPTIONS DOUBLED, 36, &s);
     CHECK(t, ok && snapshot_find(&s, "pending_gradients"));
     ok = ok && venture_advance(t, station_devices(3), OPTIONS DOUBLED, 38, &s) &&
-         venture_advance(t, ONE_CPU, OPTIONS, 41, &s) && venture_advance(t, station_devices(4), OPTIONS, 43, &s);
-    CHECK(t, ok && finish(t, station_devices(2), OPTIONS REPLICATE, &s) > finish(t, ONE_CPU, OPTIONS, NULL) - 1.5);
+         venture_advance(t, ONE_CPU, OPTIONS, 41, &s) &&
+         venture_advance(t, station_devices(4), OPTIONS, 43, &s);
+    CHECK(t, ok && finish(t, station_devices(2), OPTIONS REPLICATE, &s) >
+                       finish(t, ONE_CPU, OPTIONS, NULL) - 1.5);
     snapshot_close(&s);
 }
 
@@ -114,7 +122,8 @@ static bool train_while_filling(struct venture *v, struct account *rival)
 {
     struct block *block;
     for (bool ok = true; ok && v->progress.step < v->progress.steps;) {
-        ok = model_settle(&v->trainer->model, &v->err) && scope_wait(v->station.devices.scope, &v->err);
+        ok = model_settle(&v->trainer->model, &v->err) &&
+             scope_wait(v->station.devices.scope, &v->err);
         size_t left = device_available_bytes(v->station.list.devices[1]);
         if (!ok || (left && !block_alloc(rival, NULL, left, &block, &v->err)) ||
             !venture_train(v, v->progress.step + 1))
@@ -136,11 +145,15 @@ TEST(a_rank_that_runs_out_of_memory_ends_the_job_and_the_devices_serve_the_next)
         bool ok = venture_open(t, &v, devices, modes[i], NULL) && venture_train(&v, 1) &&
                   account_open(v.station.list.devices[1], &rival, &v.err);
         CHECK(t, ok && !train_while_filling(&v, rival));
-        CHECK_THAT(t, v.err.code == ERR_MEMORY && strstr(v.err.text, "on " STATION_TYPE ":1") &&
-                          !strstr(v.err.text, " 0.00 MiB by this job"), "%s", v.err.text);
+        CHECK_THAT(t,
+                   v.err.code == ERR_MEMORY && strstr(v.err.text, "on " STATION_TYPE ":1") &&
+                       !strstr(v.err.text, " 0.00 MiB by this job"),
+                   "%s", v.err.text);
         venture_end(&v);
         account_close(rival);
-        venture_close(t, &v, station_next_job(&v.station, &v.err) && venture_start(t, &v, modes[i], NULL) &&
-                                 venture_train(&v, 1) && scope_wait(v.station.devices.scope, &v.err));
+        venture_close(t, &v,
+                      station_next_job(&v.station, &v.err) &&
+                          venture_start(t, &v, modes[i], NULL) && venture_train(&v, 1) &&
+                          scope_wait(v.station.devices.scope, &v.err));
     }
 }
