@@ -3,23 +3,36 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/time.h>
+#include <semaphore.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "config.h"
-#include "net/listener.h"
+#include "runtime/thread.h"
+#include "supervisor.h"
 
-enum { EXIT_USAGE = 2, STOP_GRACE_MICROSECONDS = 1500000 };
+enum { EXIT_USAGE = 2 };
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
+/* Ends a stop that takes too long: a step that never ends, a stuck disk or an unread log. */
+struct grace {
+    bool is_running;
+    pthread_t thread;
+    sem_t over;
+};
+
 struct daemon {
+    int argc;
+    char **argv;
     struct config config;
+    struct passed_sockets passed;
     struct daemon_paths paths;
 
     uv_loop_t loop;
@@ -27,6 +40,10 @@ struct daemon {
     /* A handle's .data is set once it needs closing. */
     uv_signal_t signals[COUNT_OF(stop_signals)];
     uv_poll_t client; /* A private daemon's. */
+    uv_async_t health;
+    struct supervisor supervisor;
+    struct grace grace;
+    bool restarts;
 
     struct store store;
     int log_fd;
@@ -35,6 +52,7 @@ struct daemon {
     struct device_list devices;
     struct engine *engine;
     struct queue *queue;
+    struct service service;
     struct listener *listener;
 };
 
@@ -49,6 +67,8 @@ static void prepare_process(void)
     /* A peer that is gone, or a limit on file size, is an error to report. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    /* Requests wait in libuv's pool for commits and checkpoints, and must not hold up the rest. */
+    setenv("UV_THREADPOOL_SIZE", "16", 0);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
@@ -56,33 +76,90 @@ static void prepare_process(void)
     }
 }
 
-static void on_grace_over(int number)
+static void restart(struct daemon *daemon)
 {
-    (void)number;
-    _exit(EXIT_SUCCESS);
+    struct error err;
+    if (is_private(daemon))
+        _exit(DAEMON_EXIT_RESTART);
+    supervisor_restart(daemon->argv, &daemon->passed, &err);
+    dprintf(STDERR_FILENO, "gtraind: %s\n", err.text);
+    _exit(EXIT_FAILURE);
 }
 
-/* The sockets close at once. Jobs get a moment to end in good order; a long op, a stuck disk or an
- * unread log cannot hold the process beyond it. */
+static void *grace_run(void *argument)
+{
+    struct daemon *daemon = argument;
+    double seconds = daemon->config.stop_timeout_seconds, end = clock_seconds() + seconds;
+    const struct timespec deadline = {.tv_sec = (time_t)end, .tv_nsec = (long)(1e9 * fmod(end, 1))};
+    while (sem_clockwait(&daemon->grace.over, CLOCK_MONOTONIC, &deadline) != 0) {
+        if (errno == EINTR)
+            continue;
+        if (!daemon->restarts)
+            _exit(EXIT_SUCCESS);
+        sigset_t none; /* The new process would inherit this thread's blocked signals. */
+        sigemptyset(&none);
+        pthread_sigmask(SIG_SETMASK, &none, NULL);
+        restart(daemon);
+    }
+    return NULL;
+}
+
+/* The sockets close at once, and the exit follows the jobs' checkpoints. */
 static void daemon_stop(struct daemon *daemon, const char *reason)
 {
+    struct error ignored;
     if (!daemon->listener)
         return;
-    const struct itimerval grace = {.it_value = {.tv_sec = STOP_GRACE_MICROSECONDS / 1000000,
-                                                 .tv_usec = STOP_GRACE_MICROSECONDS % 1000000}};
-    signal(SIGALRM, on_grace_over);
-    setitimer(ITIMER_REAL, &grace, NULL);
-    logger_print(daemon->logger, LOG_INFO, "stopping: %s", reason);
+    sem_init(&daemon->grace.over, 0, 0);
+    daemon->grace.is_running = daemon->config.stop_timeout_seconds > 0 &&
+                               thread_start(&daemon->grace.thread, "grace", grace_run, daemon, &ignored);
+    logger_print(daemon->logger, LOG_INFO, "%s: %s", daemon->restarts ? "restarting" : "stopping",
+                 reason);
+    supervisor_close(&daemon->supervisor, daemon->restarts);
+    queue_stop(daemon->queue);
+    if (daemon->restarts)
+        listener_announce_restart(daemon->listener);
     listener_close(daemon->listener);
     daemon->listener = NULL;
     uv_stop(&daemon->loop);
 }
 
+static void on_health(uv_async_t *handle)
+{
+    struct daemon *daemon = handle->data;
+    if (!daemon->listener)
+        return;
+    struct queue_health health = queue_health(daemon->queue);
+    supervisor_report(&daemon->supervisor, &health);
+    daemon->restarts = health.needs_restart;
+    if (daemon->restarts)
+        daemon_stop(daemon, "a GPU can do no more work in this process");
+}
+
+static void on_health_elsewhere(void *daemon) { uv_async_send(&((struct daemon *)daemon)->health); }
+
+static void reload(struct daemon *daemon)
+{
+    struct config fresh;
+    struct error err;
+    if (!config_load(&fresh, daemon->argc, daemon->argv, &err)) {
+        logger_print(daemon->logger, LOG_ERROR, "the settings stay as they were: %s", err.text);
+        return;
+    }
+    const struct config_key *fixed = config_adopt(&daemon->config, &fresh);
+    queue_set_policy(daemon->queue, &daemon->config.policy);
+    if (fixed)
+        logger_print(daemon->logger, LOG_WARNING, "'%s' changes only at a restart", fixed->name);
+    logger_print(daemon->logger, LOG_INFO, "reloaded the settings");
+}
+
 static void on_signal(uv_signal_t *handle, int number)
 {
-    daemon_stop(handle->data, number == SIGINT    ? "SIGINT"
-                              : number == SIGTERM ? "SIGTERM"
-                                                  : "SIGHUP");
+    struct daemon *daemon = handle->data;
+    if (number == SIGHUP && !is_private(daemon) && daemon->listener)
+        reload(daemon);
+    else
+        daemon_stop(daemon, number == SIGINT ? "SIGINT" : number == SIGTERM ? "SIGTERM" : "SIGHUP");
 }
 
 static void on_client_readable(uv_poll_t *handle, int status, int events)
@@ -98,7 +175,7 @@ static void on_client_readable(uv_poll_t *handle, int status, int events)
 static int watch_signal(struct daemon *daemon, uv_signal_t *handle, int number)
 {
     struct sigaction inherited;
-    if (number == SIGHUP && sigaction(number, NULL, &inherited) == 0 &&
+    if (number == SIGHUP && is_private(daemon) && sigaction(number, NULL, &inherited) == 0 &&
         inherited.sa_handler == SIG_IGN)
         return 0; /* Under nohup. */
     int rc = uv_signal_init(&daemon->loop, handle);
@@ -113,6 +190,9 @@ static bool open_loop(struct daemon *daemon, struct error *err)
 {
     int rc = uv_loop_init(&daemon->loop);
     daemon->has_loop = rc == 0;
+    if (rc == 0)
+        rc = uv_async_init(&daemon->loop, &daemon->health, on_health);
+    daemon->health.data = rc == 0 ? daemon : NULL;
     for (size_t i = 0; rc == 0 && i < COUNT_OF(stop_signals); i++)
         rc = watch_signal(daemon, &daemon->signals[i], stop_signals[i]);
     if (rc != 0)
@@ -145,7 +225,10 @@ static bool open_log(struct daemon *daemon, struct error *err)
 static void log_ready(struct daemon *daemon)
 {
     const struct device_list *list = &daemon->devices;
-    if (list->passed_over.code != ERR_NONE)
+    const char *held = queue_health(daemon->queue).held;
+    if (held)
+        logger_print(daemon->logger, LOG_ERROR, "jobs wait for %s", held);
+    else if (list->passed_over.code != ERR_NONE)
         logger_print(daemon->logger, list->surprising ? LOG_WARNING : LOG_INFO, "%s",
                      list->passed_over.text);
     for (size_t i = 0; i < list->count; i++)
@@ -170,7 +253,7 @@ static bool daemon_open(struct daemon *daemon, const struct job_kind *const *kin
 {
     const struct config *config = &daemon->config;
     const struct device_settings devices = devices_of(config);
-    if (!open_loop(daemon, err) ||
+    if (!supervisor_take_sockets(&daemon->passed, err) || !open_loop(daemon, err) ||
         !daemon_paths_resolve(&daemon->paths, chosen(config->state_dir), chosen(config->socket),
                               err) ||
         !device_list_open(&daemon->devices, &devices, err) ||
@@ -184,31 +267,44 @@ static bool daemon_open(struct daemon *daemon, const struct job_kind *const *kin
         .engine = daemon->engine,
         .store = &daemon->store,
         .logger = daemon->logger,
-        .sync = config->sync,
+        .policy = config->policy,
+        .is_private = is_private(daemon),
+        .on_health = on_health_elsewhere,
+        .health_context = daemon,
     };
     if (!queue_open(&queue, &daemon->queue, err))
         return false;
+    daemon->service = (struct service){
+        .loop = &daemon->loop,
+        .queue = daemon->queue,
+        .store = &daemon->store,
+        .token = &daemon->token,
+        .logger = daemon->logger,
+    };
     const struct listener_settings listener = {
         .socket_path = daemon->paths.socket,
         .tcp = config->listens ? &config->listen : NULL,
         .any_port_if_busy = is_private(daemon),
-        .token = &daemon->token,
-        .queue = daemon->queue,
-        .logger = daemon->logger,
+        .socket_mode = config->socket_mode,
+        .passed = daemon->passed,
+        .service = &daemon->service,
         .limits = LISTENER_DEFAULT_LIMITS,
     };
-    return listener_open(&daemon->loop, &listener, &daemon->listener, err);
+    return listener_open(&listener, &daemon->listener, err);
 }
 
 static void close_loop(struct daemon *daemon)
 {
-    /* Closing its handle makes a signal fatal again, which a second Ctrl-C must not be. */
+    /* Closing its handle makes a signal fatal again, and a second one must not cost a checkpoint. */
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
         if (daemon->signals[i].data) {
             uv_close((uv_handle_t *)&daemon->signals[i], NULL);
-            signal(stop_signals[i], SIG_IGN);
+            if (!daemon->restarts || stop_signals[i] == SIGHUP) /* A stop must end a restart. */
+                signal(stop_signals[i], SIG_IGN);
         }
     }
+    if (daemon->health.data)
+        uv_close((uv_handle_t *)&daemon->health, NULL);
     if (daemon->client.data)
         uv_close((uv_handle_t *)&daemon->client, NULL);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
@@ -218,15 +314,23 @@ static void close_loop(struct daemon *daemon)
 /* Also accepts a half-open daemon. Its listener is closed already. */
 static void daemon_close(struct daemon *daemon)
 {
+    if (daemon->queue)
+        queue_stop(daemon->queue);
     if (daemon->has_loop)
         close_loop(daemon);
     queue_close(daemon->queue);
     logger_close(daemon->logger);
     if (daemon->log_fd >= 0)
         close(daemon->log_fd);
+    if (daemon->restarts) /* Nothing is gained by closing a GPU in that state. */
+        restart(daemon);
     engine_close(daemon->engine);
     device_list_close(&daemon->devices);
     store_close(&daemon->store);
+    if (daemon->grace.is_running) {
+        sem_post(&daemon->grace.over);
+        pthread_join(daemon->grace.thread, NULL);
+    }
 }
 
 static int report_failure(const struct daemon *daemon, struct error *err, int status)
@@ -245,7 +349,7 @@ static int exit_status(const struct error *err)
 int daemon_main(int argc, char **argv, const struct job_kind *const *kinds,
                 self_test_function *self_test)
 {
-    struct daemon daemon = {.log_fd = -1};
+    struct daemon daemon = {.argc = argc, .argv = argv, .log_fd = -1};
     struct error err;
     prepare_process();
     if (!config_load(&daemon.config, argc, argv, &err))
@@ -267,6 +371,8 @@ int daemon_main(int argc, char **argv, const struct job_kind *const *kinds,
     bool started = daemon_open(&daemon, kinds, &err);
     if (started) {
         log_ready(&daemon);
+        queue_start(daemon.queue);
+        supervisor_open(&daemon.supervisor, &daemon.loop, daemon.queue);
         if (is_private(&daemon))
             dprintf(daemon.config.private_fd, "ready\n"); /* If this fails, the poll says so. */
         uv_run(&daemon.loop, UV_RUN_DEFAULT);

@@ -6,10 +6,10 @@ subdir('net')
 daemon_dep = declare_dependency(
   link_with: static_library(
     'daemon',
-    'config.c', 'config_file.c', 'daemon.c',
-    dependencies: [net_dep, inih],
+    'config.c', 'config_file.c', 'config_keys.c', 'daemon.c', 'supervisor.c',
+    dependencies: [net_dep, inih, systemd],
   ),
-  dependencies: [net_dep, inih],
+  dependencies: [net_dep, inih, systemd],
 )
 
 gtraind_dependencies = [daemon_dep, splat_dep, selftest_dep]

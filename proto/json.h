@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cjson/cJSON.h>
+#include <math.h>
 
 #include "base/common.h"
 
@@ -48,4 +49,35 @@ static inline cJSON *json_finish(cJSON *json, bool complete)
         return json;
     cJSON_Delete(json);
     return NULL;
+}
+
+/* Takes `json`, which may be NULL, and gives compact text to release with cJSON_free. */
+static inline char *json_print(cJSON *json)
+{
+    char *text = json ? cJSON_PrintUnformatted(json) : NULL;
+    cJSON_Delete(json);
+    return text;
+}
+
+/* A NULL text, and a number that is not finite, become null. */
+static inline bool json_put_text(cJSON *object, const char *key, const char *text)
+{
+    return json_put(object, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+static inline bool json_put_number(cJSON *object, const char *key, double number)
+{
+    return json_put(object, key, isfinite(number) ? cJSON_CreateNumber(number) : cJSON_CreateNull());
+}
+
+static inline bool json_is_true(const cJSON *object, const char *key)
+{
+    return cJSON_IsTrue(json_get(object, key));
+}
+
+/* An object of one member. It takes `item`. */
+static inline cJSON *json_object_with(const char *key, cJSON *item)
+{
+    cJSON *object = cJSON_CreateObject();
+    return json_finish(object, json_put(object, key, item));
 }

@@ -8,27 +8,60 @@
 
 /* clang-format off */
 #define JOB_ID {.name = "id", .type = PARAM_COUNT, .required = true}
+#define OPTIONS {.name = "options", .type = PARAM_OBJECT}
+#define ATTACHED {.name = "attached", .type = PARAM_FLAG}
 
 const struct method_spec method_specs[METHOD_COUNT] = {
-    [METHOD_HELLO] = {.name = "hello", .before_login = true,
-                      .params = {{.name = "token", .type = PARAM_TEXT}}},
-    [METHOD_SUBMIT] = {.name = "submit",
-                       .params = {{.name = "input", .type = PARAM_TEXT, .required = true},
-                                  {.name = "kind", .type = PARAM_TEXT},
-                                  {.name = "name", .type = PARAM_TEXT},
-                                  {.name = "options", .type = PARAM_OBJECT},
-                                  {.name = "attached", .type = PARAM_FLAG}}},
-    [METHOD_STATUS] = {.name = "status", .names_job = true, .params = {JOB_ID}},
-    [METHOD_LIST] = {.name = "list"},
-    [METHOD_WAIT] = {.name = "wait", .names_job = true,
-                     .params = {JOB_ID, {.name = "follow", .type = PARAM_FLAG}}},
-    [METHOD_LOGS] = {.name = "logs", .names_job = true, .params = {JOB_ID}},
-    [METHOD_CANCEL] = {.name = "cancel", .names_job = true, .params = {JOB_ID}},
-    [METHOD_FETCH] = {.name = "fetch", .names_job = true,
-                      .params = {JOB_ID,
-                                 {.name = "file", .type = PARAM_TEXT},
-                                 {.name = "offset", .type = PARAM_COUNT}}},
-    [METHOD_DEVICES] = {.name = "devices"},
+    [METHOD_HELLO] = {.name = "hello", .summary = "Log in, and learn the daemon's version",
+        .before_login = true, .params = {{.name = "token", .type = PARAM_TEXT}}},
+    [METHOD_SUBMIT] = {.name = "submit", .summary = "Queue a job",
+        .params = {{.name = "input", .type = PARAM_TEXT, .required = true},
+                   {.name = "kind", .type = PARAM_TEXT},
+                   {.name = "name", .type = PARAM_TEXT},
+                   {.name = "tag", .type = PARAM_TEXT},
+                   {.name = "key", .type = PARAM_TEXT},
+                   {.name = "priority", .type = PARAM_PRIORITY},
+                   OPTIONS, ATTACHED}},
+    [METHOD_STATUS] = {.name = "status", .summary = "Describe a job",
+        .names_job = true, .params = {JOB_ID}},
+    [METHOD_LIST] = {.name = "list", .summary = "List the caller's jobs",
+        .params = {{.name = "tag", .type = PARAM_TEXT}}},
+    [METHOD_WAIT] = {.name = "wait", .summary = "Answer when a job has ended",
+        .names_job = true, .params = {JOB_ID, {.name = "follow", .type = PARAM_FLAG}, ATTACHED}},
+    [METHOD_LOGS] = {.name = "logs", .summary = "Give a job's log",
+        .names_job = true, .params = {JOB_ID}},
+    [METHOD_METRICS] = {.name = "metrics", .summary = "Give a job's metrics over its whole run",
+        .names_job = true, .params = {JOB_ID}},
+    [METHOD_PAUSE] = {.name = "pause", .summary = "Save a checkpoint and free the job's devices",
+        .names_job = true, .params = {JOB_ID}},
+    [METHOD_RESUME] = {.name = "resume", .summary = "Go on from a job's checkpoint",
+        .names_job = true, .params = {JOB_ID, OPTIONS}},
+    [METHOD_RETRY] = {.name = "retry", .summary = "Queue a job again, from the start if need be",
+        .names_job = true, .params = {JOB_ID, OPTIONS}},
+    [METHOD_CANCEL] = {.name = "cancel", .summary = "Stop a job",
+        .names_job = true, .params = {JOB_ID}},
+    [METHOD_RM] = {.name = "rm", .summary = "Forget a job and remove its files",
+        .names_job = true, .params = {JOB_ID}},
+    [METHOD_FETCH] = {.name = "fetch", .summary = "List or read a job's results",
+        .names_job = true,
+        .params = {JOB_ID,
+                   {.name = "file", .type = PARAM_TEXT},
+                   {.name = "offset", .type = PARAM_COUNT},
+                   {.name = "step", .type = PARAM_COUNT},
+                   {.name = "received", .type = PARAM_FLAG}}},
+    [METHOD_DEVICES] = {.name = "devices", .summary = "List the devices and their memory"},
+    [METHOD_PROBE] = {.name = "probe", .summary = "Ask whether the daemon may read a scene",
+        .params = {{.name = "path", .type = PARAM_TEXT, .required = true}}},
+    [METHOD_UPLOAD] = {.name = "upload", .summary = "Send a scene to the daemon",
+        .takes_bulk = true,
+        .params = {{.name = "key", .type = PARAM_TEXT, .required = true},
+                   {.name = "total_bytes", .type = PARAM_COUNT},
+                   {.name = "file", .type = PARAM_TEXT},
+                   {.name = "offset", .type = PARAM_COUNT},
+                   {.name = "bytes", .type = PARAM_COUNT},
+                   {.name = "finish", .type = PARAM_FLAG}}},
+    [METHOD_TOKEN] = {.name = "token", .summary = "Give a user's token",
+        .params = {{.name = "uid", .type = PARAM_COUNT}, {.name = "renew", .type = PARAM_FLAG}}},
 };
 /* clang-format on */
 
@@ -57,6 +90,10 @@ static const char *type_mismatch(enum param_type type, const cJSON *value)
         return number >= 0 && number < 1e15 && number == floor(number)
                    ? NULL
                    : "a whole number, not negative and below 10^15";
+    case PARAM_PRIORITY:
+        return fabs(number) <= MAX_PRIORITY && number == floor(number)
+                   ? NULL
+                   : "a whole number from -1000 to 1000";
     case PARAM_FLAG:
         return cJSON_IsBool(value) ? NULL : "true or false";
     case PARAM_OBJECT:
@@ -92,11 +129,35 @@ bool method_check_params(enum method method, const cJSON *params, struct error *
     return true;
 }
 
+bool request_bulk_bytes(const cJSON *message, size_t *bytes, struct error *err)
+{
+    const char *name = json_text(message, "method");
+    double count = json_number(json_get(message, "params"), "bytes");
+    *bytes = 0;
+    for (size_t i = 0; name && count >= 1 && i < METHOD_COUNT; i++) {
+        if (!method_specs[i].takes_bulk || strcmp(name, method_specs[i].name) != 0)
+            continue;
+        if (count > UPLOAD_MAX_BYTES)
+            return error_set(err, ERR_USAGE, "at most %d raw bytes may follow a request",
+                             UPLOAD_MAX_BYTES);
+        *bytes = (size_t)count;
+    }
+    return true;
+}
+
 const char *job_state_name(enum job_state state)
 {
     static const char *const names[] = {
         [JOB_QUEUED] = "queued", [JOB_RUNNING] = "running",     [JOB_DONE] = "done",
-        [JOB_FAILED] = "failed", [JOB_CANCELLED] = "cancelled",
+        [JOB_FAILED] = "failed", [JOB_CANCELLED] = "cancelled", [JOB_PAUSED] = "paused",
     };
     return names[state];
+}
+
+bool job_state_from_name(const char *name, enum job_state *out)
+{
+    for (*out = JOB_QUEUED; name && *out <= JOB_CANCELLED; ++*out)
+        if (strcmp(name, job_state_name(*out)) == 0)
+            return true;
+    return false;
 }

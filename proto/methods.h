@@ -9,7 +9,10 @@ enum {
     PROTOCOL_VERSION = 1,
     DEFAULT_PORT = 6009,
     FETCH_MAX_BYTES = 4 << 20,
+    UPLOAD_MAX_BYTES = 1 << 20,
     METHOD_MAX_PARAMS = 8,
+    DAEMON_EXIT_RESTART = 75, /* A private daemon asks its client to start it again. */
+    MAX_PRIORITY = 1000,
 };
 
 enum method {
@@ -19,13 +22,21 @@ enum method {
     METHOD_LIST,
     METHOD_WAIT,
     METHOD_LOGS,
+    METHOD_METRICS,
+    METHOD_PAUSE,
+    METHOD_RESUME,
+    METHOD_RETRY,
     METHOD_CANCEL,
+    METHOD_RM,
     METHOD_FETCH,
     METHOD_DEVICES,
+    METHOD_PROBE,
+    METHOD_UPLOAD,
+    METHOD_TOKEN,
     METHOD_COUNT,
 };
 
-enum param_type { PARAM_TEXT, PARAM_COUNT, PARAM_FLAG, PARAM_OBJECT };
+enum param_type { PARAM_TEXT, PARAM_COUNT, PARAM_PRIORITY, PARAM_FLAG, PARAM_OBJECT };
 
 struct param_spec {
     const char *name;
@@ -35,6 +46,8 @@ struct param_spec {
 
 struct method_spec {
     const char *name;
+    const char *summary;
+    bool takes_bulk; /* As many raw bytes as its `bytes` says follow the request. */
     bool before_login;                           /* Allowed over TCP without the token. */
     bool names_job;                              /* Its `id` must be a job's. */
     struct param_spec params[METHOD_MAX_PARAMS]; /* Unused entries have no name. */
@@ -48,8 +61,13 @@ MUST_CHECK bool method_find(const char *name, enum method *out, struct error *er
 /* Refuses missing, mistyped and unknown params; null counts as missing. Accepts NULL. */
 MUST_CHECK bool method_check_params(enum method method, const cJSON *params, struct error *err);
 
-enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_DONE, JOB_FAILED, JOB_CANCELLED };
+/* The raw bytes that follow this message: 0 unless it is a request that takes them. More than
+ * UPLOAD_MAX_BYTES is ERR_USAGE. */
+MUST_CHECK bool request_bulk_bytes(const cJSON *message, size_t *bytes, struct error *err);
+
+enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_PAUSED, JOB_DONE, JOB_FAILED, JOB_CANCELLED };
 
 const char *job_state_name(enum job_state state);
+MUST_CHECK bool job_state_from_name(const char *name, enum job_state *out); /* Accepts NULL. */
 
 static inline bool job_state_has_ended(enum job_state state) { return state >= JOB_DONE; }

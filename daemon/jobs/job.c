@@ -1,12 +1,12 @@
-/* One job's record: made from a submission, and shown to clients. */
+/* One job in memory: made from a submission, and moved from state to state. */
 #include "jobs/job.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "proto/json.h"
@@ -25,16 +25,20 @@ static bool find_kind(const struct job_kind *const *kinds, const char *name,
     return suggestion_refuse(&nearest, "job kind", err);
 }
 
-/* Every option, with the defaults filled in. */
-static bool complete_options(struct job *job, const cJSON *given, struct error *err)
+bool options_complete(const struct job_kind *kind, const cJSON *given, cJSON **out,
+                      struct error *err)
 {
-    const struct option_table *table = job->kind->options;
-    void *values = malloc(table->struct_bytes + 1);
-    bool valid = !values || options_from_json(table, given, values, err);
-    if (values && valid)
-        job->options = options_to_json(table, values);
+    void *values = malloc(kind->options->struct_bytes + 1);
+    bool valid = !values || options_from_json(kind->options, given, values, err);
+    *out = values && valid ? options_to_json(kind->options, values) : NULL;
     free(values);
-    return valid && (job->options || error_set(err, ERR_MEMORY, "no memory for a job's options"));
+    return valid && (*out || error_set(err, ERR_MEMORY, "no memory for a job's options"));
+}
+
+size_t options_device_count(const cJSON *options)
+{
+    double count = json_number(options, "device_count");
+    return count >= 1 ? (size_t)fmin(count, 1e6) : 1;
 }
 
 static char *name_from_input(const char *input)
@@ -48,40 +52,83 @@ static char *name_from_input(const char *input)
     return strndup(start, MIN((size_t)(end - start), text_prefix_bytes(start, JOB_MAX_NAME_BYTES)));
 }
 
+struct job *job_alloc(struct queue *queue)
+{
+    struct job *job = calloc(1, sizeof *job);
+    if (job) {
+        job->queue = queue;
+        job->holds = 1;
+        job->ended_at = NAN;
+    }
+    return job;
+}
+
+void job_forget_progress(struct job *job, const cJSON *options)
+{
+    double steps = json_number(options, "steps"); /* Until `prepare` knows better. */
+    job->progress = (struct job_progress){.steps = isnan(steps) ? 0 : (int64_t)steps};
+    for (size_t i = 0; i < JOB_MAX_METRICS; i++)
+        job->progress.metrics[i] = NAN;
+    job->checkpoint_step = job->interim_step = 0;
+    job->earlier_seconds = job->steps_per_second = 0;
+    job->is_stale = false;
+    history_clear(&job->history);
+}
+
+static bool check_length(const char *what, const char *text, struct error *err)
+{
+    return !text || strlen(text) <= JOB_MAX_NAME_BYTES ||
+           error_set(err, ERR_USAGE, "the job's %s is over %d bytes", what, JOB_MAX_NAME_BYTES);
+}
+
+static bool copy_if_given(char **to, const char *text)
+{
+    return !text || !text[0] || (*to = strdup(text)) != NULL;
+}
+
 bool job_new(struct queue *queue, const struct submission *submission, struct job **out,
              struct error *err)
 {
     const char *input = submission->input, *name = submission->name;
+    const struct job_kind *kind;
+    cJSON *options;
     if (input[0] != '/')
         return error_set(err, ERR_USAGE, "the input must be an absolute path, not '%s'", input);
     if (strlen(input) >= PATH_MAX)
         return error_set(err, ERR_USAGE, "the input's path is over %d bytes", PATH_MAX - 1);
-    if (name && strlen(name) > JOB_MAX_NAME_BYTES)
-        return error_set(err, ERR_USAGE, "the job's name is over %d bytes", JOB_MAX_NAME_BYTES);
+    if (!check_length("name", name, err) || !check_length("tag", submission->tag, err) ||
+        !check_length("key", submission->key, err) ||
+        !find_kind(queue->settings.kinds, submission->kind, &kind, err) ||
+        !options_complete(kind, submission->options, &options, err))
+        return false;
 
-    struct job *job = calloc(1, sizeof *job);
+    struct job *job = job_alloc(queue);
     if (job) {
+        job->kind = kind;
+        job->owner = submission->owner;
+        job->priority = submission->priority;
+        job->submitted_at = time_now();
+        job->kind_name = strdup(kind->name);
         job->input = strdup(input);
         job->name = name && name[0] ? strdup(name) : name_from_input(input);
+        job->texts.asked = cJSON_PrintUnformatted(options);
+        job->demand.device_count = options_device_count(options);
+        job_forget_progress(job, options);
     }
-    if (!job || !job->input || !job->name) {
+    cJSON_Delete(options);
+    if (!job || !job->kind_name || !job->input || !job->name || !job->texts.asked ||
+        !copy_if_given(&job->tag, submission->tag) || !copy_if_given(&job->key, submission->key)) {
         job_free(job);
         return error_set(err, ERR_MEMORY, "no memory for another job");
     }
-    if (!find_kind(queue->settings.kinds, submission->kind, &job->kind, err) ||
-        !complete_options(job, submission->options, err)) {
-        job_free(job);
-        return false;
-    }
-    job->queue = queue;
-    job->owner = submission->owner;
-    job->attachment = submission->attachment;
-    double steps = json_number(job->options, "steps"); /* Until `prepare` knows better. */
-    job->progress.steps = isnan(steps) ? 0 : (int64_t)steps;
-    for (size_t i = 0; i < JOB_MAX_METRICS; i++)
-        job->progress.metrics[i] = NAN;
     *out = job;
     return true;
+}
+
+void job_replace_text(char **text, char *with)
+{
+    cJSON_free(*text);
+    *text = with;
 }
 
 void job_free(struct job *job)
@@ -89,12 +136,98 @@ void job_free(struct job *job)
     if (!job)
         return;
     transcript_clear(&job->transcript);
-    cJSON_Delete(job->options);
-    cJSON_Delete(job->results);
-    free(job->error);
-    free(job->name);
-    free(job->input);
+    history_clear(&job->history);
+    cJSON_free(job->texts.asked);
+    cJSON_free(job->texts.options);
+    cJSON_free(job->texts.summary);
+    cJSON_free(job->texts.devices);
+    char *texts[] = {job->error, job->key, job->tag, job->name, job->input, job->kind_name};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        free(texts[i]);
     free(job);
+}
+
+void job_drop(struct job *job)
+{
+    if (--job->holds > 0)
+        return;
+    LIST_REMOVE(job, bucket_link);
+    job_free(job);
+}
+
+struct job *job_hold(struct job *job)
+{
+    queue_lock(job->queue);
+    job->holds++;
+    queue_unlock(job->queue);
+    return job;
+}
+
+void job_release(struct job *job)
+{
+    if (!job)
+        return;
+    struct queue *queue = job->queue;
+    queue_lock(queue);
+    job_drop(job);
+    queue_unlock(queue);
+}
+
+static void join_line(struct job *job)
+{
+    struct job_list *line = &job->user->line;
+    struct job *ahead = TAILQ_LAST(line, job_list);
+    while (ahead && (ahead->priority < job->priority ||
+                     (ahead->priority == job->priority && ahead->id > job->id)))
+        ahead = TAILQ_PREV(ahead, job_list, line_link);
+    if (ahead)
+        TAILQ_INSERT_AFTER(line, ahead, job, line_link);
+    else
+        TAILQ_INSERT_HEAD(line, job, line_link);
+}
+
+void job_enrol(struct job *job)
+{
+    if (job->is_enrolled || job_state_has_ended(job->state))
+        return;
+    job->is_enrolled = true;
+    job->holds++;
+    job->queue->counts[job->state]++;
+    job->user->unfinished_count++;
+    if (job->state == JOB_QUEUED)
+        join_line(job);
+}
+
+/* The caller has a hold of its own, or has touched the job. */
+void job_withdraw(struct job *job)
+{
+    if (!job->is_enrolled)
+        return;
+    job->is_enrolled = false;
+    job->holds--;
+    job->queue->counts[job->state]--;
+    job->user->unfinished_count--;
+    if (job->state == JOB_QUEUED)
+        TAILQ_REMOVE(&job->user->line, job, line_link);
+}
+
+void job_set_state(struct job *job, enum job_state state, const char *error)
+{
+    job_touch(job);
+    job->state_edit = job->edits;
+    job_withdraw(job);
+    job->state = state;
+    job->stage = state == JOB_RUNNING ? STAGE_TRAINING : STAGE_WAITING;
+    job->ended_at = job_state_has_ended(state) ? time_now() : NAN;
+    if (job_state_has_ended(state))
+        job->attachment = NULL;
+    free(job->error);
+    job->is_in_trouble = error != NULL;
+    job->error = error ? strdup(error) : NULL;
+    job_enrol(job);
+    job_announce(job);
+    queue_tell_health(job->queue);
+    pthread_cond_broadcast(&job->queue->changed);
 }
 
 static void wake_watcher(const struct queue *queue)
@@ -109,10 +242,16 @@ void job_announce(struct job *job)
     wake_watcher(job->queue);
 }
 
-void job_note(struct job *job, enum log_level level, const char *text)
+void job_note(struct job *job, enum log_level level, const char *format, ...)
 {
-    transcript_add(&job->transcript, level, text);
+    char text[PATH_MAX + TRANSCRIPT_MAX_TEXT_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    transcript_add(&job->transcript, time_now(), level, text);
     logger_print(job->queue->settings.logger, level, "job %" PRId64 ": %s", job->id, text);
+    job_touch(job);
     wake_watcher(job->queue);
 }
 
@@ -120,112 +259,39 @@ int64_t job_id(const struct job *job) { return job->id; }
 
 struct job_pulse job_pulse(struct job *job)
 {
-    pthread_mutex_lock(&job->queue->mutex);
-    struct job_pulse pulse = {job->state, job->revision, job->transcript.end};
-    pthread_mutex_unlock(&job->queue->mutex);
-    return pulse;
-}
-
-static const char *failure_text(const struct job *job)
-{
-    if (job->state != JOB_FAILED)
-        return NULL;
-    return job->error ? job->error : "memory ran out";
-}
-
-static const char *stage_name(const struct job *job)
-{
-    static const char *const names[] = {
-        [STAGE_WAITING] = "waiting",   [STAGE_LOADING] = "loading", [STAGE_READY] = "waiting",
-        [STAGE_TRAINING] = "training", [STAGE_SAVING] = "saving",
+    queue_lock(job->queue);
+    struct job_pulse pulse = {
+        .state = job->state,
+        .in_trouble = job->state == JOB_PAUSED && job->is_in_trouble,
+        .is_settled = job->tried_edits >= job->state_edit,
+        .revision = job->revision,
+        .log_end = job->transcript.end,
     };
-    return job_state_has_ended(job->state) ? NULL : names[job->stage];
-}
-
-static bool put_text(cJSON *json, const char *key, const char *text)
-{
-    return json_put(json, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
-}
-
-static bool put_number(cJSON *json, const char *key, double number)
-{
-    return json_put(json, key, isfinite(number) ? cJSON_CreateNumber(number) : cJSON_CreateNull());
-}
-
-static bool put_progress(cJSON *json, const struct job *job)
-{
-    const struct job_progress *progress = &job->progress;
-    bool ended = job_state_has_ended(job->state);
-    double elapsed = job->device ? (ended ? job->ended_at : clock_seconds()) - job->started_at : 0;
-    double remaining = job->state == JOB_DONE ? 0 : NAN;
-    if (!ended && job->steps_per_second > 0)
-        remaining = (double)MAX(progress->steps - progress->step, 0) / job->steps_per_second;
-
-    cJSON *metrics = cJSON_CreateObject();
-    bool complete = json_put(json, "metrics", metrics);
-    for (size_t i = 0; complete && i < JOB_MAX_METRICS && job->kind->metrics[i]; i++)
-        complete = put_number(metrics, job->kind->metrics[i], progress->metrics[i]);
-    return complete && put_number(json, "step", (double)progress->step) &&
-           put_number(json, "steps", (double)progress->steps) &&
-           put_number(json, "steps_per_second", job->steps_per_second) &&
-           put_number(json, "elapsed_seconds", elapsed) &&
-           put_number(json, "remaining_seconds", remaining);
+    queue_unlock(job->queue);
+    return pulse;
 }
 
 cJSON *job_describe(struct job *job)
 {
-    cJSON *json = cJSON_CreateObject();
-    bool complete = put_number(json, "id", (double)job->id) &&
-                    put_text(json, "kind", job->kind->name) && put_text(json, "name", job->name) &&
-                    put_text(json, "input", job->input) && put_number(json, "uid", job->owner);
-    pthread_mutex_lock(&job->queue->mutex);
-    const char *device = job->device ? device_name(job->device) : NULL;
-    complete =
-        complete && put_text(json, "state", job_state_name(job->state)) &&
-        put_text(json, "stage", stage_name(job)) && put_text(json, "error", failure_text(job)) &&
-        json_put(json, "devices", cJSON_CreateStringArray(&device, device ? 1 : 0)) &&
-        put_progress(json, job) && json_put(json, "options", cJSON_Duplicate(job->options, true));
-    pthread_mutex_unlock(&job->queue->mutex);
-    return json_finish(json, complete);
+    queue_lock(job->queue);
+    cJSON *json = job_to_json(job);
+    queue_unlock(job->queue);
+    return json;
 }
 
 cJSON *job_read_log(struct job *job, uint64_t *cursor)
 {
-    pthread_mutex_lock(&job->queue->mutex);
+    queue_lock(job->queue);
     cJSON *lines = transcript_to_json(&job->transcript, *cursor);
     *cursor = job->transcript.end;
-    pthread_mutex_unlock(&job->queue->mutex);
+    queue_unlock(job->queue);
     return lines;
 }
 
-static bool check_done(struct job *job, struct error *err)
+cJSON *job_read_history(struct job *job)
 {
-    enum job_state state = job_pulse(job).state;
-    if (state == JOB_FAILED)
-        return error_set(err, ERR_NOT_FOUND, "job %" PRId64 " has no results, since it failed: %s",
-                         job->id, failure_text(job));
-    return state == JOB_DONE ||
-           error_set(err, ERR_NOT_FOUND, "job %" PRId64 " has no results, since it is %s%s",
-                     job->id, job_state_has_ended(state) ? "" : "still ", job_state_name(state));
-}
-
-bool job_list_results(struct job *job, cJSON **out, struct error *err)
-{
-    if (!check_done(job, err))
-        return false;
-    *out = cJSON_Duplicate(job->results, true);
-    return true;
-}
-
-bool job_read_result(struct job *job, const char *name, uint64_t offset, struct result_part *out,
-                     struct error *err)
-{
-    if (!check_done(job, err))
-        return false;
-    /* Only a name from the list reaches the disk, so none can lead out of the job's folder. */
-    for (const cJSON *file = job->results->child; file; file = file->next)
-        if (strcmp(name, json_text(file, "name")) == 0)
-            return store_read_result(job->queue->settings.store, job->id, name, offset,
-                                     FETCH_MAX_BYTES, out, err);
-    return error_set(err, ERR_NOT_FOUND, "job %" PRId64 " has no result named '%s'", job->id, name);
+    queue_lock(job->queue);
+    cJSON *json = history_to_json(&job->history, job->kind);
+    queue_unlock(job->queue);
+    return json;
 }

@@ -1,6 +1,5 @@
 #include "jobs/logger.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -10,12 +9,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/folders.h"
 #include "base/text.h"
 
 enum { BUFFER_BYTES = 64 << 10, LINE_BYTES = PATH_MAX + 1024, NOTICE_BYTES = 64 };
 
 struct logger {
     int fd;
+    bool is_journal;
     pthread_t thread;
     pthread_mutex_t mutex;
     pthread_cond_t wanted;
@@ -31,17 +32,28 @@ const char *log_level_name(enum log_level level)
     return level == LOG_ERROR ? "error" : level == LOG_WARNING ? "warning" : "info";
 }
 
-static void write_all(int fd, const char *text, size_t bytes)
+/* systemd names the stream that it connected, by its device and inode. */
+static bool is_journal(int fd)
 {
-    while (bytes > 0) {
-        ssize_t written = write(fd, text, bytes);
-        if (written < 0 && errno == EINTR)
-            continue;
-        if (written <= 0)
-            return; /* There is nowhere left to say so. */
-        text += written;
-        bytes -= (size_t)written;
-    }
+    char ours[64];
+    struct stat info;
+    const char *named = getenv("JOURNAL_STREAM");
+    if (!named || fstat(fd, &info) != 0)
+        return false;
+    snprintf(ours, sizeof ours, "%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
+    return strcmp(named, ours) == 0;
+}
+
+/* The journal keeps the time itself, and reads the level from a syslog prefix. */
+static size_t write_prefix(const struct logger *logger, enum log_level level, char *line)
+{
+    static const int priorities[] = {[LOG_INFO] = 6, [LOG_WARNING] = 4, [LOG_ERROR] = 3};
+    if (logger->is_journal)
+        return (size_t)snprintf(line, LINE_BYTES, "<%d>", priorities[level]);
+    time_t now = time(NULL);
+    struct tm utc;
+    size_t bytes = strftime(line, LINE_BYTES, "%Y-%m-%dT%H:%M:%SZ ", gmtime_r(&now, &utc));
+    return bytes + (size_t)snprintf(line + bytes, LINE_BYTES - bytes, "%s: ", log_level_name(level));
 }
 
 static void *logger_run(void *argument)
@@ -59,7 +71,8 @@ static void *logger_run(void *argument)
         logger->pending_bytes = logger->dropped_lines = 0;
         closing = logger->closing;
         pthread_mutex_unlock(&logger->mutex);
-        write_all(logger->fd, logger->writing, bytes);
+        bool written = file_write_all(logger->fd, logger->writing, bytes);
+        (void)written; /* There is nowhere left to say so. */
     }
     return NULL;
 }
@@ -77,6 +90,7 @@ bool logger_open(int fd, struct logger **out, struct error *err)
     if (!logger)
         return error_set(err, ERR_MEMORY, "no memory for the log");
     logger->fd = fd;
+    logger->is_journal = is_journal(fd);
     pthread_mutex_init(&logger->mutex, NULL);
     pthread_cond_init(&logger->wanted, NULL);
     int cause = pthread_create(&logger->thread, NULL, logger_run, logger);
@@ -105,10 +119,7 @@ void logger_print(struct logger *logger, enum log_level level, const char *forma
     if (!logger)
         return;
     char line[LINE_BYTES];
-    time_t now = time(NULL);
-    struct tm utc;
-    size_t bytes = strftime(line, sizeof line, "%Y-%m-%dT%H:%M:%SZ ", gmtime_r(&now, &utc));
-    bytes += (size_t)snprintf(line + bytes, sizeof line - bytes, "%s: ", log_level_name(level));
+    size_t bytes = write_prefix(logger, level, line);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line + bytes, sizeof line - bytes, format, arguments);

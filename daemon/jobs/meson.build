@@ -1,9 +1,12 @@
+jobs_dependencies = [runtime_dep, sqlite, zlib, libacl]
 jobs_dep = declare_dependency(
   link_with: static_library(
     'jobs',
-    'job.c', 'lock_file.c', 'logger.c', 'queue.c', 'report.c', 'runner.c', 'store.c',
-    'text_file.c', 'transcript.c',
-    dependencies: runtime_dep,
+    'access.c', 'checkpoint.c', 'database.c', 'history.c', 'host.c', 'housekeeper.c', 'job.c',
+    'lifecycle.c', 'lock_file.c', 'logger.c', 'outcome.c', 'queue.c', 'quota.c', 'record.c',
+    'recovery.c', 'report.c', 'results.c', 'rights.c', 'runner.c', 'saver.c', 'scheduler.c',
+    'scribe.c', 'store.c', 'submit.c', 'text_file.c', 'training.c', 'transcript.c', 'uploads.c',
+    dependencies: jobs_dependencies,
   ),
-  dependencies: runtime_dep,
+  dependencies: jobs_dependencies,
 )

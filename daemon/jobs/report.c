@@ -1,14 +1,11 @@
 #include "jobs/report.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/paths.h"
 #include "jobs/text_file.h"
 #include "proto/json.h"
 
-#define REPORT_NAME "report.json"
 enum { FORMAT_VERSION = 1, MAX_OP_NAMES = 128 };
 
 cJSON *report_new(const struct job_kind *kind)
@@ -42,14 +39,14 @@ static bool add_facts(cJSON *report, const struct report_facts *facts)
            cJSON_AddNumberToObject(report, "train_seconds", facts->train_seconds) &&
            cJSON_AddNumberToObject(report, "peak_bytes", (double)peak_bytes) &&
            json_put(report, "devices", cJSON_CreateStringArray(names, (int)devices->count)) &&
+           (!facts->key || cJSON_AddStringToObject(report, "key", facts->key)) &&
            json_put(report, "op_seconds", op_seconds(devices->scope)) &&
            json_put(report, "options", options_to_json(facts->kind->options, facts->host->options));
 }
 
-bool report_write(cJSON *report, const struct report_facts *facts, const char *folder,
-                  struct error *err)
+static bool write_file(const cJSON *report, const char *folder, struct error *err)
 {
-    char *text = add_facts(report, facts) ? cJSON_Print(report) : NULL;
+    char *text = report ? cJSON_Print(report) : NULL;
     if (!text)
         return error_set(err, ERR_MEMORY, "no memory for " REPORT_NAME);
     char path[PATH_MAX];
@@ -58,28 +55,30 @@ bool report_write(cJSON *report, const struct report_facts *facts, const char *f
     return ok;
 }
 
-static bool list_file(cJSON *files, const char *folder, const char *name, struct error *err)
+bool report_write(cJSON *report, const struct report_facts *facts, const char *folder,
+                  struct error *err)
 {
-    char path[PATH_MAX];
-    struct stat info;
-    if (!path_format(path, err, "%s/%s", folder, name))
-        return false;
-    if (stat(path, &info) != 0) /* Which files a kind writes may depend on its options. */
-        return errno == ENOENT ||
-               error_set(err, ERR_IO, "cannot read %s: %s", path, strerror(errno));
-    cJSON *file = cJSON_CreateObject();
-    return (json_append(files, file) && cJSON_AddStringToObject(file, "name", name) &&
-            cJSON_AddNumberToObject(file, "bytes", (double)info.st_size)) ||
-           error_set(err, ERR_MEMORY, "no memory to list the results");
+    return write_file(add_facts(report, facts) ? report : NULL, folder, err);
 }
 
-bool report_list_files(const struct job_kind *kind, const char *folder, cJSON **out,
-                       struct error *err)
+bool report_write_unfinished(const struct job_kind *kind, int64_t step, const char *folder,
+                             struct error *err)
 {
-    cJSON *files = cJSON_CreateArray();
-    bool ok = true;
-    for (size_t i = 0; ok && kind->result_files[i]; i++)
-        ok = list_file(files, folder, kind->result_files[i], err);
-    *out = json_finish(files, ok && list_file(files, folder, REPORT_NAME, err));
-    return *out != NULL;
+    cJSON *report = report_new(kind);
+    report = json_finish(report, cJSON_AddNumberToObject(report, "steps", (double)step) &&
+                                     cJSON_AddTrueToObject(report, "unfinished"));
+    bool ok = write_file(report, folder, err);
+    cJSON_Delete(report);
+    return ok;
+}
+
+char *report_summarise(const cJSON *report)
+{
+    cJSON *numbers = cJSON_CreateObject();
+    bool complete = numbers;
+    for (const cJSON *field = report->child; complete && field; field = field->next)
+        if ((cJSON_IsNumber(field) || cJSON_IsNull(field)) && field->string &&
+            strcmp(field->string, "format_version") != 0)
+            complete = json_put(numbers, field->string, cJSON_Duplicate(field, false));
+    return json_print(json_finish(numbers, complete));
 }

@@ -1,7 +1,9 @@
-/* The core's share of a job's results: report.json, and the list of files. */
+/* The core's share of a job's results: report.json. */
 #pragma once
 
 #include "runtime/job_kind.h"
+
+#define REPORT_NAME "report.json"
 
 struct report_facts {
     const struct job_kind *kind;
@@ -9,6 +11,7 @@ struct report_facts {
     const struct job_devices *devices;
     int64_t steps;
     double train_seconds;
+    const char *key; /* May be NULL. */
 };
 
 /* For the kind's `export` to add to. NULL without memory. */
@@ -18,6 +21,9 @@ cJSON *report_new(const struct job_kind *kind);
 MUST_CHECK bool report_write(cJSON *report, const struct report_facts *facts, const char *folder,
                              struct error *err);
 
-/* An array of {name, bytes}: the kind's files that `folder` holds, then report.json. */
-MUST_CHECK bool report_list_files(const struct job_kind *kind, const char *folder, cJSON **out,
-                                  struct error *err);
+/* Writes the little that is known of results that come from a checkpoint. */
+MUST_CHECK bool report_write_unfinished(const struct job_kind *kind, int64_t step,
+                                        const char *folder, struct error *err);
+
+/* The report's numbers, as JSON text to release with cJSON_free. NULL without memory. */
+char *report_summarise(const cJSON *report);

@@ -8,14 +8,25 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/folders.h"
 #include "jobs/text_file.h"
+#include "proto/json.h"
 
-enum { FORMAT_VERSION = 1, MAX_ID_DIGITS = 14 };
+/* Version 1 had no database; the queue takes in the results that such a folder holds. */
+enum { FORMAT_VERSION = 2, MAX_ID_DIGITS = 14 };
 
-static bool job_path(const struct store *store, int64_t id, const char *name, char out[PATH_MAX],
+bool store_job_path(const struct store *store, int64_t id, const char *name, char out[PATH_MAX],
+                    struct error *err)
+{
+    return path_format(out, err, "%s/jobs/%" PRId64 "%s%s", store->real_folder, id,
+                       name[0] ? "/" : "", name);
+}
+
+bool store_user_path(const struct store *store, uid_t uid, const char *name, char out[PATH_MAX],
                      struct error *err)
 {
-    return path_format(out, err, "%s/jobs/%" PRId64 "/%s", store->folder, id, name);
+    return path_format(out, err, "%s/users/%u%s%s", store->real_folder, (unsigned)uid,
+                       name[0] ? "/" : "", name);
 }
 
 static bool check_format(const struct store *store, struct error *err)
@@ -24,46 +35,47 @@ static bool check_format(const struct store *store, struct error *err)
     if (!path_format(path, err, "%s/format_version", store->folder) ||
         (!text_file_read(path, text, sizeof text, err) && err->code != ERR_NOT_FOUND))
         return false;
-    if (!text[0]) {
+    long version = strtol(text, NULL, 10);
+    if (!text[0] || version == 1) {
         snprintf(text, sizeof text, "%d", FORMAT_VERSION);
         return text_file_write(path, text, err);
     }
-    long version = strtol(text, NULL, 10);
     return version == FORMAT_VERSION ||
-           error_set(err, ERR_INPUT, "its format is version %ld, and this gtraind knows only %d",
+           error_set(err, ERR_INPUT, "its format is version %ld, and this gtraind knows up to %d",
                      version, FORMAT_VERSION);
 }
 
-static bool find_first_id(struct store *store, struct error *err)
+bool store_each_job(const struct store *store,
+                    bool (*visit)(void *context, int64_t id, struct error *err), void *context,
+                    struct error *err)
 {
     char path[PATH_MAX];
-    if (!path_format(path, err, "%s/jobs", store->folder) || !folder_make(path, 0700, err))
+    if (!path_format(path, err, "%s/jobs", store->folder))
         return false;
     DIR *jobs = opendir(path);
     if (!jobs)
         return error_set(err, ERR_IO, "cannot read %s: %s", path, strerror(errno));
-    store->first_id = 1;
+    bool ok = true;
     const struct dirent *entry;
-    for (errno = 0; (entry = readdir(jobs)); errno = 0) {
+    for (errno = 0; ok && (entry = readdir(jobs)); errno = 0) {
         size_t digits = strspn(entry->d_name, "0123456789");
-        if (digits <= MAX_ID_DIGITS && !entry->d_name[digits]) {
-            int64_t id = strtoll(entry->d_name, NULL, 10);
-            store->first_id = MAX(store->first_id, id + 1);
-        }
+        if (digits <= MAX_ID_DIGITS && !entry->d_name[digits])
+            ok = visit(context, strtoll(entry->d_name, NULL, 10), err);
     }
-    int cause = errno;
+    ok = ok && (!errno || error_set(err, ERR_IO, "cannot read %s: %s", path, strerror(errno)));
     closedir(jobs);
-    return !cause || error_set(err, ERR_IO, "cannot read %s: %s", path, strerror(cause));
+    return ok;
 }
 
 bool store_open(struct store *store, const char *folder, struct error *err)
 {
-    char lock_path[PATH_MAX];
+    char path[PATH_MAX];
     *store = (struct store){0};
     if (path_format(store->folder, err, "%s", folder) && folder_make(folder, 0700, err) &&
-        path_format(lock_path, err, "%s/lock", folder) &&
-        lock_file_open(&store->lock, lock_path, err) && check_format(store, err) &&
-        find_first_id(store, err))
+        (realpath(folder, store->real_folder) || error_set(err, ERR_IO, "%s", strerror(errno))) &&
+        path_format(path, err, "%s/lock", folder) && lock_file_open(&store->lock, path, err) &&
+        check_format(store, err) && path_format(path, err, "%s/jobs", folder) &&
+        folder_make(path, 0700, err))
         return true;
     store_close(store);
     return error_prefix(err, "state folder %s", folder);
@@ -71,27 +83,39 @@ bool store_open(struct store *store, const char *folder, struct error *err)
 
 void store_close(struct store *store) { lock_file_close(&store->lock); }
 
-bool store_begin_draft(const struct store *store, int64_t id, char draft[PATH_MAX],
-                       struct error *err)
+bool store_begin_draft(const char *draft, struct error *err)
 {
-    return job_path(store, id, "draft", draft, err) && folder_make(draft, 0700, err);
+    return (folder_remove(draft) ||
+            error_set(err, ERR_IO, "cannot empty %s: %s", draft, strerror(errno))) &&
+           folder_make(draft, 0700, err);
 }
 
-bool store_commit_draft(const struct store *store, int64_t id, struct error *err)
+bool store_commit_draft(const char *draft, const char *folder, bool durable, struct error *err)
 {
-    char draft[PATH_MAX], results[PATH_MAX];
-    if (!job_path(store, id, "draft", draft, err) || !job_path(store, id, "results", results, err))
+    char parent[PATH_MAX];
+    if (durable && !folder_sync(draft, err))
         return false;
-    return rename(draft, results) == 0 ||
-           error_set(err, ERR_IO, "cannot create %s: %s", results, strerror(errno));
+    if (!folder_remove(folder) || rename(draft, folder) != 0)
+        return error_set(err, ERR_IO, "cannot create %s: %s", folder, strerror(errno));
+    return !durable || (path_format(parent, err, "%s/..", folder) && file_sync(parent, err));
 }
 
-void store_remove_draft(const struct store *store, int64_t id)
+static bool list_file(void *files, struct folder_entry *entry, struct error *err)
 {
-    char draft[PATH_MAX];
-    struct error ignored;
-    if (job_path(store, id, "draft", draft, &ignored))
-        folder_remove(draft);
+    if (S_ISDIR(entry->info->st_mode))
+        return true;
+    cJSON *file = cJSON_CreateObject();
+    return (json_append(files, file) && json_put_text(file, "name", entry->name) &&
+            json_put_number(file, "bytes", (double)entry->info->st_size)) ||
+           error_set(err, ERR_MEMORY, "no memory to list the results");
+}
+
+bool store_list_results(const char *folder, cJSON **out, struct error *err)
+{
+    cJSON *files = cJSON_CreateArray();
+    *out = json_finish(files, files ? folder_walk(folder, FOLDER_SKIP_LINKS, list_file, files, err)
+                                    : error_set(err, ERR_MEMORY, "no memory to list the results"));
+    return *out != NULL;
 }
 
 static bool read_part(FILE *file, uint64_t offset, size_t max_bytes, struct result_part *out,
@@ -117,13 +141,14 @@ static bool read_part(FILE *file, uint64_t offset, size_t max_bytes, struct resu
     return true;
 }
 
-bool store_read_result(const struct store *store, int64_t id, const char *name, uint64_t offset,
-                       size_t max_bytes, struct result_part *out, struct error *err)
+bool store_read_result(const char *folder, const char *name, uint64_t offset, size_t max_bytes,
+                       struct result_part *out, struct error *err)
 {
-    char results[PATH_MAX], path[PATH_MAX];
-    if (!job_path(store, id, "results", results, err) ||
-        !path_format(path, err, "%s/%s", results, name))
-        return false;
+    char path[PATH_MAX];
+    struct stat info;
+    if (!path_stays_inside(name) || !path_format(path, err, "%s/%s", folder, name) ||
+        lstat(path, &info) != 0 || !S_ISREG(info.st_mode))
+        return error_set(err, ERR_NOT_FOUND, "the job has no result named '%s'", name);
     FILE *file = fopen(path, "rbe");
     if (!file)
         return error_set(err, ERR_IO, "cannot read %s: %s", path, strerror(errno));

@@ -10,14 +10,7 @@
 #include "jobs/logger.h"
 #include "proto/json.h"
 
-struct transcript_line {
-    struct transcript_line *next;
-    double time; /* Seconds since 1970, in whole milliseconds. */
-    enum log_level level;
-    char text[];
-};
-
-static double time_now(void)
+double time_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -33,19 +26,30 @@ static void drop_oldest(struct transcript *transcript)
     free(line);
 }
 
-void transcript_add(struct transcript *transcript, enum log_level level, const char *text)
+bool transcript_add(struct transcript *transcript, double time, enum log_level level, const char *text)
 {
     size_t bytes = text_prefix_bytes(text, TRANSCRIPT_MAX_TEXT_BYTES);
     struct transcript_line *line = calloc(1, sizeof *line + bytes + 1);
     if (!line)
-        return;
-    line->time = time_now();
+        return false;
+    line->time = time;
     line->level = level;
     memcpy(line->text, text, bytes);
     *(transcript->oldest ? &transcript->newest->next : &transcript->oldest) = line;
     transcript->newest = line;
     if (++transcript->end - transcript->first > TRANSCRIPT_MAX_LINES)
         drop_oldest(transcript);
+    return true;
+}
+
+bool transcript_copy(struct transcript *to, const struct transcript *transcript, uint64_t from)
+{
+    to->first = to->end = MAX(from, transcript->first);
+    const struct transcript_line *line = transcript->oldest;
+    for (uint64_t number = transcript->first; line; line = line->next, number++)
+        if (number >= from && !transcript_add(to, line->time, line->level, line->text))
+            return false;
+    return true;
 }
 
 void transcript_clear(struct transcript *transcript)

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "net/control.h"
 #include "net/waiter.h"
@@ -22,7 +21,12 @@ static bool is_serving(const struct connection *connection)
     return connection->state < CONNECTION_LEAVING;
 }
 
-bool connection_is_behind(const struct connection *connection)
+static struct connection *connection_of(const struct caller *caller)
+{
+    return (struct connection *)((char *)caller - offsetof(struct connection, caller));
+}
+
+static bool connection_is_behind(const struct connection *connection)
 {
     return connection->unsent_bytes > MAX_UNSENT_BYTES;
 }
@@ -46,20 +50,12 @@ static void count_in(struct connection *connection, size_t *counter)
         ++*counter;
 }
 
-static void cancel_attached_jobs(struct connection *connection)
-{
-    if (connection->has_attached_jobs)
-        queue_cancel_attached(connection->set->queue, connection);
-    connection->has_attached_jobs = false;
-}
-
 void connection_close(struct connection *connection)
 {
     if (connection->state == CONNECTION_CLOSED)
         return;
     connection->state = CONNECTION_CLOSED;
-    cancel_attached_jobs(connection);
-    waiters_drop(connection);
+    caller_leave(&connection->caller);
     count_in(connection, NULL);
     TAILQ_REMOVE(&connection->set->all, connection, link);
     connection->set = NULL;
@@ -84,13 +80,14 @@ static void on_written(uv_write_t *request, int status)
     if (status != 0) {
         connection_close(connection);
     } else if (was_behind && !connection_is_behind(connection)) {
-        waiters_serve(connection);
+        waiters_serve(&connection->caller);
         take_frames(connection);
     }
 }
 
-void connection_send_packet(struct connection *connection, struct packet packet)
+static void on_send(struct caller *caller, struct packet packet)
 {
+    struct connection *connection = connection_of(caller);
     struct delivery *delivery =
         packet.frame && is_serving(connection) ? malloc(sizeof *delivery) : NULL;
     if (delivery) {
@@ -109,19 +106,11 @@ void connection_send_packet(struct connection *connection, struct packet packet)
         connection_close(connection);
 }
 
-void connection_send(struct connection *connection, cJSON *message)
-{
-    struct packet packet = {0};
-    packet.frame = frame_encode(message, &packet.frame_bytes);
-    cJSON_Delete(message);
-    connection_send_packet(connection, packet);
-}
-
 static void tell(struct connection *connection, const cJSON *id, enum rpc_code code,
                  const struct error *error)
 {
-    logger_print(connection->set->logger, LOG_WARNING, "%s: %s", connection->peer, error->text);
-    connection_send(connection, message_error(id, code, error));
+    logger_print(connection->set->service->logger, LOG_WARNING, "%s: %s", connection->peer, error->text);
+    caller_send(&connection->caller, message_error(id, code, error));
 }
 
 static void on_room_wanted(uv_handle_t *handle, size_t suggested_bytes, uv_buf_t *buffer)
@@ -129,9 +118,9 @@ static void on_room_wanted(uv_handle_t *handle, size_t suggested_bytes, uv_buf_t
     (void)suggested_bytes;
     struct connection *connection = handle->data;
     if (!is_serving(connection))
-        connection->input_bytes = 0;
+        connection->input_bytes = connection->awaited_bytes = 0;
     /* Less than one frame is ever left over, which bounds this. */
-    size_t wanted = connection->input_bytes + READ_BYTES;
+    size_t wanted = MAX(connection->input_bytes + READ_BYTES, connection->awaited_bytes);
     if (wanted > connection->input_capacity) {
         char *input = realloc(connection->input, wanted);
         if (!input) {
@@ -141,7 +130,7 @@ static void on_room_wanted(uv_handle_t *handle, size_t suggested_bytes, uv_buf_t
         connection->input = input;
         connection->input_capacity = wanted;
     }
-    *buffer = (uv_buf_t){.base = connection->input + connection->input_bytes, .len = READ_BYTES};
+    *buffer = (uv_buf_t){.base = connection->input + connection->input_bytes, .len = wanted - connection->input_bytes};
 }
 
 static void on_read(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *buffer);
@@ -179,8 +168,7 @@ static void leave(struct connection *connection)
     if (!is_serving(connection))
         return;
     connection->state = CONNECTION_LEAVING;
-    cancel_attached_jobs(connection);
-    waiters_drop(connection);
+    caller_leave(&connection->caller);
     start_deadline(connection);
     if (uv_shutdown(&connection->shutdown, &connection->stream, on_shutdown) != 0)
         connection_close(connection);
@@ -188,9 +176,10 @@ static void leave(struct connection *connection)
         set_reading(connection, true);
 }
 
-void connection_reject(struct connection *connection, const cJSON *id, enum rpc_code code,
-                       const struct error *error)
+static void on_reject(struct caller *caller, const cJSON *id, enum rpc_code code,
+ const struct error *error)
 {
+    struct connection *connection = connection_of(caller);
     tell(connection, id, code, error);
     if (connection->state == CONNECTION_STRANGER)
         leave(connection);
@@ -200,7 +189,10 @@ static void tell_half_frame(struct connection *connection, const char *event)
 {
     struct error err;
     size_t bytes;
-    if (connection->input_bytes < FRAME_HEADER_BYTES)
+    if (connection->awaited_bytes)
+        error_format(&err, ERR_USAGE, "incomplete request: %s with %zu raw bytes to come", event,
+                     connection->awaited_bytes - connection->input_bytes);
+    else if (connection->input_bytes < FRAME_HEADER_BYTES)
         error_format(&err, ERR_USAGE, "incomplete frame: %s after %zu of its header's %d bytes",
                      event, connection->input_bytes, FRAME_HEADER_BYTES);
     else if (frame_length(connection->input, FRAME_MAX_REQUEST_BYTES, &bytes, &err))
@@ -233,9 +225,9 @@ static bool wants_request(const struct connection *connection)
 static size_t take_frame(struct connection *connection, const char *input, size_t input_bytes)
 {
     struct error err;
-    size_t bytes;
+    size_t bytes, bulk_bytes = 0;
     cJSON *json;
-    if (input_bytes < FRAME_HEADER_BYTES)
+    if (input_bytes < MAX(FRAME_HEADER_BYTES, connection->awaited_bytes))
         return 0;
     if (!frame_length(input, FRAME_MAX_REQUEST_BYTES, &bytes, &err)) {
         tell(connection, NULL, RPC_PARSE_ERROR, &err);
@@ -244,11 +236,24 @@ static size_t take_frame(struct connection *connection, const char *input, size_
     }
     if (input_bytes < FRAME_HEADER_BYTES + bytes)
         return 0;
-    if (frame_parse(input + FRAME_HEADER_BYTES, bytes, &json, &err))
-        control_handle(connection, json);
-    else
-        connection_reject(connection, NULL, RPC_PARSE_ERROR, &err);
-    return FRAME_HEADER_BYTES + bytes;
+    size_t frame_bytes = FRAME_HEADER_BYTES + bytes;
+    if (!frame_parse(input + FRAME_HEADER_BYTES, bytes, &json, &err)) {
+        on_reject(&connection->caller, NULL, RPC_PARSE_ERROR, &err);
+        return frame_bytes;
+    }
+    if (connection->caller.is_known && !request_bulk_bytes(json, &bulk_bytes, &err)) {
+        cJSON_Delete(json);
+        tell(connection, NULL, RPC_PARSE_ERROR, &err);
+        leave(connection);
+        return 0;
+    }
+    connection->awaited_bytes = input_bytes < frame_bytes + bulk_bytes ? frame_bytes + bulk_bytes : 0;
+    if (connection->awaited_bytes) {
+        cJSON_Delete(json);
+        return 0;
+    }
+    control_handle(&connection->caller, json, input + frame_bytes, bulk_bytes);
+    return frame_bytes + bulk_bytes;
 }
 
 static void take_frames(struct connection *connection)
@@ -261,11 +266,12 @@ static void take_frames(struct connection *connection)
     connection->input_bytes -= used;
     memmove(connection->input, connection->input + used, connection->input_bytes);
 
-    /* A member's clock runs only while we wait for the rest of a frame; a stranger's runs on. */
+    /* A member's clock runs only while we wait for the rest of a frame, and raw bytes that come
+     * start it anew. A stranger's runs on. */
     bool owes_bytes = wants_request(connection) && connection->input_bytes > 0;
     if (connection->state == CONNECTION_MEMBER && !owes_bytes)
         uv_timer_stop(&connection->deadline);
-    else if (used > 0 || !uv_is_active((uv_handle_t *)&connection->deadline))
+    else if (used > 0 || connection->awaited_bytes || !uv_is_active((uv_handle_t *)&connection->deadline))
         start_deadline(connection);
     set_reading(connection, wants_request(connection));
 }
@@ -288,21 +294,24 @@ static void on_read(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *buffer)
         leave(connection);
 }
 
-void connection_pause(struct connection *connection)
+static void on_pause(struct caller *caller)
 {
+    struct connection *connection = connection_of(caller);
     connection->busy = true;
     connection->refs++;
 }
 
-void connection_resume(struct connection *connection)
+static void on_resume(struct caller *caller)
 {
+    struct connection *connection = connection_of(caller);
     connection->busy = false;
     take_frames(connection);
     connection_unref(connection);
 }
 
-bool connection_admit(struct connection *connection, struct error *err)
+static bool on_admit(struct caller *caller, struct error *err)
 {
+    struct connection *connection = connection_of(caller);
     struct connection_set *set = connection->set;
     if (set->member_count >= set->limits.connections)
         return error_set(err, ERR_DENIED, "the daemon is at its limit of %zu connections",
@@ -311,6 +320,20 @@ bool connection_admit(struct connection *connection, struct error *err)
     count_in(connection, &set->member_count);
     return true;
 }
+
+static bool on_is_behind(const struct caller *caller)
+{
+    return connection_is_behind(connection_of(caller));
+}
+
+static const struct caller_ops caller_ops = {
+    .send = on_send,
+    .reject = on_reject,
+    .admit = on_admit,
+    .is_behind = on_is_behind,
+    .pause = on_pause,
+    .resume = on_resume,
+};
 
 /* Strangers cannot keep a client with the token out: it needs only a moment to log in. */
 static void evict_oldest_stranger(struct connection_set *set)
@@ -332,7 +355,6 @@ static void greet_tcp(struct connection *connection)
     uv_tcp_keepalive(&connection->tcp, 1, 60); /* Ends the attached jobs of a host that is gone. */
     uv_tcp_getpeername(&connection->tcp, &address.any, &bytes);
     address_text(&address, connection->peer);
-    connection->uid = geteuid(); /* The token stands for the daemon's own user. */
     start_deadline(connection);
 }
 
@@ -348,10 +370,11 @@ static void greet_unix(struct connection *connection)
         connection_close(connection);
         return;
     }
-    connection->uid = peer.uid;
+    connection->caller.uid = peer.uid;
     snprintf(connection->peer, sizeof connection->peer, "process %ld", (long)peer.pid);
-    if (!connection_admit(connection, &err))
-        connection_reject(connection, NULL, RPC_FAILED, &err);
+    connection->caller.is_known = on_admit(&connection->caller, &err);
+    if (!connection->caller.is_known)
+        on_reject(&connection->caller, NULL, RPC_FAILED, &err);
 }
 
 bool connection_accept(struct connection_set *set, uv_stream_t *server)
@@ -369,6 +392,7 @@ bool connection_accept(struct connection_set *set, uv_stream_t *server)
     connection->handle.data = connection->deadline.data = connection;
     connection->refs = 2;
     connection->set = set;
+    connection->caller = (struct caller){.ops = &caller_ops, .service = set->service};
     TAILQ_INSERT_TAIL(&set->all, connection, link);
     count_in(connection, &set->stranger_count);
 

@@ -7,13 +7,11 @@
 #include <sys/queue.h>
 
 #include "net/address.h"
+#include "net/caller.h"
 #include "net/listener.h"
-#include "proto/message.h"
 
 struct connection_set {
-    struct queue *queue;
-    struct logger *logger;
-    const struct token *token;
+    struct service *service;
     struct listener_limits limits;
     TAILQ_HEAD(, connection) all; /* Oldest first. */
     size_t member_count, stranger_count;
@@ -42,44 +40,16 @@ struct connection {
     enum connection_state state;
     size_t *counter; /* The set's count that includes it. */
     char peer[ADDRESS_TEXT_BYTES];
-    uid_t uid;
+    struct caller caller;
 
     char *input;
     size_t input_bytes, input_capacity;
+    size_t awaited_bytes; /* Of a frame with its raw bytes, while those are on their way. */
     size_t unsent_bytes;
     bool reading, input_ended, output_ended;
     bool busy; /* A request is off the loop. */
-
-    bool has_attached_jobs;
-    struct waiter *waiters;
-};
-
-/* A frame, and any raw bytes that follow it. */
-struct packet {
-    char *frame;
-    size_t frame_bytes;
-    char *bulk;
-    size_t bulk_bytes;
 };
 
 /* False without memory; the peer is then still waiting to be accepted. */
 bool connection_accept(struct connection_set *set, uv_stream_t *server);
 void connection_close(struct connection *connection); /* At once. Accepts a closed one. */
-
-/* Makes a stranger a member, if there is room. */
-MUST_CHECK bool connection_admit(struct connection *connection, struct error *err);
-
-/* Both take what they are given. If that is nothing, because memory ran out, they close the
- * connection: its peer would otherwise wait for ever. */
-void connection_send(struct connection *connection, cJSON *message);
-void connection_send_packet(struct connection *connection, struct packet packet);
-
-/* Tells the peer and the log of a message that breaks the protocol. A stranger is sent away. */
-void connection_reject(struct connection *connection, const cJSON *id, enum rpc_code code,
-                       const struct error *error);
-
-bool connection_is_behind(const struct connection *connection);
-
-/* These enclose a request's time off the loop, and keep the connection's memory meanwhile. */
-void connection_pause(struct connection *connection);
-void connection_resume(struct connection *connection);

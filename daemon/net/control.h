@@ -1,7 +1,8 @@
-/* The control methods. */
+/* Takes a request through its method's handler to its reply. */
 #pragma once
 
-#include "net/connection.h"
+#include "net/caller.h"
 
-/* Takes one message from the peer, and sees that it gets its answer. Loop thread. */
-void control_handle(struct connection *connection, cJSON *json);
+/* Takes one message from the peer, and sees that it gets its answer. `bulk` is borrowed, and holds
+ * the raw bytes that request_bulk_bytes asks for. Loop thread. */
+void control_handle(struct caller *caller, cJSON *json, const void *bulk, size_t bulk_bytes);

@@ -1,6 +1,7 @@
 #include "net/listener.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,7 +69,7 @@ static void on_connection(uv_stream_t *server, int status)
     if (status == 0)
         accept_from(listener, server);
     else
-        logger_print(listener->connections.logger, LOG_WARNING, "cannot accept a connection: %s",
+        logger_print(listener->connections.service->logger, LOG_WARNING, "cannot accept a connection: %s",
                      uv_strerror(status));
 }
 
@@ -80,18 +81,25 @@ static void on_news_elsewhere(void *listener)
 static void on_news(uv_async_t *news)
 {
     struct listener *listener = news->data;
-    struct connection *connection = TAILQ_FIRST(&listener->connections.all), *next;
-    for (; connection; connection = next) {
-        next = TAILQ_NEXT(connection, link);
-        waiters_serve(connection);
-    }
+    waiters_serve_all(listener->connections.service);
 }
 
-static bool open_unix(struct listener *listener, uv_loop_t *loop, const char *path,
-                      struct error *err)
+/* A copy, since libuv closes it, and a daemon that restarts itself needs the original. */
+static int borrow_socket(int passed_fd, int *fd)
 {
+    *fd = fcntl(passed_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return *fd < 0 ? uv_translate_sys_error(errno) : 0;
+}
+
+static bool open_unix(struct listener *listener, uv_loop_t *loop,
+                      const struct listener_settings *settings, struct error *err)
+{
+    const char *path = settings->socket_path;
     int fd;
-    if (!socket_file_open(&listener->file, path, &fd, err))
+    if (settings->passed.unix_fd && borrow_socket(settings->passed.unix_fd, &fd) != 0)
+        return error_set(err, ERR_IO, "cannot take systemd's socket: %s", strerror(errno));
+    if (!settings->passed.unix_fd &&
+        !socket_file_open(&listener->file, path, settings->socket_mode, &fd, err))
         return error_prefix(err, "cannot listen on %s", path);
     int rc = adopt(listener, &listener->pipe, uv_pipe_init(loop, &listener->pipe, 0));
     if (rc == 0)
@@ -139,10 +147,15 @@ static bool open_tcp(struct listener *listener, uv_loop_t *loop,
                      const struct listener_settings *settings, union address *address,
                      struct error *err)
 {
-    if (!resolve(settings->tcp->host, &address->storage, err))
+    int fd, rc;
+    if (settings->passed.tcp_fd) {
+        rc = borrow_socket(settings->passed.tcp_fd, &fd);
+    } else if (resolve(settings->tcp->host, &address->storage, err)) {
+        *address_port(address) = htons((uint16_t)settings->tcp->port);
+        rc = try_listen(&address->storage, &fd);
+    } else {
         return false;
-    *address_port(address) = htons((uint16_t)settings->tcp->port);
-    int fd, rc = try_listen(&address->storage, &fd);
+    }
     if (rc == UV_EADDRINUSE && settings->any_port_if_busy) {
         *address_port(address) = 0;
         rc = try_listen(&address->storage, &fd);
@@ -165,17 +178,18 @@ static bool open_tcp(struct listener *listener, uv_loop_t *loop,
                                 address_text(address, name), uv_strerror(rc));
 }
 
-bool listener_open(uv_loop_t *loop, const struct listener_settings *settings, struct listener **out,
+bool listener_open(const struct listener_settings *settings, struct listener **out,
                    struct error *err)
 {
+    struct service *service = settings->service;
+    uv_loop_t *loop = service->loop;
+    bool has_tcp = settings->tcp || settings->passed.tcp_fd;
     struct listener *listener = calloc(1, sizeof *listener);
     if (!listener)
         return error_set(err, ERR_MEMORY, "no memory to listen on %s", settings->socket_path);
     listener->refs = 1;
     listener->connections = (struct connection_set){
-        .queue = settings->queue,
-        .logger = settings->logger,
-        .token = settings->token,
+        .service = service,
         .limits = settings->limits,
     };
     TAILQ_INIT(&listener->connections.all);
@@ -186,27 +200,39 @@ bool listener_open(uv_loop_t *loop, const struct listener_settings *settings, st
         rc = adopt(listener, &listener->news, uv_async_init(loop, &listener->news, on_news));
     if (rc != 0)
         error_format(err, ERR_IO, "cannot listen: %s", uv_strerror(rc));
-    if (rc != 0 || !open_unix(listener, loop, settings->socket_path, err) ||
-        (settings->tcp && !open_tcp(listener, loop, settings, &address, err))) {
+    if (rc != 0 || !open_unix(listener, loop, settings, err) ||
+        (has_tcp && !open_tcp(listener, loop, settings, &address, err))) {
         listener_close(listener);
         return false;
     }
-    queue_watch(settings->queue, on_news_elsewhere, listener);
+    queue_watch(service->queue, on_news_elsewhere, listener);
     listener->serving = true;
 
-    char name[ADDRESS_TEXT_BYTES];
-    logger_print(settings->logger, LOG_INFO, "listening on %s", settings->socket_path);
-    if (settings->tcp)
-        logger_print(settings->logger, LOG_INFO, "listening on %s", address_text(&address, name));
+    char name[PATH_MAX] = "";
+    size_t bytes = sizeof name - 1;
+    bool is_named = settings->passed.unix_fd && uv_pipe_getsockname(&listener->pipe, name, &bytes) == 0;
+    logger_print(service->logger, LOG_INFO, "listening on %s", is_named ? name : settings->socket_path);
+    if (has_tcp)
+        logger_print(service->logger, LOG_INFO, "listening on %s", address_text(&address, name));
     *out = listener;
     return true;
+}
+
+void listener_announce_restart(struct listener *listener)
+{
+    struct connection *connection = TAILQ_FIRST(&listener->connections.all), *next;
+    for (; connection; connection = next) {
+        next = TAILQ_NEXT(connection, link);
+        if (connection->state == CONNECTION_MEMBER)
+            caller_send(&connection->caller, message_notification("restarting", cJSON_CreateObject()));
+    }
 }
 
 void listener_close(struct listener *listener)
 {
     struct connection_set *connections = &listener->connections;
     if (listener->serving)
-        queue_watch(connections->queue, NULL, NULL); /* No sender may outlive `news`. */
+        queue_watch(connections->service->queue, NULL, NULL); /* No sender may outlive `news`. */
     socket_file_close(&listener->file);
     void *handles[] = {&listener->pipe, &listener->tcp, &listener->news, &listener->retry};
     for (size_t i = 0; i < COUNT_OF(handles); i++)
@@ -214,7 +240,7 @@ void listener_close(struct listener *listener)
             uv_close(handles[i], on_closed);
     while (!TAILQ_EMPTY(&connections->all)) {
         struct connection *connection = TAILQ_FIRST(&connections->all);
-        waiters_fail(connection, "the daemon was stopped before the job ended");
+        waiters_fail(&connection->caller, "the daemon was stopped before the job ended");
         connection_close(connection);
     }
     listener_unref(listener);

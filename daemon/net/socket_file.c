@@ -41,7 +41,7 @@ static bool remove_if_stale(const char *path, struct error *err)
 }
 
 /* Nobody can connect before listen(2), so the mode is in place in time. */
-static bool bind_private(struct socket_file *file, int fd, struct error *err)
+static bool bind_with_mode(struct socket_file *file, int fd, mode_t mode, struct error *err)
 {
     struct stat info;
     int cause = unix_socket_bind(fd, file->path);
@@ -50,10 +50,10 @@ static bool bind_private(struct socket_file *file, int fd, struct error *err)
     file->bound = true;
     file->device = info.st_dev;
     file->inode = info.st_ino;
-    return chmod(file->path, 0600) == 0 || fail_with(errno, err);
+    return chmod(file->path, mode) == 0 || fail_with(errno, err);
 }
 
-bool socket_file_open(struct socket_file *file, const char *path, int *fd, struct error *err)
+bool socket_file_open(struct socket_file *file, const char *path, mode_t mode, int *fd, struct error *err)
 {
     char lock_path[PATH_MAX];
     *file = (struct socket_file){0};
@@ -62,7 +62,7 @@ bool socket_file_open(struct socket_file *file, const char *path, int *fd, struc
         return fail_with(errno, err);
     if (path_format(file->path, err, "%s", path) && path_format(lock_path, err, "%s.lock", path) &&
         lock_file_open(&file->lock, lock_path, err) && remove_if_stale(path, err) &&
-        bind_private(file, *fd, err))
+        bind_with_mode(file, *fd, mode, err))
         return true;
     socket_file_close(file);
     close(*fd);

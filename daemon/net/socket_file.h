@@ -12,7 +12,7 @@ struct socket_file {
     ino_t inode;
 };
 
-/* Gives a bound socket with mode 0600, which the caller owns and has yet to listen on. */
-MUST_CHECK bool socket_file_open(struct socket_file *file, const char *path, int *fd,
+/* Gives a bound socket with that mode, which the caller owns and has yet to listen on. */
+MUST_CHECK bool socket_file_open(struct socket_file *file, const char *path, mode_t mode, int *fd,
                                  struct error *err);
 void socket_file_close(struct socket_file *file); /* Accepts a zeroed or closed one. */

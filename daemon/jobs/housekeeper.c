@@ -1,0 +1,176 @@
+/* The thread that removes old jobs, uploads and cache entries, and reports steps that never end.
+ * With no job running, it wakes once an hour. */
+#include "jobs/job.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/folders.h"
+#include "jobs/uploads.h"
+
+static const double SWEEP_SECONDS = 3600, PRIVATE_FIRST_SWEEP_SECONDS = 60;
+
+void housekeeper_wake(struct queue *queue)
+{
+    queue->has_chores = true;
+    pthread_cond_signal(&queue->housekeeper_wanted);
+}
+
+double job_stalled_seconds(const struct job *job)
+{
+    bool is_training = job->state == JOB_RUNNING && job->stage == STAGE_TRAINING;
+    return is_training ? clock_seconds() - job->stepped_at : 0;
+}
+
+/* Locked. Returns the seconds until it should look again. */
+static double report_stalls(struct queue *queue)
+{
+    double timeout = queue->settings.policy.step_timeout_seconds, next = INFINITY;
+    for (struct job *job = TAILQ_FIRST(&queue->runners); job; job = TAILQ_NEXT(job, runner_link)) {
+        if (timeout == 0 || job->state != JOB_RUNNING)
+            continue;
+        double stalled = job_stalled_seconds(job);
+        if (stalled >= timeout && !job->is_reported_stalled) {
+            job->is_reported_stalled = true;
+            job_note(job, LOG_WARNING,
+                     "no step has ended for %.0f s, since step %" PRId64 "; its device may be hung",
+                     stalled, job->progress.step);
+        }
+        next = fmin(next, stalled < timeout ? timeout - stalled : timeout);
+    }
+    return next;
+}
+
+static bool is_stopping(struct queue *queue)
+{
+    queue_lock(queue);
+    bool stopping = queue->is_stopping;
+    queue_unlock(queue);
+    return stopping;
+}
+
+static void remove_expired(struct queue *queue, double keep_seconds)
+{
+    const struct query query = {.question = ASK_EXPIRED, .number = time_now() - keep_seconds};
+    struct id_list list = {0};
+    struct error err;
+    if (!database_each(queue->database, &query, id_list_add, &list, &err))
+        list.count = 0;
+    for (size_t i = 0; i < list.count && !is_stopping(queue); i++) {
+        struct job *job;
+        if (!queue_find(queue, geteuid(), list.ids[i], &job, &err))
+            continue;
+        queue_lock(queue); /* It may have been resumed since it was stored. */
+        bool has_expired = !job->awaits_fetch && job->ended_at < query.number;
+        queue_unlock(queue);
+        if (has_expired && job_remove(job, &err))
+            logger_print(queue->settings.logger, LOG_INFO, "job %" PRId64 ": removed, as too old",
+                         job->id);
+        job_release(job);
+    }
+}
+
+/* Finds the entry that has gone unused for longest. Returns when that was; else INFINITY. */
+static double find_oldest_entry(const char *cache, char oldest[PATH_MAX])
+{
+    char path[PATH_MAX];
+    struct error ignored;
+    struct stat info;
+    double oldest_use = INFINITY;
+    DIR *folder = opendir(cache);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (!path_stays_inside(entry->d_name) ||
+            !path_format(path, &ignored, "%s/%s", cache, entry->d_name) || lstat(path, &info) != 0)
+            continue;
+        double use = (double)info.st_ctime; /* Unlike its atime, measuring it leaves this alone. */
+        if (use < oldest_use && path_format(oldest, &ignored, "%s", path))
+            oldest_use = use;
+    }
+    if (folder)
+        closedir(folder);
+    return oldest_use;
+}
+
+/* An entry that was used since one of the user's jobs began may still be in use. */
+static double earliest_runner(struct queue *queue, uid_t uid)
+{
+    double since = INFINITY;
+    queue_lock(queue);
+    for (struct job *job = TAILQ_FIRST(&queue->runners); job; job = TAILQ_NEXT(job, runner_link))
+        if (job->owner == uid)
+            since = fmin(since, floor(job->runner_since) - 1);
+    queue_unlock(queue);
+    return since;
+}
+
+static void trim_cache(struct queue *queue, uid_t uid, uint64_t allowed)
+{
+    char cache[PATH_MAX], entry[PATH_MAX];
+    struct error ignored;
+    if (!allowed || !store_user_path(queue->settings.store, uid, "cache", cache, &ignored))
+        return;
+    uint64_t used = folder_disk_bytes(cache);
+    while (used > allowed && find_oldest_entry(cache, entry) < earliest_runner(queue, uid)) {
+        uint64_t bytes = folder_disk_bytes(entry);
+        char doomed[PATH_MAX]; /* Half an entry must never pass for a whole one. */
+        if (!path_format(doomed, &ignored, "%s.old", cache) || !folder_remove(doomed) ||
+            rename(entry, doomed) != 0 || !folder_remove(doomed))
+            return;
+        used -= MIN(bytes, used);
+    }
+}
+
+static void sweep(struct queue *queue, const struct queue_policy *policy)
+{
+    char users[PATH_MAX];
+    struct error ignored;
+    if (policy->keep_seconds > 0)
+        remove_expired(queue, policy->keep_seconds);
+    DIR *folder = path_format(users, &ignored, "%s/users", queue->settings.store->folder)
+                      ? opendir(users)
+                      : NULL;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (entry->d_name[0] == '.')
+            continue;
+        uid_t uid = (uid_t)strtoul(entry->d_name, NULL, 10);
+        uploads_tidy(queue, uid, 0);
+        trim_cache(queue, uid, policy->user_cache_bytes);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+void *housekeeper_run(void *argument)
+{
+    struct queue *queue = argument;
+    double sweep_at = clock_seconds() + (queue->settings.is_private ? PRIVATE_FIRST_SWEEP_SECONDS : 0);
+    queue_lock(queue);
+    while (!queue->is_stopping) {
+        const struct queue_policy policy = queue->settings.policy;
+        queue->has_chores = false;
+        if (queue->wants_sweep || clock_seconds() >= sweep_at) {
+            queue->wants_sweep = false;
+            queue_unlock(queue);
+            sweep(queue, &policy);
+            queue_lock(queue);
+            double keep = policy.keep_seconds > 0 ? policy.keep_seconds : INFINITY;
+            sweep_at = clock_seconds() + fmin(SWEEP_SECONDS, keep);
+        }
+        for (struct user *user = queue->users; user; user = user->next) {
+            if (!user->wants_tidying)
+                continue;
+            user->wants_tidying = false;
+            queue_unlock(queue);
+            trim_cache(queue, user->uid, policy.user_cache_bytes);
+            queue_lock(queue);
+        }
+        double wake_at = fmin(sweep_at, clock_seconds() + report_stalls(queue));
+        if (!queue->has_chores)
+            queue_wait_until(queue, &queue->housekeeper_wanted, wake_at);
+    }
+    queue_unlock(queue);
+    return NULL;
+}
