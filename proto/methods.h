@@ -65,6 +65,8 @@ MUST_CHECK bool method_check_params(enum method method, const cJSON *params, str
  * UPLOAD_MAX_BYTES is ERR_USAGE. */
 MUST_CHECK bool request_bulk_bytes(const cJSON *message, size_t *bytes, struct error *err);
 
+#define JOB_RESUMED_LINE "back in line" /* In its log. */
+
 enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_PAUSED, JOB_DONE, JOB_FAILED, JOB_CANCELLED };
 
 const char *job_state_name(enum job_state state);

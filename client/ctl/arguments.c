@@ -6,6 +6,7 @@
 
 #include "base/sockets.h"
 #include "base/suggest.h"
+#include "client/ctl/ssh.h"
 #include "proto/json.h"
 #include "proto/methods.h"
 #include "splat/options.h"
@@ -28,8 +29,15 @@ const char *arguments_read_count(const char *text, int64_t *count)
     return text + digits;
 }
 
+int64_t arguments_id(const struct arguments *args, size_t index)
+{
+    return strtoll(args->operands[index], NULL, 10);
+}
+
 bool arguments_name_splat_job(const struct arguments *args)
 {
+    if (args->given[FLAG_SET] && !command_takes(args->command, GROUP_KIND))
+        return false; /* Only the daemon knows the kind of a job that exists. */
     return !args->given[FLAG_KIND] || strcmp(args->given[FLAG_KIND], "splat") == 0;
 }
 
@@ -115,7 +123,7 @@ static bool refuse_unknown(const struct parser *p, struct error *err)
         if (!command || command_takes(command, flags[id].group))
             suggestion_offer(&nearest, flags[id].name);
     for (size_t i = 0; i < splat_option_table.count; i++)
-        if (!command || command_takes(command, GROUP_JOB))
+        if (!command || command_takes(command, GROUP_TRAINING))
             suggestion_offer(&nearest, splat_option_table.specs[i].name);
     if (!nearest.name)
         return error_set(err, ERR_USAGE, "unknown option %s", p->unknown);
@@ -140,13 +148,22 @@ static bool parse_command(struct arguments *args, const char *word, struct error
     return suggestion_refuse(&nearest, "command", err);
 }
 
+/* What the command takes in that place; NULL if nothing. */
+static const struct operand *operand_at(const struct command *command, size_t index)
+{
+    for (size_t i = 0; i < MAX_OPERAND_SPECS && command->operands[i].name; i++)
+        if (i == index || command->operands[i].repeats)
+            return &command->operands[i];
+    return NULL;
+}
+
 static bool parse_word(struct arguments *args, const char *word, struct error *err)
 {
     if (!args->command)
         return parse_command(args, word, err);
-    if (args->operand || args->command->operand == OPERAND_NONE)
+    if (!operand_at(args->command, args->operand_count))
         return error_set(err, ERR_USAGE, "unexpected argument '%s'", word);
-    args->operand = word;
+    args->operands[args->operand_count++] = word;
     return true;
 }
 
@@ -169,7 +186,7 @@ static bool parse_words(struct parser *p, struct error *err)
 static bool check_flags_apply(const struct parser *p, struct error *err)
 {
     const struct command *command = p->args->command;
-    const char *stray = command_takes(command, GROUP_JOB) ? NULL : p->training_option;
+    const char *stray = command_takes(command, GROUP_TRAINING) ? NULL : p->training_option;
     for (int id = 0; id < FLAG_COUNT && !stray; id++)
         if (p->args->given[id] && !command_takes(command, flags[id].group))
             stray = flags[id].name;
@@ -191,21 +208,56 @@ static bool check_connection(const struct arguments *args, struct error *err)
                              "--%s is for a private daemon, and --%s names a running one",
                              flags[id].name, given[FLAG_HOST] ? "host" : "socket");
     }
+    if (given[FLAG_HOST] && is_ssh_address(given[FLAG_HOST]))
+        return (!given[FLAG_TOKEN_FILE] || error_set(err, ERR_USAGE, "ssh:// needs no token")) &&
+               ssh_address_parse(&(struct ssh_address){0}, given[FLAG_HOST], err);
     return !given[FLAG_HOST] || host_port_parse(&address, given[FLAG_HOST], DEFAULT_PORT, err);
+}
+
+static bool check_operand(struct arguments *args, size_t index, struct error *err)
+{
+    const struct operand *operand = operand_at(args->command, index);
+    const char *word = index < args->operand_count ? args->operands[index] : "";
+    int64_t id;
+    if (!word[0])
+        return error_set(err, ERR_USAGE, "%s needs %s", args->command->name, operand->noun);
+    if (operand->type != OPERAND_ID)
+        return true;
+    const char *rest = arguments_read_count(word, &id);
+    if (!rest || *rest)
+        return error_set(err, ERR_USAGE, "'%s' is not a job's id; 'gtrainctl list' shows them", word);
+    args->id = args->id ? args->id : id;
+    return true;
+}
+
+static bool check_values(struct arguments *args, struct error *err)
+{
+    static const struct option_spec spec = {
+        .name = "priority", .type = OPTION_INT, .min = -MAX_PRIORITY, .max = MAX_PRIORITY};
+    int64_t priority = 0;
+    if (args->given[FLAG_CSV] && args->given[FLAG_JSON])
+        return error_set(err, ERR_USAGE, "give --csv or --json, not both");
+    if (args->given[FLAG_PRIORITY] && !option_parse(&spec, args->given[FLAG_PRIORITY], &priority, err))
+        return false;
+    args->priority = (int)priority;
+    return true;
 }
 
 static bool check_operands(struct arguments *args, struct error *err)
 {
     const struct command *command = args->command;
-    if (command->operand != OPERAND_NONE && (!args->operand || !args->operand[0]))
-        return error_set(err, ERR_USAGE, "%s needs %s", command->name,
-                         command->operand == OPERAND_ID ? "a job's id" : "a scene");
-    if (command->operand == OPERAND_ID) {
-        const char *rest = arguments_read_count(args->operand, &args->id);
-        if (!rest || *rest)
-            return error_set(err, ERR_USAGE, "'%s' is not a job's id; 'gtrainctl list' shows them",
-                             args->operand);
+    size_t required = 0;
+    while (required < MAX_OPERAND_SPECS && command->operands[required].name &&
+           !command->operands[required].optional)
+        required++;
+    if (args->given[FLAG_TAG] && required && command->operands[0].type == OPERAND_ID) {
+        if (args->operand_count)
+            return error_set(err, ERR_USAGE, "give ids or --tag, not both");
+        required = 0;
     }
+    for (size_t i = 0; i < MAX(required, args->operand_count); i++)
+        if (!check_operand(args, i, err))
+            return false;
     if (command->needs_output && !args->given[FLAG_OUTPUT])
         return error_set(err, ERR_USAGE, "%s needs a folder for the results: -o DIR",
                          command->name);
@@ -214,7 +266,10 @@ static bool check_operands(struct arguments *args, struct error *err)
 
 bool arguments_parse(struct arguments *args, int argc, char *const *argv, struct error *err)
 {
-    *args = (struct arguments){.options = cJSON_CreateObject()};
+    *args = (struct arguments){.options = cJSON_CreateObject(),
+ .operands = calloc((size_t)argc + 1, sizeof(const char *))};
+    if (!args->operands)
+        return error_set(err, ERR_MEMORY, "no memory for the command line");
     struct parser p = {.args = args, .next = argv + 1, .end = argv + argc};
     if (!parse_words(&p, err))
         return false;
@@ -223,7 +278,7 @@ bool arguments_parse(struct arguments *args, int argc, char *const *argv, struct
     if (!args->command)
         return error_set(err, ERR_USAGE, "no command was given");
     struct splat_options checked; /* Only the daemon knows another kind's options. */
-    return check_flags_apply(&p, err) && check_connection(args, err) && check_operands(args, err) &&
+    return check_flags_apply(&p, err) && check_connection(args, err) && check_operands(args, err) && check_values(args, err) &&
            (!arguments_name_splat_job(args) ||
             options_from_json(&splat_option_table, args->options, &checked, err));
 }
@@ -231,5 +286,6 @@ bool arguments_parse(struct arguments *args, int argc, char *const *argv, struct
 void arguments_close(struct arguments *args)
 {
     cJSON_Delete(args->options);
+    free((void *)args->operands);
     *args = (struct arguments){0};
 }

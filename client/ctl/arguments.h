@@ -9,8 +9,10 @@
 /* The strings point into argv. */
 struct arguments {
     const struct command *command; /* NULL only with --help or --version. */
-    const char *operand;
-    int64_t id;                    /* The operand, for a command that takes an ID. */
+    const char **operands;
+    size_t operand_count;
+    int64_t id; /* The first operand that is an ID. */
+    int priority;
     const char *given[FLAG_COUNT]; /* NULL if absent; "" for a flag that takes no value. */
     cJSON *options;                /* Only the job's options that were given, as typed. */
 };
@@ -19,6 +21,9 @@ struct arguments {
 MUST_CHECK bool arguments_parse(struct arguments *args, int argc, char *const *argv,
                                 struct error *err);
 void arguments_close(struct arguments *args);
+
+/* An operand that the parser has passed as an ID. */
+int64_t arguments_id(const struct arguments *args, size_t index);
 
 bool arguments_name_splat_job(const struct arguments *args);
 

@@ -10,20 +10,33 @@ enum exit_code { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_NO_DAEMON };
 enum flag_group {
     GROUP_GLOBAL = 1 << 0,
     GROUP_OUTPUT = 1 << 1,
-    GROUP_JOB = 1 << 2, /* With the training options. */
+    GROUP_JOB = 1 << 2,
     GROUP_KIND = 1 << 3,
     GROUP_PRIVATE = 1 << 4,
     GROUP_DEMO = 1 << 5,
     GROUP_LOGS = 1 << 6,
+    GROUP_TRAINING = 1 << 7, /* The splat kind's options. */
+    GROUP_SET = 1 << 8,
+    GROUP_TAG = 1 << 9, /* If the command takes ids, a tag may stand for them. */
+    GROUP_FORCE = 1 << 10,
+    GROUP_LIST = 1 << 11,
+    GROUP_TOKEN = 1 << 12,
 };
 
 enum flag_id {
     FLAG_OUTPUT,
+    FLAG_FORCE,
     FLAG_FOLLOW,
+    FLAG_CSV,
+    FLAG_USER,
+    FLAG_RENEW,
     FLAG_SCENE_ONLY,
     FLAG_SCENE_SIZE,
     FLAG_SCENE_VIEWS,
     FLAG_NAME,
+    FLAG_TAG,
+    FLAG_PRIORITY,
+    FLAG_UPLOAD,
     FLAG_KIND,
     FLAG_SET,
     FLAG_PRIVATE,
@@ -47,13 +60,22 @@ struct flag {
     const char *help;
 };
 
-enum operand { OPERAND_NONE, OPERAND_SCENE, OPERAND_ID };
+enum operand_type { OPERAND_PATH, OPERAND_ID };
+enum { MAX_OPERAND_SPECS = 3 };
+
+/* Only a command's last operand may be optional, or repeat. */
+struct operand {
+    const char *name; /* As --help shows it; NULL in an unused entry. */
+    const char *noun; /* As in "train needs a scene". */
+    enum operand_type type;
+    bool optional, repeats;
+};
 
 struct arguments;
 
 struct command {
     const char *name;
-    enum operand operand;
+    struct operand operands[MAX_OPERAND_SPECS];
     unsigned groups; /* enum flag_group */
     bool needs_output;
     const char *summary;
@@ -78,5 +100,12 @@ enum exit_code run_status(const struct arguments *args);
 enum exit_code run_wait(const struct arguments *args);
 enum exit_code run_logs(const struct arguments *args);
 enum exit_code run_cancel(const struct arguments *args);
+enum exit_code run_pause(const struct arguments *args);
+enum exit_code run_resume(const struct arguments *args);
+enum exit_code run_retry(const struct arguments *args);
+enum exit_code run_rm(const struct arguments *args);
+enum exit_code run_metrics(const struct arguments *args);
+enum exit_code run_token(const struct arguments *args);
+enum exit_code run_relay(const struct arguments *args);
 enum exit_code run_fetch(const struct arguments *args);
 enum exit_code run_devices(const struct arguments *args);

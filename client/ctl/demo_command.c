@@ -7,11 +7,13 @@
 #include "base/clock.h"
 #include "base/paths.h"
 #include "client/ctl/demo/demo_scene.h"
-#include "client/ctl/job.h"
 #include "client/ctl/output_folder.h"
 #include "client/ctl/print.h"
+#include "client/ctl/submit.h"
 #include "client/ctl/train.h"
 #include "proto/json.h"
+
+#define KEY_PREFIX "demo-" /* One demo may replace another. */
 
 enum { MIN_SIDE = 16, MAX_SIDE = 4096, MIN_VIEWS = 2, MAX_VIEWS = 1000 };
 
@@ -92,12 +94,14 @@ static enum exit_code write_scene_only(const struct demo *demo, const struct arg
 static enum exit_code write_and_train(const struct demo *demo, const struct arguments *args)
 {
     double started_seconds = clock_seconds();
-    char input[PATH_MAX];
+    char input[PATH_MAX], key[TRAIN_KEY_BYTES];
     struct session s;
+    if (!train_check_overwrite(args, demo->folder, KEY_PREFIX, NULL, &s.err))
+        return report_failure(&s.err);
     if (!session_open_or_start(&s, args, demo->folder) || !write_scene(demo, &s.err) ||
-        !job_locate_input(args, demo->scene, input, &s.err))
+        !job_locate_input(args, demo->scene, input, &s.err) || !train_make_key(args, KEY_PREFIX, input, key, &s.err))
         return session_close(&s, false);
-    return train_into(&s, input, demo->folder, started_seconds);
+    return train_into(&s, input, key, demo->folder, started_seconds);
 }
 
 enum exit_code run_demo(const struct arguments *args)

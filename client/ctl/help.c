@@ -69,11 +69,15 @@ static void print_training_options(FILE *out)
 
 static void write_synopsis(const struct command *command, char text[LABEL_BYTES])
 {
-    static const char *const operands[] = {
-        [OPERAND_NONE] = "", [OPERAND_SCENE] = " SCENE", [OPERAND_ID] = " ID"};
+    size_t used = (size_t)snprintf(text, LABEL_BYTES, "%s", command->name);
+    for (size_t i = 0; i < MAX_OPERAND_SPECS && command->operands[i].name; i++) {
+        const struct operand *operand = &command->operands[i];
+        used += (size_t)snprintf(text + used, LABEL_BYTES - used,
+                                 operand->optional ? " [%s%s]" : " %s%s", operand->name,
+                                 operand->repeats ? "..." : "");
+    }
     const char *output = command_takes(command, GROUP_OUTPUT) ? " [-o DIR]" : "";
-    snprintf(text, LABEL_BYTES, "%s%s%s", command->name, operands[command->operand],
-             command->needs_output ? " -o DIR" : output);
+    snprintf(text + used, LABEL_BYTES - used, "%s", command->needs_output ? " -o DIR" : output);
 }
 
 static void print_overview(FILE *out)
@@ -107,7 +111,7 @@ void help_print(FILE *out, const struct command *command)
     if (command->details)
         print_wrapped(out, 0, command->details);
     print_flags(out, "Options", command->groups & ~(unsigned)GROUP_PRIVATE);
-    if (command_takes(command, GROUP_JOB))
+    if (command_takes(command, GROUP_TRAINING))
         print_training_options(out);
     print_flags(out, "Private daemon, started when none is running",
                 command->groups & GROUP_PRIVATE);

@@ -29,6 +29,14 @@ bool interrupt_hold(struct gtrain_client *client, struct error *err)
     return true;
 }
 
+bool interrupt_is_pending(void)
+{
+    sigset_t set = stopping_signals(), pending;
+    sigpending(&pending);
+    sigandset(&set, &set, &pending);
+    return !sigisemptyset(&set);
+}
+
 void interrupt_release(void)
 {
     sigset_t set = stopping_signals();

@@ -4,8 +4,10 @@
 #include "client/lib/gtrain.h"
 
 /* From here on these signals stay pending, and make the client's calls fail with ERR_CANCELLED.
- * One that is ignored, as under nohup, stays ignored. Once in a process. */
+ * One that is ignored, as under nohup, stays ignored. */
 MUST_CHECK bool interrupt_hold(struct gtrain_client *client, struct error *err);
+
+bool interrupt_is_pending(void);
 
 /* Does not return if a signal is pending: a shell stops its loop only for a child that died of
  * Ctrl-C. */

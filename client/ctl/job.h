@@ -1,16 +1,11 @@
-/* The steps of a job that several commands share. Failures are left in the session's `err`. */
+/* Following a job to its end. Failures are left in the session's `err`. */
 #pragma once
 
 #include "client/ctl/session.h"
 
-/* Makes `path` absolute. A scene that should be on this machine must exist. */
-MUST_CHECK bool job_locate_input(const struct arguments *args, const char *path,
-                                 char input[PATH_MAX], struct error *err);
+/* Shows the log and progress on stderr until the job ends, in whatever state, or the daemon pauses
+ * it. It outlasts a restart after a GPU's fault. The log is shown from line `first_line`. */
+MUST_CHECK bool job_watch(struct session *session, int64_t id, bool attaches, size_t first_line, cJSON **job);
 
-MUST_CHECK bool job_submit(struct session *session, const char *input, bool attached, cJSON **job);
-
-/* Shows the log and progress on stderr until the job ends, in whatever state. */
-MUST_CHECK bool job_watch(struct session *session, int64_t id, cJSON **job);
-
-/* Turns a job that failed or was cancelled into an error. */
+/* Turns a job that is not done into an error. */
 MUST_CHECK bool job_check_done(struct session *session, const cJSON *job);

@@ -88,3 +88,16 @@ void print_json(FILE *out, const cJSON *json)
     print_escaped(out, text, true);
     cJSON_free(text);
 }
+
+void print_json_results(const cJSON *results, bool several)
+{
+    if (!several) {
+        if (results && results->child)
+            print_json(stdout, results->child);
+        return;
+    }
+    cJSON *reply = cJSON_CreateObject();
+    cJSON_AddItemReferenceToObject(reply, "jobs", (cJSON *)results);
+    print_json(stdout, reply);
+    cJSON_Delete(reply);
+}

@@ -12,3 +12,6 @@ void print_line(FILE *out, const char *format, ...) PRINTF_LIKE(2);
 
 /* One line of valid JSON. A byte that is not UTF-8 becomes U+FFFD. */
 void print_json(FILE *out, const cJSON *json);
+
+/* On stdout: {"jobs": results} if the command named `several`, or else the one, if there is one. */
+void print_json_results(const cJSON *results, bool several);

@@ -17,7 +17,7 @@
 #include "base/sockets.h"
 #include "client/ctl/print.h"
 
-enum { STOP_DEADLINE_MS = 10000 };
+enum { STOP_DEADLINE_MS = 70000 }; /* Beyond the time that it gives a last checkpoint. */
 
 /* What a start needs only until the client has connected. */
 struct launch {
@@ -95,7 +95,10 @@ static int spawn_detached(pid_t *pid, const char *const *argv)
     posix_spawn_file_actions_t actions;
     posix_spawnattr_init(&attributes);
     posix_spawn_file_actions_init(&actions);
-    int cause = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    int cause = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
     for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO && !cause; fd++)
         cause = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
     if (!cause)
@@ -124,6 +127,8 @@ static bool spawn(struct private_daemon *daemon, const struct launch *launch,
             argv[count++] = args->given[id];
         }
     }
+    /* Under a unit of ours, it must not speak for that unit. */
+    unsetenv("NOTIFY_SOCKET");
     signal(SIGCHLD, SIG_DFL); /* If a parent left it ignored, the exit status would be lost. */
     int cause = spawn_detached(&daemon->pid, argv);
     if (cause == ENOENT)

@@ -103,11 +103,28 @@ static const char *describe_pause(const cJSON *job)
 {
     if (is_at_stage(job, "saving"))
         return "saving the results";
-    if (json_number(job, "step") > 0)
-        return NULL;
+    if (gtrain_job_is(job, JOB_PAUSED))
+        return "paused";
     if (is_at_stage(job, "loading"))
         return "loading";
+    if (json_number(job, "step") > 0 && !is_at_stage(job, "waiting"))
+        return NULL;
     return is_at_stage(job, "training") ? "starting" : "waiting for a device";
+}
+
+/* Whatever is not ASCII becomes '?', so that bytes are columns. */
+static void compose_task(const char *text, double fraction, int columns, struct progress_style style,
+                         char line[PROGRESS_LINE_BYTES])
+{
+    char plain[PROGRESS_LINE_BYTES];
+    snprintf(plain, (size_t)columns + 1, "%s", text);
+    for (char *at = plain; *at; at++)
+        *at = (char)(*at >= ' ' && *at <= '~' ? *at : '?');
+    int room = columns - 1 - (int)strlen(plain);
+    line[0] = '\0';
+    if (fraction >= 0 && room >= MIN_BAR_COLUMNS)
+        append_bar(line, MIN(fraction, 1), MIN(room / 8 * 8, MAX_BAR_COLUMNS), style);
+    append(line, plain);
 }
 
 void progress_compose_bar(const cJSON *job, int columns, struct progress_style style,
@@ -118,8 +135,8 @@ void progress_compose_bar(const cJSON *job, int columns, struct progress_style s
     columns = CLAMP(columns, 0, PROGRESS_LINE_BYTES - 1);
     const char *pause = describe_pause(job);
     if (pause) {
-        append(line, pause);
-        line[columns] = '\0';
+        const char *activity = json_text(job, "activity");
+        compose_task(activity ? activity : pause, json_number(job, "activity_fraction"), columns, style, line);
         return;
     }
     struct figures f = figures_of(job, true);
@@ -158,36 +175,62 @@ void progress_open(struct progress *progress, FILE *out)
     };
 }
 
-static void draw_bar(struct progress *progress, const cJSON *job)
+static int usable_columns(const struct progress *progress)
 {
     struct winsize size = {0};
     int columns = ioctl(fileno(progress->out), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
-    progress_compose_bar(job, (columns ? columns : 80) - 1, progress->style, progress->bar);
+    return MIN(columns ? columns : 80, PROGRESS_LINE_BYTES / 2) - 1;
+}
+
+static void draw_bar(const struct progress *progress)
+{
     fprintf(progress->out, "\r%s" ERASE_BELOW "\r", progress->bar);
 }
 
-/* A line for each tenth of the job, with fewer for a quick job and more for a slow one. */
+/* A line for each tenth of the work, with fewer if it is quick and more if it is slow. */
+static bool take_plain_turn(struct progress *progress, double fraction)
+{
+    int tenths = (int)(10 * fraction);
+    double now = clock_seconds(), quiet = now - progress->shown_at_seconds;
+    if (quiet < (tenths > progress->tenths_shown ? PLAIN_MIN_SECONDS : PLAIN_MAX_SECONDS))
+        return false;
+    progress->tenths_shown = tenths;
+    progress->shown_at_seconds = now;
+    return true;
+}
+
 static void print_plain(struct progress *progress, const cJSON *job)
 {
-    int tenths = (int)(10 * fraction_done(job));
-    double now = clock_seconds(), quiet = now - progress->shown_at_seconds;
-    double gap = tenths > progress->tenths_shown ? PLAIN_MIN_SECONDS : PLAIN_MAX_SECONDS;
-    if (describe_pause(job) || quiet < gap)
+    const char *activity = gtrain_text(job, "activity");
+    if (activity[0] && strncmp(activity, progress->activity, sizeof progress->activity - 1) != 0)
+        print_line(progress->out, "%s", activity);
+    snprintf(progress->activity, sizeof progress->activity, "%s", activity);
+    if (describe_pause(job) || !take_plain_turn(progress, fraction_done(job)))
         return;
     struct figures f = figures_of(job, false);
     char text[PROGRESS_LINE_BYTES];
     figures_join(&f, ", ", text);
     print_line(progress->out, "step %s", text);
-    progress->tenths_shown = tenths;
-    progress->shown_at_seconds = now;
 }
 
 void progress_update(struct progress *progress, const cJSON *job)
 {
-    if (progress->terminal)
-        draw_bar(progress, job);
-    else
+    if (!progress->terminal) {
         print_plain(progress, job);
+        return;
+    }
+    progress_compose_bar(job, usable_columns(progress), progress->style, progress->bar);
+    draw_bar(progress);
+}
+
+void progress_update_task(struct progress *progress, const char *text, double fraction)
+{
+    if (progress->terminal) {
+        compose_task(text, fraction, usable_columns(progress), progress->style, progress->bar);
+        draw_bar(progress);
+    } else if (take_plain_turn(progress, fraction)) {
+        print_line(progress->out, "%s", text);
+    }
 }
 
 static void erase_bar(const struct progress *progress)

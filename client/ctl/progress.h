@@ -18,12 +18,16 @@ struct progress {
     bool terminal;
     struct progress_style style;
     char bar[PROGRESS_LINE_BYTES]; /* What is on the screen; empty if nothing is. */
+    char activity[64];             /* The last that a plain line named. */
     int tenths_shown;              /* Of the job, at the last plain line. */
     double shown_at_seconds;
 };
 
 void progress_open(struct progress *progress, FILE *out);
 void progress_update(struct progress *progress, const cJSON *job);
+
+/* Shows work that is not a job's, such as an upload. `text` is ASCII. */
+void progress_update_task(struct progress *progress, const char *text, double fraction);
 
 /* Prints a line of the job's log above the bar. */
 void progress_log(struct progress *progress, const cJSON *line);

@@ -1,11 +1,9 @@
 /* The commands that make one request of a running daemon. */
-#include <inttypes.h>
-#include <unistd.h>
+#include <pwd.h>
 
-#include "client/ctl/interrupt.h"
-#include "client/ctl/job.h"
-#include "client/ctl/output_folder.h"
+#include "client/ctl/csv.h"
 #include "client/ctl/print.h"
+#include "client/ctl/session.h"
 #include "client/ctl/show.h"
 #include "client/lib/fields.h"
 
@@ -17,60 +15,63 @@ static void present(const struct arguments *args, const cJSON *reply, void (*sho
         show(reply);
 }
 
-/* The method is named like the command. */
-static enum exit_code ask(const struct arguments *args, void (*show)(const cJSON *))
+/* The method is named like the command. Takes `params`. */
+static enum exit_code ask(const struct arguments *args, cJSON *params, void (*show)(const cJSON *))
 {
-    const char *method = args->command->name;
     struct session s;
     cJSON *reply = NULL;
-    bool ok = session_open(&s, args) &&
-              (args->command->operand == OPERAND_ID
-                   ? gtrain_call_on_job(s.client, method, args->id, &reply, &s.err)
-                   : gtrain_call(s.client, method, NULL, &reply, &s.err));
+    if (!session_open(&s, args)) {
+        cJSON_Delete(params);
+        return session_close(&s, false);
+    }
+    bool ok = gtrain_call(s.client, args->command->name, params, &reply, &s.err);
     if (ok)
         present(args, reply, show);
     cJSON_Delete(reply);
     return session_close(&s, ok);
 }
 
-static void show_id(const cJSON *job) { print_line(stdout, "%" PRId64, gtrain_count(job, "id")); }
-
-static void show_state(const cJSON *job)
+enum exit_code run_list(const struct arguments *args)
 {
-    print_line(stdout, "job %" PRId64 ": %s", gtrain_count(job, "id"), gtrain_text(job, "state"));
+    const char *tag = args->given[FLAG_TAG];
+    return ask(args, tag ? json_object_with("tag", cJSON_CreateString(tag)) : NULL,
+               args->given[FLAG_CSV] ? csv_print_jobs : show_job_list);
 }
 
-enum exit_code run_list(const struct arguments *args) { return ask(args, show_job_list); }
-enum exit_code run_status(const struct arguments *args) { return ask(args, show_job); }
-enum exit_code run_devices(const struct arguments *args) { return ask(args, show_devices); }
-enum exit_code run_cancel(const struct arguments *args) { return ask(args, show_state); }
-
-enum exit_code run_submit(const struct arguments *args)
+enum exit_code run_status(const struct arguments *args)
 {
-    struct session s;
-    char input[PATH_MAX];
-    cJSON *job = NULL;
-    bool ok = session_open(&s, args) && job_locate_input(args, args->operand, input, &s.err) &&
-              job_submit(&s, input, false, &job);
-    if (ok)
-        present(args, job, show_id);
-    cJSON_Delete(job);
-    return session_close(&s, ok);
+    return ask(args, gtrain_job_params(args->id), show_job);
 }
 
-enum exit_code run_wait(const struct arguments *args)
+enum exit_code run_metrics(const struct arguments *args)
 {
-    struct session s;
-    cJSON *job = NULL;
-    bool ok =
-        session_open(&s, args) && interrupt_hold(s.client, &s.err) && job_watch(&s, args->id, &job);
-    if (ok)
-        present(args, job, show_state);
-    else if (s.err.code == ERR_CANCELLED)
-        error_format(&s.err, ERR_CANCELLED, "interrupted; job %" PRId64 " carries on", args->id);
-    ok = ok && job_check_done(&s, job);
-    cJSON_Delete(job);
-    return session_close(&s, ok);
+    return ask(args, gtrain_job_params(args->id), csv_print_history);
+}
+
+enum exit_code run_devices(const struct arguments *args) { return ask(args, NULL, show_devices); }
+
+static void show_token(const cJSON *reply) { print_line(stdout, "%s", gtrain_text(reply, "token")); }
+
+enum exit_code run_token(const struct arguments *args)
+{
+    const char *user = args->given[FLAG_USER];
+    int64_t uid = -1;
+    const char *rest = user ? arguments_read_count(user, &uid) : "";
+    if (!rest || *rest) {
+        const struct passwd *entry = args->given[FLAG_HOST] ? NULL : getpwnam(user);
+        struct error err;
+        error_format(&err, ERR_USAGE,
+                     args->given[FLAG_HOST] ? "with --host, give the number of the user '%s'"
+                                            : "there is no user '%s'",
+                     user);
+        if (!entry)
+            return report_failure(&err);
+        uid = entry->pw_uid;
+    }
+    cJSON *params = json_object_with("renew", cJSON_CreateBool(args->given[FLAG_RENEW] != NULL));
+    if (user)
+        json_put_number(params, "uid", (double)uid);
+    return ask(args, params, show_token);
 }
 
 static void on_log(void *context, const cJSON *line)
@@ -83,31 +84,9 @@ static void on_log(void *context, const cJSON *line)
 enum exit_code run_logs(const struct arguments *args)
 {
     if (!args->given[FLAG_FOLLOW])
-        return ask(args, show_log);
+        return ask(args, gtrain_job_params(args->id), show_log);
     struct session s;
     const struct gtrain_watcher watcher = {.on_log = on_log, .context = &s};
     bool ok = session_open(&s, args) && gtrain_wait(s.client, args->id, &watcher, NULL, &s.err);
-    return session_close(&s, ok);
-}
-
-enum exit_code run_fetch(const struct arguments *args)
-{
-    const char *folder = args->given[FLAG_OUTPUT];
-    struct session s;
-    cJSON *reply = NULL, *files = NULL;
-    int lock_fd = -1;
-    /* Asking first means that a job with no results leaves no empty folder. */
-    bool ok = session_open(&s, args) &&
-              gtrain_call_on_job(s.client, "fetch", args->id, &reply, &s.err) &&
-              output_folder_claim(folder, &lock_fd, &s.err) && interrupt_hold(s.client, &s.err) &&
-              gtrain_fetch(s.client, args->id, folder, &files, &s.err);
-    if (ok && args->given[FLAG_JSON])
-        print_json(stdout, reply);
-    else if (ok)
-        show_files(folder, files);
-    if (lock_fd >= 0)
-        close(lock_fd);
-    cJSON_Delete(files);
-    cJSON_Delete(reply);
     return session_close(&s, ok);
 }

@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/paths.h"
+#include "client/ctl/interrupt.h"
 #include "client/ctl/print.h"
+#include "client/ctl/ssh.h"
 
-enum { TOKEN_BYTES = 1024 };
+enum { TOKEN_BYTES = 1024, RESTART_SECONDS = 120, RETRY_MICROSECONDS = 50000 };
 
 /* Editors add byte-order marks and line ends, and neither belongs to the token. */
 static bool trim_token(char token[TOKEN_BYTES], const char *text)
@@ -48,15 +52,15 @@ static bool find_token(struct session *s, char token[TOKEN_BYTES])
         read_token(token, paths.token, &s->err))
         return true;
     return error_set(&s->err, ERR_DENIED,
-                     "%s needs a token: set GTRAIN_TOKEN or give --token-file; it is the file "
-                     "'token' in that daemon's state folder",
+                     "%s needs a token: set GTRAIN_TOKEN or give --token-file; 'gtrainctl token' on "
+                     "that machine prints yours",
                      s->args->given[FLAG_HOST]);
 }
 
 static bool greet(struct session *s, const char *where)
 {
     char token[TOKEN_BYTES];
-    bool needs_token = s->args->given[FLAG_HOST];
+    bool needs_token = s->args->given[FLAG_HOST] && !s->ssh_pid;
     s->reached = true;
     if (needs_token && !find_token(s, token))
         return false;
@@ -66,29 +70,61 @@ static bool greet(struct session *s, const char *where)
     return error_prefix(&s->err, "%s", where);
 }
 
-static bool connect_default(struct session *s, struct daemon_paths *paths)
+static bool is_listening(const char *path)
 {
-    return daemon_paths_resolve(paths, NULL, NULL, &s->err) &&
-           gtrain_open_unix(paths->socket, &s->client, &s->err);
+    struct gtrain_client *client = NULL;
+    struct error ignored;
+    bool listens = gtrain_open_unix(path, &client, &ignored);
+    gtrain_close(client);
+    return listens;
+}
+
+bool default_socket(char path[PATH_MAX], struct error *err)
+{
+    const char *named = getenv("GTRAIN_SYSTEM_SOCKET"), *shared = named ? named : SYSTEM_SOCKET;
+    struct daemon_paths paths;
+    if (!daemon_paths_resolve(&paths, NULL, NULL, err))
+        return false;
+    bool takes_shared = access(shared, F_OK) == 0 && !is_listening(paths.socket);
+    return path_format(path, err, "%s", takes_shared ? shared : paths.socket);
+}
+
+static bool connect_default(struct session *s, char path[PATH_MAX])
+{
+    return default_socket(path, &s->err) && gtrain_open_unix(path, &s->client, &s->err);
+}
+
+static bool connect_ssh(struct session *s, const char *host)
+{
+    if (!ssh_connect(host, &s->ssh_pid, &s->client, &s->err))
+        return false;
+    if (greet(s, host))
+        return true;
+    if (!s->reached)
+        error_format(&s->err, ERR_IO,
+                     "no daemon was reached through %s, which needs gtrainctl on its PATH", host);
+    return false;
 }
 
 bool session_open(struct session *s, const struct arguments *args)
 {
     *s = (struct session){.args = args};
     const char *host = args->given[FLAG_HOST], *socket = args->given[FLAG_SOCKET];
-    struct daemon_paths paths;
+    char path[PATH_MAX] = "";
+    if (host && is_ssh_address(host))
+        return connect_ssh(s, host);
     if (host)
         return gtrain_open_tcp(host, &s->client, &s->err) && greet(s, host);
     if (socket)
         return gtrain_open_unix(socket, &s->client, &s->err) && greet(s, socket);
-    if (connect_default(s, &paths))
-        return greet(s, paths.socket);
+    if (connect_default(s, path))
+        return greet(s, path);
     if (s->err.code != ERR_NOT_FOUND)
         return false;
     return error_set(&s->err, ERR_NOT_FOUND,
                      "no daemon is listening at %s; start gtraind, or use 'gtrainctl train', "
                      "which needs none",
-                     paths.socket);
+                     path);
 }
 
 static bool check_no_daemon_flags(struct session *s, const char *socket)
@@ -111,11 +147,38 @@ bool session_open_or_start(struct session *s, const struct arguments *args, cons
     /* Under Slurm a running daemon is outside the allocation, and would not use its devices. */
     const char *slurm_job = getenv("SLURM_JOB_ID");
     bool wants_private = args->given[FLAG_PRIVATE] || (slurm_job && slurm_job[0]);
-    struct daemon_paths paths;
-    if (!wants_private && connect_default(s, &paths))
-        return check_no_daemon_flags(s, paths.socket) && greet(s, paths.socket);
+    char path[PATH_MAX];
+    if (!wants_private && connect_default(s, path))
+        return check_no_daemon_flags(s, path) && greet(s, path);
+    s->private_folder = folder;
     return private_daemon_start(&s->daemon, args, folder, &s->client, &s->err) &&
            greet(s, "the private daemon");
+}
+
+static void disconnect(struct session *s)
+{
+    gtrain_close(s->client);
+    s->client = NULL;
+    private_daemon_stop(&s->daemon);
+    ssh_close(&s->ssh_pid);
+}
+
+bool session_reconnect(struct session *s)
+{
+    disconnect(s);
+    if (s->private_folder)
+        return private_daemon_start(&s->daemon, s->args, s->private_folder, &s->client, &s->err) &&
+               greet(s, "the private daemon") && interrupt_hold(s->client, &s->err);
+    for (double end = clock_seconds() + RESTART_SECONDS; !session_open(s, s->args);) {
+        disconnect(s);
+        s->reached = true;
+        if (interrupt_is_pending())
+            return error_set(&s->err, ERR_CANCELLED, "interrupted");
+        if (clock_seconds() > end)
+            return false;
+        usleep(RETRY_MICROSECONDS * (s->args->given[FLAG_HOST] ? 20 : 1));
+    }
+    return interrupt_hold(s->client, &s->err);
 }
 
 enum exit_code report_failure(const struct error *err)
@@ -126,9 +189,7 @@ enum exit_code report_failure(const struct error *err)
 
 enum exit_code session_close(struct session *s, bool ok)
 {
-    gtrain_close(s->client);
-    s->client = NULL;
-    private_daemon_stop(&s->daemon);
+    disconnect(s);
     if (ok)
         return EXIT_DONE;
     enum exit_code code = report_failure(&s->err);

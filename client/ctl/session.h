@@ -6,10 +6,14 @@
 
 #include "client/ctl/private_daemon.h"
 
+#define SYSTEM_SOCKET "/run/gtrain/gtrain.sock"
+
 struct session {
     const struct arguments *args;
     struct gtrain_client *client;
     struct private_daemon daemon;
+    const char *private_folder; /* As given to start it. */
+    pid_t ssh_pid;              /* Or 0. */
     bool reached; /* A daemon has answered. */
     struct error err;
 };
@@ -20,6 +24,13 @@ MUST_CHECK bool session_open(struct session *session, const struct arguments *ar
 /* The same, but starts a private daemon in `folder` if one is asked for or none is running. */
 MUST_CHECK bool session_open_or_start(struct session *session, const struct arguments *args,
                                       const char *folder);
+
+/* After the daemon has said that it restarts: waits for it, or starts a private one again.
+ * Ctrl-C is held from then on. */
+MUST_CHECK bool session_reconnect(struct session *session);
+
+/* Where a daemon listens unasked: the user's own socket, or if that is not there, the system's. */
+MUST_CHECK bool default_socket(char path[PATH_MAX], struct error *err);
 
 /* Disconnects, stops a private daemon and, unless `ok`, reports `err`. Follows either open. */
 enum exit_code session_close(struct session *session, bool ok);

@@ -7,21 +7,15 @@
 #include "client/ctl/print.h"
 #include "client/lib/fields.h"
 
-enum { CELL_BYTES = 256 };
+enum { CELL_BYTES = 256, REMARK_BYTES = 600 };
 
 static const char *or_dash(const char *text) { return text[0] ? text : "-"; }
-
-static const cJSON *first_of(const cJSON *object, const char *key)
-{
-    const cJSON *list = json_get(object, key);
-    return list ? list->child : NULL;
-}
 
 static const char *join_devices(const cJSON *job, char text[CELL_BYTES])
 {
     size_t used = 0;
     text[0] = '\0';
-    for (const cJSON *name = first_of(job, "devices"); name && used < CELL_BYTES; name = name->next)
+    for (const cJSON *name = gtrain_first(job, "devices"); name && used < CELL_BYTES; name = name->next)
         if (cJSON_IsString(name))
             used += (size_t)snprintf(text + used, CELL_BYTES - used, "%s%s", used ? "," : "",
                                      name->valuestring);
@@ -36,6 +30,21 @@ static const char *write_steps(const cJSON *job, char text[CELL_BYTES])
     return steps > 0 ? text : "-";
 }
 
+/* What the job waits for or is busy with, or why the daemon paused it; else empty. */
+static const char *write_remark(const cJSON *job, char text[REMARK_BYTES])
+{
+    double percent = 100 * json_number(job, "activity_fraction");
+    if (json_text(job, "waiting_for"))
+        snprintf(text, REMARK_BYTES, "waiting for %s", json_text(job, "waiting_for"));
+    else if (json_text(job, "activity") && isfinite(percent))
+        snprintf(text, REMARK_BYTES, "%s, %.0f%%", json_text(job, "activity"), percent);
+    else if (json_text(job, "activity") || gtrain_job_is(job, JOB_QUEUED))
+        snprintf(text, REMARK_BYTES, "%s", gtrain_text(job, json_text(job, "activity") ? "activity" : "stage"));
+    else
+        snprintf(text, REMARK_BYTES, "%s", gtrain_job_is(job, JOB_PAUSED) ? gtrain_text(job, "error") : "");
+    return text;
+}
+
 static void show_field(const char *label, const char *value)
 {
     print_line(stdout, "%-10s %s", label, value);
@@ -43,15 +52,23 @@ static void show_field(const char *label, const char *value)
 
 void show_job(const cJSON *job)
 {
-    char text[CELL_BYTES];
+    char text[REMARK_BYTES];
     print_line(stdout, "%-10s %.0f", "id", json_number(job, "id"));
     show_field("name", gtrain_text(job, "name"));
+    if (json_text(job, "tag"))
+        show_field("tag", json_text(job, "tag"));
+    if (fabs(json_number(job, "priority")) > 0)
+        print_line(stdout, "%-10s %.0f", "priority", json_number(job, "priority"));
     show_field("kind", gtrain_text(job, "kind"));
     show_field("input", gtrain_text(job, "input"));
     show_field("state", gtrain_text(job, "state"));
+    if (!json_text(job, "error") && write_remark(job, text)[0])
+        show_field("now", text);
     show_field("step", write_steps(job, text));
+    if (json_get(job, "checkpoint_step"))
+        print_line(stdout, "%-10s %.0f", "checkpoint", json_number(job, "checkpoint_step"));
     show_field("devices", join_devices(job, text));
-    for (const cJSON *metric = first_of(job, "metrics"); metric; metric = metric->next) {
+    for (const cJSON *metric = gtrain_first(job, "metrics"); metric; metric = metric->next) {
         double value = cJSON_GetNumberValue(metric);
         if (metric->string && isfinite(value))
             print_line(stdout, "%-10s %.*g", metric->string, value == floor(value) ? 15 : 4, value);
@@ -70,14 +87,16 @@ void show_job_list(const cJSON *reply)
 {
     print_line(stdout, "%4s  %-9s  %13s  %7s  %7s  %-7s  %s", "ID", "STATE", "STEP", "ELAPSED",
                "LEFT", "DEVICES", "NAME");
-    for (const cJSON *job = first_of(reply, "jobs"); job; job = job->next) {
-        char steps[CELL_BYTES], devices[CELL_BYTES];
+    for (const cJSON *job = gtrain_first(reply, "jobs"); job; job = job->next) {
+        char steps[CELL_BYTES], devices[CELL_BYTES], remark[REMARK_BYTES];
+        const char *tag = gtrain_text(job, "tag");
+        write_remark(job, remark);
         double left = gtrain_job_is(job, JOB_RUNNING) ? json_number(job, "remaining_seconds") : NAN;
-        print_line(stdout, "%4.0f  %-9s  %13s  %7s  %7s  %-7s  %s", json_number(job, "id"),
+        print_line(stdout, "%4.0f  %-9s  %13s  %7s  %7s  %-7s  %s%s%s%s%s%s%s", json_number(job, "id"),
                    gtrain_text(job, "state"), write_steps(job, steps),
                    format_duration(json_number(job, "elapsed_seconds")).text,
                    format_duration(left).text, join_devices(job, devices),
-                   gtrain_text(job, "name"));
+                   gtrain_text(job, "name"), tag[0] ? " [" : "", tag, tag[0] ? "]" : "", remark[0] ? " (" : "", remark, remark[0] ? ")" : "");
     }
 }
 
@@ -85,10 +104,12 @@ void show_devices(const cJSON *reply)
 {
     print_line(stdout, "%-7s %7s %10s %10s %10s %10s %4s  %s", "NAME", "THREADS", "USED", "CACHED",
                "PEAK", "LIMIT", "JOB", "MODEL");
-    for (const cJSON *device = first_of(reply, "devices"); device; device = device->next) {
+    for (const cJSON *device = gtrain_first(reply, "devices"); device; device = device->next) {
         char job[CELL_BYTES] = "-";
         if (json_number(device, "job") > 0)
             snprintf(job, sizeof job, "%.0f", json_number(device, "job"));
+        else if (json_is_true(device, "busy"))
+            snprintf(job, sizeof job, "busy");
         print_line(stdout, "%-7s %7.0f %10s %10s %10s %10s %4s  %s", gtrain_text(device, "name"),
                    json_number(device, "threads"),
                    format_bytes(json_number(device, "used_bytes")).text,
@@ -99,6 +120,11 @@ void show_devices(const cJSON *reply)
         if (gtrain_text(device, "error")[0])
             print_line(stdout, "        %s", gtrain_text(device, "error"));
     }
+}
+
+void show_state(const cJSON *job)
+{
+    print_line(stdout, "job %.0f: %s", json_number(job, "id"), gtrain_text(job, "state"));
 }
 
 void show_log_line(const cJSON *line)
@@ -114,7 +140,7 @@ void show_log_line(const cJSON *line)
 
 void show_log(const cJSON *reply)
 {
-    for (const cJSON *line = first_of(reply, "lines"); line; line = line->next)
+    for (const cJSON *line = gtrain_first(reply, "lines"); line; line = line->next)
         show_log_line(line);
 }
 

@@ -4,6 +4,7 @@
 #include <cjson/cJSON.h>
 
 void show_job(const cJSON *job);
+void show_state(const cJSON *job);
 void show_job_list(const cJSON *reply);
 void show_devices(const cJSON *reply);
 void show_log(const cJSON *reply);

@@ -2,16 +2,18 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/paths.h"
+#include "base/folders.h"
 #include "client/ctl/interrupt.h"
 #include "client/ctl/job.h"
 #include "client/ctl/output_folder.h"
 #include "client/ctl/print.h"
 #include "client/ctl/show.h"
+#include "client/ctl/submit.h"
 #include "client/lib/fields.h"
 
 /* NULL if the results have no readable report. */
@@ -29,33 +31,113 @@ static cJSON *read_report(const char *folder)
     return report;
 }
 
+enum { DIGEST_BYTES = 16 };
+
+/* Sums commute, so the order of the options does not count. */
+static void digest_add(unsigned char sum[DIGEST_BYTES], const char *name, const char *value)
+{
+    crypto_generichash_state state;
+    unsigned char hash[DIGEST_BYTES];
+    crypto_generichash_init(&state, NULL, 0, sizeof hash);
+    crypto_generichash_update(&state, (const unsigned char *)name, strlen(name) + 1);
+    crypto_generichash_update(&state, (const unsigned char *)value, strlen(value));
+    crypto_generichash_final(&state, hash, sizeof hash);
+    sodium_add(sum, hash, sizeof hash);
+}
+
+bool train_make_key(const struct arguments *args, const char *prefix, const char *input,
+                    char key[TRAIN_KEY_BYTES], struct error *err)
+{
+    unsigned char sum[DIGEST_BYTES] = {0};
+    if (sodium_init() < 0)
+        return error_set(err, ERR_IO, "cannot start libsodium");
+    digest_add(sum, "--kind", args->given[FLAG_KIND] ? args->given[FLAG_KIND] : "splat");
+    digest_add(sum, "--input", input);
+    for (const cJSON *option = args->options->child; option; option = option->next)
+        digest_add(sum, option->string, cJSON_IsString(option) ? option->valuestring : "");
+    size_t used = (size_t)snprintf(key, TRAIN_KEY_BYTES, "%s", prefix);
+    sodium_bin2hex(key + used, TRAIN_KEY_BYTES - used, sum, sizeof sum);
+    return true;
+}
+
+struct age_check {
+    struct stat output, report;
+};
+
+static bool check_older(void *context, struct folder_entry *entry, struct error *err)
+{
+    const struct age_check *check = context;
+    const struct stat *info = entry->info;
+    const struct timespec *changed = &info->st_mtim, *made = &check->report.st_mtim;
+    entry->skip = entry->name[0] == '.' || strstr(entry->name, "/.") ||
+                  (info->st_ino == check->output.st_ino && info->st_dev == check->output.st_dev);
+    bool is_newer = changed->tv_sec != made->tv_sec ? changed->tv_sec > made->tv_sec
+                                                    : changed->tv_nsec > made->tv_nsec;
+    return entry->skip || !S_ISREG(info->st_mode) || !is_newer ||
+           error_set(err, ERR_DENIED, "from before %s changed", entry->path);
+}
+
+bool train_check_overwrite(const struct arguments *args, const char *folder, const char *key,
+                           const char *input, struct error *err)
+{
+    char path[PATH_MAX];
+    struct age_check check;
+    struct error cause = {ERR_DENIED, "of another scene or other options"};
+    if (args->given[FLAG_FORCE] || !path_format(path, err, "%s/report.json", folder) ||
+        stat(path, &check.report) != 0 || stat(folder, &check.output) != 0)
+        return true;
+    cJSON *report = read_report(folder);
+    bool may_go = json_is_true(report, "unfinished") ||
+                  (strncmp(gtrain_text(report, "key"), key, strlen(key)) == 0 &&
+                   (!input || folder_walk(input, FOLDER_FOLLOW_LINKS, check_older, &check, &cause) ||
+                    cause.code != ERR_DENIED));
+    cJSON_Delete(report);
+    return may_go || error_set(err, ERR_DENIED,
+                               "%s holds a result %s; choose another folder, or replace it with --force",
+                               folder, cause.text);
+}
+
+/* A job that goes on has the log of its earlier runs, which were shown then. */
+static size_t count_earlier_lines(struct session *s, const cJSON *job)
+{
+    cJSON *reply = NULL;
+    size_t count = 0, seen = 0;
+    if (!json_get(job, "checkpoint_step") ||
+        !gtrain_call_on_job(s->client, "logs", gtrain_count(job, "id"), &reply, &s->err))
+        return 0;
+    for (const cJSON *line = gtrain_first(reply, "lines"); line; line = line->next) {
+        seen++;
+        if (strcmp(gtrain_text(line, "text"), JOB_RESUMED_LINE) == 0)
+            count = seen;
+    }
+    cJSON_Delete(reply);
+    return count;
+}
+
 /* The job is attached, so closing the connection is what cancels it. */
-static bool run_job(struct session *s, const char *input, cJSON **job)
+static bool run_job(struct session *s, const char *input, const char *key, cJSON **job)
 {
     cJSON *submitted = NULL;
-    bool ok = job_submit(s, input, true, &submitted);
+    bool ok = job_submit(s, input, key, &submitted);
+    int64_t id = gtrain_count(submitted, "id");
     if (ok && !s->daemon.pid)
-        print_line(stderr, "submitted as job %" PRId64, gtrain_count(submitted, "id"));
-    ok = ok && job_watch(s, gtrain_count(submitted, "id"), job);
+        print_line(stderr, "submitted as job %" PRId64, id);
+    ok = ok && job_watch(s, id, true, count_earlier_lines(s, submitted), job);
     cJSON_Delete(submitted);
     if (!ok && s->err.code == ERR_CANCELLED)
-        return error_set(&s->err, ERR_CANCELLED, "interrupted; the job is cancelled");
+        return error_set(&s->err, ERR_CANCELLED,
+                         "interrupted; the job is cancelled, and the same command continues it");
     return ok;
 }
 
-/* A private daemon's copy goes only once ours is on disk. */
-static void settle_daemon_copy(const struct private_daemon *daemon, int64_t id, bool fetched)
+static void say_where_results_are(const struct private_daemon *daemon, int64_t id)
 {
     char kept[PATH_MAX];
     struct error ignored;
-    bool is_private = daemon->state_dir[0] && private_daemon_results(daemon, id, kept, &ignored);
-    if (is_private && fetched)
-        folder_remove(kept);
-    else if (is_private)
+    if (daemon->state_dir[0] && private_daemon_results(daemon, id, kept, &ignored))
         print_line(stderr, "The results are safe in %s", kept);
-    else if (!fetched)
-        print_line(stderr, "The daemon keeps the results: 'gtrainctl fetch %" PRId64 " -o DIR'",
-                   id);
+    else
+        print_line(stderr, "The daemon keeps the results: 'gtrainctl fetch %" PRId64 " -o DIR'", id);
 }
 
 static void present(const struct arguments *args, cJSON *job, const char *folder,
@@ -74,18 +156,23 @@ static void present(const struct arguments *args, cJSON *job, const char *folder
     cJSON_Delete(report);
 }
 
-enum exit_code train_into(struct session *s, const char *input, const char *folder,
-                          double started_seconds)
+enum exit_code train_into(struct session *s, const char *input, const char *key, const char *folder,
+ double started_seconds)
 {
     cJSON *job = NULL, *files = NULL;
     signal(SIGPIPE, SIG_IGN); /* A pager that quits must not cost the job. */
     bool done =
-        interrupt_hold(s->client, &s->err) && run_job(s, input, &job) && job_check_done(s, job);
+        interrupt_hold(s->client, &s->err) && run_job(s, input, key, &job) && job_check_done(s, job);
     int64_t id = gtrain_count(job, "id");
     bool fetched = done && gtrain_fetch(s->client, id, folder, &files, &s->err);
+    /* A private daemon's copy goes only once ours is on disk. */
+    if (fetched && s->daemon.pid && !gtrain_call_on_job(s->client, "rm", id, NULL, &s->err))
+        print_line(stderr, "A copy of the results stays in %s", s->daemon.state_dir);
     enum exit_code code = session_close(s, fetched);
-    if (done)
-        settle_daemon_copy(&s->daemon, id, fetched);
+    if (done && !fetched)
+        say_where_results_are(&s->daemon, id);
+    if (gtrain_job_is(job, JOB_PAUSED))
+        print_line(stderr, "Once that is mended, the same command continues it.");
     if (job)
         present(s->args, job, folder, files, clock_seconds() - started_seconds);
     cJSON_Delete(files);
@@ -97,15 +184,16 @@ enum exit_code run_train(const struct arguments *args)
 {
     const char *folder = args->given[FLAG_OUTPUT];
     double started_seconds = clock_seconds();
-    char input[PATH_MAX];
+    char input[PATH_MAX], key[TRAIN_KEY_BYTES];
     struct error err;
     int lock_fd;
-    if (!job_locate_input(args, args->operand, input, &err) ||
+    if (!job_locate_input(args, args->operands[0], input, &err) ||
+ !train_make_key(args, "", input, key, &err) || !train_check_overwrite(args, folder, key, input, &err) ||
         !output_folder_claim(folder, &lock_fd, &err))
         return report_failure(&err);
     struct session s;
     enum exit_code code = session_open_or_start(&s, args, folder)
-                              ? train_into(&s, input, folder, started_seconds)
+                              ? train_into(&s, input, key, folder, started_seconds)
                               : session_close(&s, false);
     close(lock_fd);
     return code;

@@ -31,6 +31,15 @@ bool gtrain_open_unix(const char *path, struct gtrain_client **out, struct error
     return gtrain_stream_open_unix(&stream, path, err) && client_create(&stream, out, err);
 }
 
+bool gtrain_open_socket(int fd, struct gtrain_client **out, struct error *err)
+{
+    struct gtrain_stream stream = {.fd = fd, .interrupt_fd = -1, .timeout_ms = -1};
+    if (!client_create(&stream, out, err))
+        return false;
+    (*out)->is_patient = true;
+    return true;
+}
+
 void gtrain_close(struct gtrain_client *client)
 {
     if (client)
@@ -40,6 +49,7 @@ void gtrain_close(struct gtrain_client *client)
 
 bool gtrain_is_loopback(const struct gtrain_client *client) { return client->stream.loopback; }
 bool gtrain_is_connected(const struct gtrain_client *client) { return client->stream.fd >= 0; }
+bool gtrain_daemon_restarts(const struct gtrain_client *client) { return client->heard_restart; }
 void gtrain_interrupt_on(struct gtrain_client *client, int fd) { client->stream.interrupt_fd = fd; }
 
 static bool send_request(struct gtrain_client *client, const char *method, cJSON *params,
@@ -110,11 +120,9 @@ static bool take_result(struct gtrain_client *client, cJSON *json, const struct 
     return true;
 }
 
-static bool call_watching(struct gtrain_client *client, const char *method, cJSON *params,
-                          const struct gtrain_watcher *watcher, cJSON **result, struct error *err)
+static bool await_reply(struct gtrain_client *client, const struct gtrain_watcher *watcher,
+                        cJSON **result, struct error *err)
 {
-    if (!send_request(client, method, params, err))
-        return false;
     for (;;) {
         cJSON *json = NULL;
         struct message message;
@@ -124,6 +132,7 @@ static bool call_watching(struct gtrain_client *client, const char *method, cJSO
             cJSON_Delete(json);
             return ok;
         }
+        client->heard_restart |= strcmp(message.method, "restarting") == 0;
         notify(watcher, &message);
         cJSON_Delete(json);
     }
@@ -132,7 +141,15 @@ static bool call_watching(struct gtrain_client *client, const char *method, cJSO
 bool gtrain_call(struct gtrain_client *client, const char *method, cJSON *params, cJSON **result,
                  struct error *err)
 {
-    return call_watching(client, method, params, NULL, result, err);
+    return send_request(client, method, params, err) && await_reply(client, NULL, result, err);
+}
+
+bool gtrain_call_with_bulk(struct gtrain_client *client, const char *method, cJSON *params,
+                           const void *bulk, size_t bulk_bytes, cJSON **result, struct error *err)
+{
+    return send_request(client, method, params, err) &&
+           gtrain_stream_write(&client->stream, bulk, bulk_bytes, err) &&
+           await_reply(client, NULL, result, err);
 }
 
 static bool no_memory(cJSON *params, struct error *err)
@@ -146,7 +163,7 @@ bool gtrain_hello(struct gtrain_client *client, const char *token, struct error 
     cJSON *params = cJSON_CreateObject(), *reply = NULL;
     if (token && !cJSON_AddStringToObject(params, "token", token))
         return no_memory(params, err);
-    client->stream.timeout_ms = 1000 * GTRAIN_CONNECT_SECONDS;
+    client->stream.timeout_ms = client->is_patient ? -1 : 1000 * GTRAIN_CONNECT_SECONDS;
     bool ok = gtrain_call(client, "hello", params, &reply, err);
     client->stream.timeout_ms = -1;
     if (ok && gtrain_count(reply, "protocol") != PROTOCOL_VERSION)
@@ -174,7 +191,8 @@ bool gtrain_wait(struct gtrain_client *client, int64_t id, const struct gtrain_w
                  cJSON **job, struct error *err)
 {
     cJSON *params = gtrain_job_params(id);
-    if (!cJSON_AddBoolToObject(params, "follow", watcher != NULL))
+    if (!cJSON_AddBoolToObject(params, "follow", watcher != NULL) ||
+ (watcher && watcher->attaches && !cJSON_AddTrueToObject(params, "attached")))
         return no_memory(params, err);
-    return call_watching(client, "wait", params, watcher, job, err);
+    return send_request(client, "wait", params, err) && await_reply(client, watcher, job, err);
 }

@@ -7,7 +7,11 @@
 struct gtrain_client {
     struct gtrain_stream stream;
     int last_request_id;
+    bool heard_restart;
+    bool is_patient; /* With a hello, since a person may be typing a password. */
 };
 
-/* {"id": id}, or NULL without memory. */
-cJSON *gtrain_job_params(int64_t id);
+/* As gtrain_call, with raw bytes after the request. */
+MUST_CHECK bool gtrain_call_with_bulk(struct gtrain_client *client, const char *method,
+                                      cJSON *params, const void *bulk, size_t bulk_bytes,
+                                      cJSON **result, struct error *err);

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/folders.h"
 #include "client/lib/client.h"
 #include "client/lib/fields.h"
 
@@ -17,7 +18,7 @@ enum { COPY_BYTES = 256 << 10, TEMPORARY_NAME_BYTES = 48 };
 
 struct download {
     struct gtrain_client *client;
-    int64_t id;
+    int64_t id, step; /* The step is -1 unless the files come from a checkpoint. */
     const char *folder;
     int folder_fd;
     uint64_t nonce;
@@ -27,7 +28,24 @@ struct download {
 /* Hidden names are refused too: no result is a .profile, or our own .gtrain. */
 static bool is_plain_name(const char *name)
 {
-    return name[0] && name[0] != '.' && !strchr(name, '/') && strlen(name) <= NAME_MAX;
+    return path_stays_inside(name) && name[0] != '.' && !strstr(name, "/.");
+}
+
+/* Opens the folder that holds `*name`, through no link, and leaves the last part in `*name`. */
+static int open_parent(const struct download *d, const char **name, bool makes)
+{
+    int fd = fcntl(d->folder_fd, F_DUPFD_CLOEXEC, 0);
+    for (const char *slash; fd >= 0 && (slash = strchr(*name, '/')); *name = slash + 1) {
+        char part[NAME_MAX + 1];
+        snprintf(part, sizeof part, "%.*s", (int)(slash - *name), *name);
+        if (makes && mkdirat(fd, part, 0777) == 0)
+            fsync(fd);
+        int inner = openat(fd, part, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), cause = errno;
+        close(fd);
+        fd = inner;
+        errno = cause;
+    }
+    return fd;
 }
 
 static void temporary_name(const struct download *d, int index, char name[TEMPORARY_NAME_BYTES])
@@ -40,21 +58,43 @@ static bool write_failed(const struct download *d, const char *name, struct erro
     return error_set(err, ERR_IO, "cannot write %s/%s: %s", d->folder, name, strerror(errno));
 }
 
+static bool check_place(const struct download *d, const char *name, struct error *err)
+{
+    const char *last = name;
+    struct stat status;
+    int parent = open_parent(d, &last, false);
+    if (parent < 0)
+        return errno == ENOENT || write_failed(d, name, err);
+    bool is_folder = fstatat(parent, last, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
+    close(parent);
+    errno = EISDIR;
+    return !is_folder || write_failed(d, name, err);
+}
+
+static bool move_into_place(const struct download *d, const char *temporary, const char *name,
+                            struct error *err)
+{
+    const char *last = name;
+    int parent = open_parent(d, &last, true);
+    bool ok = (parent >= 0 && renameat(d->folder_fd, temporary, parent, last) == 0 &&
+               (last == name || fsync(parent) == 0 || errno == EINVAL)) ||
+              write_failed(d, name, err);
+    if (parent >= 0)
+        close(parent);
+    return ok;
+}
+
 static bool check_names(const struct download *d, const cJSON *files, struct error *err)
 {
     if (!cJSON_IsArray(files))
         return error_set(err, ERR_IO, "the daemon's reply lists no files");
     for (const cJSON *file = files->child; file; file = file->next) {
         const char *name = gtrain_text(file, "name");
-        struct stat status;
         if (!is_plain_name(name))
             return error_set(err, ERR_DENIED, "refusing the result '%s': not a plain file name",
                              name);
-        if (fstatat(d->folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            S_ISDIR(status.st_mode)) {
-            errno = EISDIR;
-            return write_failed(d, name, err);
-        }
+        if (!check_place(d, name, err))
+            return false;
     }
     return true;
 }
@@ -64,7 +104,8 @@ static bool request_chunk(const struct download *d, const char *name, int64_t of
 {
     cJSON *params = gtrain_job_params(d->id), *reply;
     if (!cJSON_AddStringToObject(params, "file", name) ||
-        !cJSON_AddNumberToObject(params, "offset", (double)offset)) {
+        !cJSON_AddNumberToObject(params, "offset", (double)offset) ||
+ (d->step >= 0 && !json_put_number(params, "step", (double)d->step))) {
         cJSON_Delete(params);
         return error_set(err, ERR_MEMORY, "no memory to fetch %s", name);
     }
@@ -139,8 +180,7 @@ static bool download_all(const struct download *d, const cJSON *files, struct er
         const char *name = gtrain_text(file, "name");
         char temporary[TEMPORARY_NAME_BYTES];
         temporary_name(d, index++, temporary);
-        if (ok && renameat(d->folder_fd, temporary, d->folder_fd, name) != 0)
-            ok = write_failed(d, name, err);
+        ok = ok && move_into_place(d, temporary, name, err);
         if (!ok)
             unlinkat(d->folder_fd, temporary, 0);
     }
@@ -150,16 +190,22 @@ static bool download_all(const struct download *d, const cJSON *files, struct er
     return ok;
 }
 
-bool gtrain_fetch(struct gtrain_client *client, int64_t id, const char *folder, cJSON **files,
-                  struct error *err)
+/* If the daemon does not hear this, it only keeps the results for longer. */
+static void say_received(const struct download *d)
 {
-    cJSON *reply;
-    if (!gtrain_call_on_job(client, "fetch", id, &reply, err))
-        return false;
-    cJSON *list = cJSON_DetachItemFromObjectCaseSensitive(reply, "files");
-    cJSON_Delete(reply);
+    struct error ignored;
+    cJSON *params = gtrain_job_params(d->id);
+    cJSON_AddTrueToObject(params, "received");
+    bool heard = gtrain_call(d->client, "fetch", params, NULL, &ignored);
+    (void)heard;
+}
 
-    struct download d = {.client = client, .id = id, .folder = folder};
+bool gtrain_fetch_listed(struct gtrain_client *client, int64_t id, const cJSON *listing,
+                         const char *folder, struct error *err)
+{
+    const cJSON *list = json_get(listing, "files");
+    struct download d = {
+        .client = client, .id = id, .step = gtrain_count(listing, "step"), .folder = folder};
     d.buffer = malloc(COPY_BYTES);
     d.folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool ok = d.buffer && d.folder_fd >= 0 && getentropy(&d.nonce, sizeof d.nonce) == 0;
@@ -168,9 +214,20 @@ bool gtrain_fetch(struct gtrain_client *client, int64_t id, const char *folder, 
     if (d.folder_fd >= 0)
         close(d.folder_fd);
     free(d.buffer);
+    if (ok && d.step < 0)
+        say_received(&d);
+    return ok;
+}
+
+bool gtrain_fetch(struct gtrain_client *client, int64_t id, const char *folder, cJSON **files,
+                  struct error *err)
+{
+    cJSON *reply;
+    if (!gtrain_call_on_job(client, "fetch", id, &reply, err))
+        return false;
+    bool ok = gtrain_fetch_listed(client, id, reply, folder, err);
     if (ok)
-        *files = list;
-    else
-        cJSON_Delete(list);
+        *files = cJSON_DetachItemFromObjectCaseSensitive(reply, "files");
+    cJSON_Delete(reply);
     return ok;
 }

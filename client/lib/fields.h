@@ -20,6 +20,13 @@ static inline int64_t gtrain_count(const cJSON *object, const char *key)
     return value >= 0 && value < 1e15 ? (int64_t)value : -1;
 }
 
+/* The first item of an array or object; NULL if there is none. */
+static inline const cJSON *gtrain_first(const cJSON *object, const char *key)
+{
+    const cJSON *list = json_get(object, key);
+    return list ? list->child : NULL;
+}
+
 static inline bool gtrain_job_is(const cJSON *job, enum job_state state)
 {
     return strcmp(gtrain_text(job, "state"), job_state_name(state)) == 0;

@@ -207,7 +207,7 @@ static bool rejoin(struct job *job, struct comeback *comeback, struct error *err
     job->progress.step = job->checkpoint_step;
     job->demand = comeback->demand;
     job->crashes = 0;
-    job_note(job, LOG_INFO, comeback->starts_over ? "starting over" : "back in line");
+    job_note(job, LOG_INFO, comeback->starts_over ? "starting over" : JOB_RESUMED_LINE);
     job_set_state(job, JOB_QUEUED, NULL);
     queue_dispatch(job->queue);
     return job_await_stored(job, err) ||

@@ -1,0 +1,79 @@
+#include "client/ctl/ssh.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/paths.h"
+
+#define SCHEME "ssh://"
+
+bool is_ssh_address(const char *text) { return strncmp(text, SCHEME, strlen(SCHEME)) == 0; }
+
+bool ssh_address_parse(struct ssh_address *address, const char *text, struct error *err)
+{
+    const char *host = text + strlen(SCHEME);
+    size_t length = strcspn(host, "/");
+    int whole = (int)(strlen(SCHEME) + length);
+    /* The socket's path passes through the other machine's shell, between single quotes. */
+    if (length == 0 || host[0] == '-' || whole >= (int)sizeof address->destination ||
+        strpbrk(host + length, "'\\"))
+        return error_set(err, ERR_USAGE, "'%s' is not ssh://[USER@]HOST[:PORT][/SOCKET]", text);
+    snprintf(address->destination, sizeof address->destination, "%.*s", whole, text);
+    address->socket = strcmp(host + length, "/") == 0 ? "" : host + length;
+    return true;
+}
+
+static int spawn(pid_t *pid, const char *const *argv, int fd)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_init(&actions);
+    int cause = posix_spawn_file_actions_adddup2(&actions, fd, STDIN_FILENO);
+    if (!cause)
+        cause = posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO);
+    if (!cause)
+        cause = posix_spawnp(pid, argv[0], &actions, &attributes, (char *const *)argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return cause;
+}
+
+bool ssh_connect(const char *text, pid_t *pid, struct gtrain_client **client, struct error *err)
+{
+    struct ssh_address address;
+    char command[PATH_MAX];
+    int ends[2];
+    if (!ssh_address_parse(&address, text, err) ||
+        !path_format(command, err, address.socket[0] ? "gtrainctl relay --socket '%s'" : "gtrainctl relay%s",
+                     address.socket))
+        return false;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_set(err, ERR_IO, "cannot make a socket pair: %s", strerror(errno));
+    const char *const argv[] = {"ssh", "-T", "--", address.destination, command, NULL};
+    int cause = spawn(pid, argv, ends[1]);
+    close(ends[1]);
+    if (!cause)
+        return gtrain_open_socket(ends[0], client, err);
+    close(ends[0]);
+    *pid = 0;
+    return error_set(err, ERR_IO, "cannot run ssh: %s", strerror(cause));
+}
+
+/* With its input closed it would end by itself, but only once the network answers. */
+void ssh_close(pid_t *pid)
+{
+    if (*pid && kill(*pid, SIGTERM) == 0)
+        waitpid(*pid, NULL, 0);
+    *pid = 0;
+}
