@@ -11,6 +11,8 @@ sys.path.insert(0, str(Path(__file__).parent))
 
 from support.daemon import Daemon  # noqa: E402
 
+KEPT = ("GTRAIN_BUILD", "GTRAIN_TEST_LONG", "GTRAIN_TEST_SEED")
+
 
 @pytest.fixture(scope="session")
 def build():
@@ -28,11 +30,12 @@ def folder():
 def home(folder, monkeypatch):
     """Points every default path into the test's own folder, away from any real daemon."""
     for variable in list(os.environ):
-        if variable.startswith(("GTRAIN_", "SLURM_")) and variable != "GTRAIN_BUILD":
+        if variable.startswith(("GTRAIN_", "SLURM_", "NOTIFY_SOCKET")) and variable not in KEPT:
             monkeypatch.delenv(variable)
     for variable, name in [("HOME", "home"), ("XDG_STATE_HOME", "xdg"), ("XDG_RUNTIME_DIR", "run")]:
         (folder / name).mkdir()
         monkeypatch.setenv(variable, str(folder / name))
+    monkeypatch.setenv("GTRAIN_SYSTEM_SOCKET", str(folder / "system.sock"))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # The same devices on every machine.
     return folder / "home"
 

@@ -44,7 +44,7 @@ static void print_flags(FILE *out, const char *heading, unsigned groups)
     }
 }
 
-static void print_training_options(FILE *out)
+static void print_training_options(FILE *out, const char *heading, bool rare)
 {
     static const char *const values[] = {
         [OPTION_FLAG] = "",          [OPTION_INT] = " N",
@@ -53,7 +53,7 @@ static void print_training_options(FILE *out)
         [OPTION_SET] = " ",          [OPTION_TEXT] = " TEXT",
         [OPTION_PATH] = " PATH",
     };
-    fputs("\nTraining:\n", out);
+    fprintf(out, "\n%s:\n", heading);
     for (size_t i = 0; i < splat_option_table.count; i++) {
         const struct option_spec *spec = &splat_option_table.specs[i];
         char label[LABEL_BYTES], help[512];
@@ -63,7 +63,8 @@ static void print_training_options(FILE *out)
             snprintf(help, sizeof help, "%s (default: %s)", spec->help, spec->preset);
         else
             snprintf(help, sizeof help, "%s", spec->help);
-        print_row(out, label, help);
+        if (spec->rare == rare)
+            print_row(out, label, help);
     }
 }
 
@@ -112,10 +113,12 @@ void help_print(FILE *out, const struct command *command)
         print_wrapped(out, 0, command->details);
     print_flags(out, "Options", command->groups & ~(unsigned)GROUP_PRIVATE);
     if (command_takes(command, GROUP_TRAINING))
-        print_training_options(out);
+        print_training_options(out, "Training", false);
     print_flags(out, "Private daemon, started when none is running",
                 command->groups & GROUP_PRIVATE);
     print_flags(out, "Options of every command", GROUP_GLOBAL);
+    if (command_takes(command, GROUP_TRAINING))
+        print_training_options(out, "Seldom needed", true);
     fputs("\nExamples:\n", out);
     for (size_t i = 0; i < COUNT_OF(command->examples) && command->examples[i]; i++)
         fprintf(out, "  gtrainctl %s\n", command->examples[i]);

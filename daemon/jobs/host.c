@@ -1,10 +1,8 @@
 #include "jobs/host.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/folders.h"
 #include "base/text.h"
 
 static const double FRACTION_WORTH_NEWS = 0.005;
@@ -33,25 +31,9 @@ static void on_activity(void *context, const char *activity, double fraction)
     queue_unlock(job->queue);
 }
 
-/* The housekeeper goes by an entry's time to tell that it is in use. */
-static void touch_cache_entry(const struct host *host, const char *path)
-{
-    char entry[PATH_MAX];
-    size_t start = strlen(host->cache_folder) + 1;
-    if (!path_is_within(path, host->cache_folder) || strlen(path) <= start)
-        return;
-    snprintf(entry, sizeof entry, "%.*s", (int)(start + strcspn(path + start, "/")), path);
-    utimensat(AT_FDCWD, entry, (const struct timespec[]){{0, UTIME_NOW}, {0, UTIME_OMIT}},
-              AT_SYMLINK_NOFOLLOW);
-}
-
 static bool on_open_input(void *context, const char *path, int *fd, struct error *err)
 {
-    const struct host *host = context;
-    if (!access_open_input(&host->access, path, fd, err))
-        return false;
-    touch_cache_entry(host, path);
-    return true;
+    return access_open_input(&((const struct host *)context)->access, path, fd, err);
 }
 
 bool host_open(struct host *host, struct job *job, const char *options, bool for_running,

@@ -3,8 +3,10 @@
 #include "jobs/job.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -73,8 +75,8 @@ static void remove_expired(struct queue *queue, double keep_seconds)
     }
 }
 
-/* Finds the entry that has gone unused for longest. Returns when that was; else INFINITY. */
-static double find_oldest_entry(const char *cache, char oldest[PATH_MAX])
+/* Finds the entry whose last use is the earliest `after`. Returns that time; else INFINITY. */
+static double find_oldest_entry(const char *cache, double after, char oldest[PATH_MAX])
 {
     char path[PATH_MAX];
     struct error ignored;
@@ -85,8 +87,8 @@ static double find_oldest_entry(const char *cache, char oldest[PATH_MAX])
         if (!path_stays_inside(entry->d_name) ||
             !path_format(path, &ignored, "%s/%s", cache, entry->d_name) || lstat(path, &info) != 0)
             continue;
-        double use = (double)info.st_ctime; /* Unlike its atime, measuring it leaves this alone. */
-        if (use < oldest_use && path_format(oldest, &ignored, "%s", path))
+        double use = (double)info.st_mtim.tv_sec + 1e-9 * (double)info.st_mtim.tv_nsec;
+        if (use > after && use < oldest_use && path_format(oldest, &ignored, "%s", path))
             oldest_use = use;
     }
     if (folder)
@@ -94,16 +96,18 @@ static double find_oldest_entry(const char *cache, char oldest[PATH_MAX])
     return oldest_use;
 }
 
-/* An entry that was used since one of the user's jobs began may still be in use. */
-static double earliest_runner(struct queue *queue, uid_t uid)
+/* A job holds a shared flock on an entry while it uses it. */
+static bool evict(const char *cache, const char *entry)
 {
-    double since = INFINITY;
-    queue_lock(queue);
-    for (struct job *job = TAILQ_FIRST(&queue->runners); job; job = TAILQ_NEXT(job, runner_link))
-        if (job->owner == uid)
-            since = fmin(since, floor(job->runner_since) - 1);
-    queue_unlock(queue);
-    return since;
+    char doomed[PATH_MAX]; /* Half an entry must never pass for a whole one. */
+    struct error ignored;
+    int fd = open(entry, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    bool evicted = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 &&
+                   path_format(doomed, &ignored, "%s.old", cache) && folder_remove(doomed) &&
+                   rename(entry, doomed) == 0 && folder_remove(doomed);
+    if (fd >= 0)
+        close(fd);
+    return evicted;
 }
 
 static void trim_cache(struct queue *queue, uid_t uid, uint64_t allowed)
@@ -113,13 +117,10 @@ static void trim_cache(struct queue *queue, uid_t uid, uint64_t allowed)
     if (!allowed || !store_user_path(queue->settings.store, uid, "cache", cache, &ignored))
         return;
     uint64_t used = folder_disk_bytes(cache);
-    while (used > allowed && find_oldest_entry(cache, entry) < earliest_runner(queue, uid)) {
+    for (double use = -1; used > allowed && isfinite(use = find_oldest_entry(cache, use, entry));) {
         uint64_t bytes = folder_disk_bytes(entry);
-        char doomed[PATH_MAX]; /* Half an entry must never pass for a whole one. */
-        if (!path_format(doomed, &ignored, "%s.old", cache) || !folder_remove(doomed) ||
-            rename(entry, doomed) != 0 || !folder_remove(doomed))
-            return;
-        used -= MIN(bytes, used);
+        if (evict(cache, entry))
+            used -= MIN(bytes, used);
     }
 }
 

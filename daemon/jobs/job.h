@@ -116,7 +116,6 @@ struct job {
     bool wants_checkpoint;
     device_set devices;
     struct scope *scope; /* While there is one to cancel. */
-    double runner_since; /* Seconds since 1970. */
     double stepped_at;   /* By clock_seconds. */
     bool is_reported_stalled;
     char activity[64];   /* What its kind says that it is busy with, or empty. */

@@ -121,7 +121,6 @@ static void start_runner(struct job *job)
     }
     job->holds++;
     job->has_runner = job->is_at_work = true;
-    job->runner_since = time_now();
     job->stage = STAGE_LOADING;
     TAILQ_INSERT_TAIL(&queue->runners, job, runner_link);
     queue->runner_count++;

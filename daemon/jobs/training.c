@@ -141,14 +141,15 @@ bool runner_train(struct runner *runner, struct error *err)
     runner_publish(runner, STAGE_TRAINING);
     struct pace pace = {.last_step = progress->step, .last_time = clock_seconds()};
     runner->saver.last_at = pace.last_time;
-    while (progress->step < progress->steps) {
+    /* One call may take several steps, and so pass a multiple of `every`. */
+    for (int64_t before = progress->step; progress->step < progress->steps;) {
         double now = clock_seconds();
         runner->train_seconds = now - start;
         struct orders orders = record_step(runner, &pace, now);
         if (orders.stop)
             return stop_early(runner, err);
-        orders.checkpoint |= every >= 1 && progress->step % (int64_t)every == 0 &&
-                             progress->step != runner->saver.step;
+        orders.checkpoint |= every >= 1 && progress->step / (int64_t)every > before / (int64_t)every;
+        before = progress->step;
         if (!check_written(runner, saver_poll(&runner->saver, err)) ||
             (orders.checkpoint && !runner_checkpoint(runner, err)))
             return false;

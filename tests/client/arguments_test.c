@@ -60,7 +60,7 @@ TEST(two_dashes_let_a_scene_start_with_a_dash)
 {
     struct parsed p;
     parse(&p, "train --output=--d -- --steps");
-    CHECK(t, p.ok && strcmp(p.args.operand, "--steps") == 0 &&
+    CHECK(t, p.ok && strcmp(p.args.operands[0], "--steps") == 0 &&
                  strcmp(p.args.given[FLAG_OUTPUT], "--d") == 0);
     arguments_close(&p.args);
 }
@@ -93,6 +93,13 @@ TEST(each_mistake_is_named)
         {"list --token-file f", "goes with --host"},
         {"demo --socket p --devices cpu:0", "--devices is for a private daemon"},
         {"demo --host h:1 --private", "--private is for a private daemon"},
+        {"wait 1 --tag t", "not both"},
+        {"cancel", "needs a job's id"},
+        {"rm 1 x", "'x' is not a job's id"},
+        {"status 1 2", "unexpected argument '2'"},
+        {"submit s --priority 1001", "from -1000 to 1000"},
+        {"list --host ssh://-oProxyCommand=x", "is not ssh://"},
+        {"list --host ssh://box/it's", "is not ssh://"},
         {"--json", "no command"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -31,7 +31,7 @@ TEST(the_default_is_loopback_on_the_usual_port_with_every_device)
     REQUIRE(t, LOAD(&config, &err, "--http", "off"));
     CHECK(t, config.listens && !strcmp(config.listen.host, "127.0.0.1"));
     CHECK(t, config.listen.port == 6009 && !strcmp(config.devices, "auto"));
-    CHECK(t, !config.sync && !config.memory_limit && config.allocator == ALLOCATOR_GROW);
+    CHECK(t, !config.policy.sync && !config.memory_limit && config.allocator == ALLOCATOR_GROW);
 }
 
 TEST(sizes_and_addresses_are_read_as_people_write_them)
@@ -67,6 +67,10 @@ TEST(a_bad_flag_is_named)
         {"--http=localhost:1", "must be off"},
         {"--plugin=a.so", "no plugins"},
         {"--private-fd=999", "not an open"},
+        {"--socket-mode=rw", "such as 600"},
+        {"--data-roots=/a /b", "with ':' between"},
+        {"--data-roots=data", "absolute paths"},
+        {"--keep=soon", "a time such as"},
         {"start", "unexpected argument"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -94,7 +98,7 @@ TEST(a_file_means_the_same_however_it_was_saved_and_flags_win)
         REQUIRE_THAT(t, LOAD(&config, &err, "--allocator", "reserve", "--config", path), "%zu: %s",
                      i, err.text);
         CHECK_THAT(t, !strcmp(config.state_dir, state_dir), "%zu: %s", i, config.state_dir);
-        CHECK(t, config.sync && !config.listens && config.allocator == ALLOCATOR_RESERVE);
+        CHECK(t, config.policy.sync && !config.listens && config.allocator == ALLOCATOR_RESERVE);
     }
 }
 
@@ -132,4 +136,17 @@ TEST(a_fault_in_a_file_is_named_with_its_line)
     write_config(t, path, "\xff\xfes\0y\0", 6);
     CHECK(t, !LOAD(&config, &err, "--config", path) && strstr(err.text, "UTF-16"));
     CHECK(t, !LOAD(&config, &err, "--config", test_folder(t)) && strstr(err.text, "directory"));
+}
+
+TEST(a_reload_takes_only_what_may_change)
+{
+    struct config config, fresh;
+    struct error err;
+    REQUIRE(t, LOAD(&config, &err, "--devices=cpu:0", "--keep=off"));
+    REQUIRE(t, LOAD(&fresh, &err, "--devices=cpu:0", "--data-roots", "/a b, /c:/d/"));
+    CHECK(t, !config_adopt(&config, &fresh) && config.policy.keep_seconds == 30 * 86400);
+    CHECK(t, !strcmp(config.policy.data_roots, "/a b:/c:/d/"));
+    REQUIRE(t, LOAD(&fresh, &err, "--devices=cpu:1"));
+    const struct config_key *fixed = config_adopt(&config, &fresh);
+    CHECK(t, fixed && !strcmp(fixed->name, "devices") && !strcmp(config.devices, "cpu:0"));
 }

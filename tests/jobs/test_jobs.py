@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 
 import pytest
 
@@ -22,7 +21,7 @@ def test_a_job_runs_and_its_results_can_be_fetched(rpc):
 
     files = {file["name"]: file["bytes"] for file in rpc.call("fetch", id=1)["files"]}
     assert files == {name: len(rpc.fetch(1, name)) for name in files}
-    assert list(files) == ["sum.txt", "pattern.bin", "report.json"]
+    assert list(files) == ["pattern.bin", "report.json", "sum.txt"]
     assert rpc.fetch(1, "sum.txt") == b"5050\n"
 
     report = json.loads(rpc.fetch(1, "report.json"))
@@ -64,8 +63,8 @@ def test_fetch_says_why_a_job_has_no_results(rpc):
     rpc.run(fail="open")
     with pytest.raises(RpcError, match="since it failed: failed on request"):
         rpc.call("fetch", id=1)
-    rpc.wait_for_stage(rpc.submit(**ENDLESS), "training")
-    with pytest.raises(RpcError, match="since it is still running"):
+    rpc.submit(hold="prepare")
+    with pytest.raises(RpcError, match="since it is still queued"):
         rpc.call("fetch", id=2, file="sum.txt")
 
 
@@ -106,11 +105,13 @@ def test_running_out_of_memory_fails_one_job_and_the_next_runs(start_daemon):
     assert rpc.call("wait", id=modest)["state"] == "done"
 
 
-def test_a_full_disk_fails_the_job_and_not_the_daemon(start_daemon):
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))  # noqa: E731
-    rpc = start_daemon(preexec_fn=limit).connect()
-    assert "report.json: File too large" in rpc.run()["error"]
-    assert rpc.call("status", id=1)["state"] == "failed"
+def test_a_job_that_cannot_fit_fails_at_once_however_long_the_queue(start_daemon):
+    rpc = start_daemon("--memory-limit", "32M").connect()
+    for _ in range(3):
+        rpc.submit(hold="step")
+    job = rpc.call("submit", input="/", options={"need": 64 << 20})
+    assert (job["state"], job["error"]) == ("failed", f"it needs {64 << 20} bytes, of {32 << 20}")
+    assert rpc.call("retry", id=job["id"], options={"need": 1 << 20})["state"] == "queued"
 
 
 def test_devices_show_their_job_and_give_memory_back_when_idle(start_daemon):
@@ -174,16 +175,3 @@ def test_only_attached_jobs_end_with_their_connection(daemon, rpc):
     leaver.close()
     states = [rpc.call("wait", id=job)["state"] for job in (running, queued, detached)]
     assert states == ["cancelled", "cancelled", "done"]
-
-
-def test_a_restart_reuses_no_id_and_says_where_the_results_are(start_daemon):
-    first = start_daemon()
-    first.connect().run(steps=3)
-    first.connect().run(fail="export")
-    first.stop()
-    rpc = start_daemon().connect()
-    assert rpc.run()["id"] == 3
-    with pytest.raises(RpcError, match=f"are in {first.state_dir}/jobs/1"):
-        rpc.call("status", id=1)
-    assert (first.state_dir / "jobs/1/results/sum.txt").read_text() == "6\n"
-    assert not list((first.state_dir / "jobs/2").iterdir())

@@ -16,6 +16,7 @@ struct site {
     uv_loop_t loop;
     struct queue_rig rig;
     struct token token;
+    struct service service;
     struct host_port tcp;
     char path[PATH_MAX];
     struct listener_settings settings;
@@ -29,18 +30,19 @@ static void site_open(struct test *t, struct site *site)
     uv_loop_init(&site->loop);
     queue_rig_open(t, &site->rig, "cpu:0");
     snprintf(site->path, sizeof site->path, "%s/s", test_folder(t));
+    site->service = (struct service){.loop = &site->loop, .queue = site->rig.queue, .store = &site->rig.store, .token = &site->token};
     site->settings = (struct listener_settings){
         .socket_path = site->path,
         .tcp = &site->tcp,
-        .token = &site->token,
-        .queue = site->rig.queue,
+        .socket_mode = 0600,
+        .service = &site->service,
         .limits = LISTENER_DEFAULT_LIMITS,
     };
 }
 
 static bool site_listen(struct site *site)
 {
-    return listener_open(&site->loop, &site->settings, &site->listener, &site->err);
+    return listener_open(&site->settings, &site->listener, &site->err);
 }
 
 /* Every test ends by showing that no handle is left. */

@@ -38,7 +38,7 @@ def descriptor_count(daemon):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_frame_gets_one_message_and_harms_nobody(daemon, rpc, tcp, data, message):
-    job = rpc.submit(hold="op")
+    job = rpc.submit(hold="step")
     peer = daemon.connect(tcp)
     peer.socket.sendall(data)
     peer.socket.shutdown(socket.SHUT_WR)
@@ -116,7 +116,7 @@ def test_a_client_that_does_not_read_is_not_served_ahead(daemon, rpc):
 
 
 def test_pending_waits_are_bounded(rpc):
-    job = rpc.submit(hold="op")
+    job = rpc.submit(hold="step")
     waits = [rpc.send("wait", id=job) for _ in range(256)]
     with pytest.raises(RpcError, match="at most 256 waits"):
         rpc.call("wait", id=job)
@@ -126,7 +126,7 @@ def test_pending_waits_are_bounded(rpc):
 
 def test_clients_that_vanish_leave_no_descriptor(daemon, rpc):
     rpc.run(result_bytes=1 << 20)
-    job = rpc.submit(hold="op")
+    job = rpc.submit(hold="step")
     rpc.wait_for_stage(job, "training")
     before = descriptor_count(daemon)
     script = (

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from support.rpc import DEADLINE_SECONDS, RpcError, wait_until
+from support.rpc import DEADLINE_SECONDS, RpcError
+
+STATE_FILES = {"format_version", "jobs", "jobs.db", "token"}
 
 
 @pytest.fixture
@@ -59,19 +61,21 @@ def test_a_config_file_sets_up_the_daemon(start_daemon, folder):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_it_mid_job_and_tells_who_waits(daemon, rpc, how):
-    job = rpc.submit(hold="op")
+    job = rpc.submit(hold="step")
     rpc.submit()
     waiting = rpc.send("wait", id=job)
     rpc.wait_for_stage(job, "training")
     assert daemon.stop(how) == 0
     with pytest.raises(RpcError, match="the daemon was stopped"):
         rpc.result(waiting)
-    assert names_in(daemon.state_dir) == {"format_version", "jobs", "token"}
+    assert names_in(daemon.state_dir) - {"users"} == STATE_FILES
 
 
-def test_an_op_that_never_ends_cannot_keep_it_alive(daemon, rpc):
+def test_an_op_that_never_ends_cannot_keep_it_alive(start_daemon):
+    daemon = start_daemon("--stop-timeout=0.2", "--step-timeout=0.05")
+    rpc = daemon.connect()
     job = rpc.submit(step_seconds=3600)
-    wait_until(lambda: rpc.call("status", id=job)["step"] > 0)
+    daemon.wait_for_log(f"job {job}: no step has ended for .* s, since step 1")
     assert daemon.stop() == 0
     assert not daemon.socket.exists()
 
@@ -80,11 +84,12 @@ def test_a_restart_straight_after_kill_9_has_the_same_port_path_and_token(start_
     first = start_daemon()
     member = first.connect(tcp=True)
     member.call("hello", token=first.token)
-    member.wait_for_stage(member.submit(hold="op"), "training")
+    member.wait_for_stage(member.submit(hold="step"), "training")
     first.process.kill()
     second = start_daemon(listen=f"127.0.0.1:{first.port}")
     assert first.wait() == -signal.SIGKILL
     assert (second.port, second.socket, second.token) == (first.port, first.socket, first.token)
+    assert second.connect().call("cancel", id=1)["state"] == "cancelled"
     job = second.connect().run()
     assert (job["id"], job["state"]) == (2, "done")
 
@@ -100,7 +105,7 @@ def test_a_second_daemon_steals_neither_the_state_nor_the_socket(start_daemon, d
 def test_a_start_that_fails_half_way_takes_back_its_files(start_daemon, folder, busy_address):
     line = refusal(start_daemon, listen=busy_address)
     assert f"cannot listen on {busy_address}: address already in use" in line
-    assert names_in(folder / "state") == {"format_version", "jobs", "token"}
+    assert names_in(folder / "state") == STATE_FILES
 
 
 def test_other_failed_starts_name_their_cause(start_daemon, folder):
@@ -114,8 +119,8 @@ def test_other_failed_starts_name_their_cause(start_daemon, folder):
     (folder / "state/token").chmod(0o600)
     (folder / "state/token").write_text("short\n")
     assert "under 16 characters" in refusal(start_daemon)
-    (folder / "state/format_version").write_text("2\n")
-    assert "its format is version 2" in refusal(start_daemon)
+    (folder / "state/format_version").write_text("3\n")
+    assert "its format is version 3" in refusal(start_daemon)
 
 
 @pytest.fixture
