@@ -106,7 +106,7 @@ struct comeback {
 static bool checkpoint_outlasts(const char *key)
 {
     static const char *const keys[] = {"steps",         "time_limit", "device_count",    "parallel",
-                                       "double_buffer", "sync",       "checkpoint_every"};
+                                       "double_buffer", "sync",       "checkpoint_every", "photo_cache"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (strcmp(key, keys[i]) == 0)
             return true;

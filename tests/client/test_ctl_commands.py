@@ -42,7 +42,8 @@ def test_the_manual_names_every_command_and_option(ctl):
     options = set()
     for command in COMMANDS:
         assert f"| `{command}" in manual
-        options.update(re.findall(r"^  (?:-., )?(--[a-z-]+)", ctl(command, "-h").stdout, re.M))
+        usual = ctl(command, "-h").stdout.partition("Seldom needed")[0]
+        options.update(re.findall(r"^  (?:-., )?(--[a-z-]+)", usual, re.M))
     assert {"--steps", "--max-gaussians", "--scene-only", "--socket"} <= options
     assert options == set(re.findall(r"`(--[a-z][a-z-]*)", manual))
 

@@ -1,6 +1,8 @@
 """The whole daemon, its client and ./dev gpu-check on simulated GPUs."""
 
 import json
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -35,32 +37,69 @@ def scene(ctl, folder):
     return folder / "scene"
 
 
+def reconnect(daemon, starts):
+    daemon.wait_for_log(rf"(?s)(is ready.*){{{starts}}}")
+    return daemon.connect()
+
+
 @pytest.mark.parametrize("daemon_flags, options", [(["--sync"], {}), ([], {"sync": True})])
-def test_sync_names_the_kernel_and_later_jobs_hear_why_the_gpu_is_out(
-    start_daemon, scene, ctl, monkeypatch, daemon_flags, options
+def test_sync_names_the_kernel_and_the_daemon_comes_back_with_its_gpu(
+    start_daemon, scene, monkeypatch, daemon_flags, options
 ):
     monkeypatch.setenv("CUDASIM_FAIL", f"kernel:{LAUNCHES_BEFORE_THE_FAULT}:700")
     daemon = start_daemon(*daemon_flags, program=SIMULATED)
-    rpc = daemon.connect()
-    job = rpc.run(scene, steps=20, **options)
+    job = daemon.connect().run(scene, steps=20, **options)
     assert job["state"] == "failed"
     cause = daemon.wait_for_log(r"\w+ failed at step \d+ on cuda:0: illegal memory access")[0]
     assert cause in job["error"]
-
-    error = rpc.run(scene, steps=2)["error"]
-    assert f"cuda:0 is out of service until gtraind restarts, because {cause}" in error
-    assert error in ctl("--socket", daemon.socket, "devices").stdout
+    job = reconnect(daemon, 2).run(scene, steps=2)
+    assert (job["state"], job["devices"]) == ("done", ["cuda:0"])
 
 
-def test_after_an_asynchronous_fault_the_other_gpu_takes_the_jobs(start_daemon, scene, monkeypatch):
-    monkeypatch.setenv("CUDASIM_DEVICES", "2")
+def test_after_a_fault_the_guilty_job_is_tried_once_in_sync_mode_and_the_others_go_on(
+    start_daemon, scene, ctl, monkeypatch
+):
     monkeypatch.setenv("CUDASIM_FAIL", f"kernel:{LAUNCHES_BEFORE_THE_FAULT}:700")
-    rpc = start_daemon(program=SIMULATED).connect()
-    job = rpc.run(scene, steps=20)
-    assert job["devices"] == ["cuda:0"]
-    assert "--sync tells which" in job["error"] and "blend" in job["error"]
-    job = rpc.run(scene, steps=2)
-    assert (job["state"], job["devices"]) == ("done", ["cuda:1"])
+    daemon = start_daemon(program=SIMULATED)
+    rpc = daemon.connect()
+    rpc.call("pause", id=rpc.submit(scene, steps=2))
+    guilty = rpc.submit(scene, steps=20)
+    shown = ctl("--socket", daemon.socket, "wait", str(guilty), code=1).stderr
+    assert shown.count("--sync tells which") == 1 and "again in sync mode" in shown
+    assert re.search(r"job 2 failed: .*\w+ failed at step \d+ on cuda:0", shown)
+    rpc = reconnect(daemon, 3)
+    if rpc.call("status", id=1)["state"] == "paused":
+        rpc.call("resume", id=1)
+    assert rpc.call("wait", id=1)["state"] == "done"
+
+
+def test_train_restarts_its_private_daemon_and_continues(build, scene, folder, monkeypatch):
+    (folder / "bin").mkdir()
+    shutil.copy(build / "client/ctl/gtrainctl", folder / "bin")
+    (folder / "bin/gtraind").write_text(
+        f"#!/bin/sh\nmkdir {folder}/once 2>/dev/null && "
+        f"export CUDASIM_FAIL=kernel:{LAUNCHES_BEFORE_THE_FAULT}:700\n"
+        f'exec {build / SIMULATED} "$@" --listen off\n'
+    )
+    (folder / "bin/gtraind").chmod(0o755)
+    words = ["train", scene, "-o", folder / "out", "--steps=20", "--checkpoint-every=2"]
+    assert "continuing from step" in run(folder / "bin/gtrainctl", *words).stderr
+    assert json.loads((folder / "out/report.json").read_text())["steps"] == 20
+
+
+def test_a_job_waits_for_a_gpu_that_another_program_has_filled(
+    start_daemon, scene, folder, monkeypatch
+):
+    (folder / "taken").write_text("0")
+    monkeypatch.setenv("CUDASIM_TAKEN", str(folder / "taken"))
+    daemon = start_daemon(program=SIMULATED)
+    rpc = daemon.connect()
+    (folder / "taken").write_text("2048")
+    job = rpc.submit(scene, steps=2)
+    daemon.wait_for_log("waiting for memory on cuda:0, which another program has filled")
+    assert rpc.call("status", id=job)["state"] == "queued"
+    (folder / "taken").write_text("0")
+    assert rpc.call("wait", id=job)["state"] == "done"
 
 
 @pytest.mark.parametrize(
@@ -79,18 +118,24 @@ def test_after_a_recoverable_error_the_gpu_trains_the_next_job(
     assert (device["error"], device["used_bytes"]) == (None, 0)
 
 
-@pytest.mark.parametrize(
-    "driver, reason, warns", [("0", "no NVIDIA driver", False), ("12040", "CUDA 12.4", True)]
-)
-def test_auto_logs_why_it_took_the_cpu_and_warns_users_only_of_a_gpu_that_should_work(
-    start_daemon, scene, ctl, folder, monkeypatch, driver, reason, warns
-):
-    monkeypatch.setenv("CUDASIM_DRIVER", driver)
+def test_with_no_driver_auto_takes_the_cpu_and_logs_why(start_daemon, scene, monkeypatch):
+    monkeypatch.setenv("CUDASIM_DRIVER", "0")
     daemon = start_daemon(program=SIMULATED)
-    assert reason in daemon.wait_for_log(r"using the CPU: .*")[0]
-    result = ctl("--socket", daemon.socket, "train", scene, "-o", folder / "out", "--steps=2")
-    assert (reason in result.stderr) == warns
-    assert json.loads((folder / "out/report.json").read_text())["devices"] == ["cpu:0"]
+    assert "no NVIDIA driver" in daemon.wait_for_log(r"using the CPU: .*")[0]
+    assert daemon.connect().run(scene, steps=2)["devices"] == ["cpu:0"]
+
+
+def test_jobs_are_held_for_a_gpu_that_should_work(start_daemon, scene, ctl, monkeypatch):
+    monkeypatch.setenv("CUDASIM_DRIVER", "12040")
+    daemon = start_daemon(program=SIMULATED)
+    daemon.wait_for_log("error: jobs wait for a usable GPU: .*CUDA 12.4")
+    job = daemon.connect().submit(scene, steps=2)
+    for command in ["list", "devices"]:
+        assert "CUDA 12.4" in ctl("--socket", daemon.socket, command).stdout
+    daemon.stop()
+    monkeypatch.delenv("CUDASIM_DRIVER")
+    job = start_daemon(program=SIMULATED).connect().call("wait", id=job)
+    assert (job["state"], job["devices"]) == ("done", ["cuda:0"])
 
 
 def test_the_config_file_names_gpus_too(start_daemon, folder, monkeypatch):
