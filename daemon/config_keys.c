@@ -79,8 +79,9 @@ static bool set_size(const struct config_key *key, struct config *config, const 
     }
     rest += toupper((unsigned char)*rest) == 'B';
     if (*rest || !(bytes >= (unit ? 1 : MIN_BARE_BYTES) && bytes < 1e15))
-        return error_set(err, ERR_USAGE, "--%s must be %s, or a size such as 512M or 1.5G, not '%s'",
-                         key->name, word, text);
+        return error_set(err, ERR_USAGE,
+                         "--%s must be %s, or a size such as 512M or 1.5G, not '%s'", key->name,
+                         word, text);
     *size = (size_t)bytes;
     return true;
 }
@@ -163,7 +164,8 @@ static bool set_private_fd(const struct config_key *key, struct config *config, 
     return true;
 }
 
-#define AT(field) .offset = offsetof(struct config, field), .bytes = sizeof((struct config *)0)->field
+#define AT(field)                                                                                  \
+    .offset = offsetof(struct config, field), .bytes = sizeof((struct config *)0)->field
 
 /* clang-format off */
 const struct config_key config_keys[] = {

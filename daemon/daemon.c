@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <semaphore.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -111,8 +111,9 @@ static void daemon_stop(struct daemon *daemon, const char *reason)
     if (!daemon->listener)
         return;
     sem_init(&daemon->grace.over, 0, 0);
-    daemon->grace.is_running = daemon->config.stop_timeout_seconds > 0 &&
-                               thread_start(&daemon->grace.thread, "grace", grace_run, daemon, &ignored);
+    daemon->grace.is_running =
+        daemon->config.stop_timeout_seconds > 0 &&
+        thread_start(&daemon->grace.thread, "grace", grace_run, daemon, &ignored);
     logger_print(daemon->logger, LOG_INFO, "%s: %s", daemon->restarts ? "restarting" : "stopping",
                  reason);
     supervisor_close(&daemon->supervisor, daemon->restarts);
@@ -295,7 +296,8 @@ static bool daemon_open(struct daemon *daemon, const struct job_kind *const *kin
 
 static void close_loop(struct daemon *daemon)
 {
-    /* Closing its handle makes a signal fatal again, and a second one must not cost a checkpoint. */
+    /* Closing its handle makes a signal fatal again, and a second one must not cost a checkpoint.
+     */
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
         if (daemon->signals[i].data) {
             uv_close((uv_handle_t *)&daemon->signals[i], NULL);

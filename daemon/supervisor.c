@@ -13,7 +13,7 @@ bool supervisor_take_sockets(struct passed_sockets *passed, struct error *err)
     if (count < 0)
         return error_set(err, ERR_IO, "cannot take systemd's sockets: %s", strerror(-count));
     for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + count; fd++) {
-        int *place = sd_is_socket(fd, AF_UNIX, SOCK_STREAM, 1) > 0            ? &passed->unix_fd
+        int *place = sd_is_socket(fd, AF_UNIX, SOCK_STREAM, 1) > 0             ? &passed->unix_fd
                      : sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, 1, 0) > 0 ? &passed->tcp_fd
                                                                                : NULL;
         if (!place || *place)

@@ -67,7 +67,8 @@ static inline bool json_put_text(cJSON *object, const char *key, const char *tex
 
 static inline bool json_put_number(cJSON *object, const char *key, double number)
 {
-    return json_put(object, key, isfinite(number) ? cJSON_CreateNumber(number) : cJSON_CreateNull());
+    return json_put(object, key,
+                    isfinite(number) ? cJSON_CreateNumber(number) : cJSON_CreateNull());
 }
 
 static inline bool json_is_true(const cJSON *object, const char *key)

@@ -47,9 +47,9 @@ struct param_spec {
 struct method_spec {
     const char *name;
     const char *summary;
-    bool takes_bulk; /* As many raw bytes as its `bytes` says follow the request. */
-    bool before_login;                           /* Allowed over TCP without the token. */
-    bool names_job;                              /* Its `id` must be a job's. */
+    bool takes_bulk;   /* As many raw bytes as its `bytes` says follow the request. */
+    bool before_login; /* Allowed over TCP without the token. */
+    bool names_job;    /* Its `id` must be a job's. */
     struct param_spec params[METHOD_MAX_PARAMS]; /* Unused entries have no name. */
 };
 

@@ -225,7 +225,8 @@ static bool check_operand(struct arguments *args, size_t index, struct error *er
         return true;
     const char *rest = arguments_read_count(word, &id);
     if (!rest || *rest)
-        return error_set(err, ERR_USAGE, "'%s' is not a job's id; 'gtrainctl list' shows them", word);
+        return error_set(err, ERR_USAGE, "'%s' is not a job's id; 'gtrainctl list' shows them",
+                         word);
     args->id = args->id ? args->id : id;
     return true;
 }
@@ -237,7 +238,8 @@ static bool check_values(struct arguments *args, struct error *err)
     int64_t priority = 0;
     if (args->given[FLAG_CSV] && args->given[FLAG_JSON])
         return error_set(err, ERR_USAGE, "give --csv or --json, not both");
-    if (args->given[FLAG_PRIORITY] && !option_parse(&spec, args->given[FLAG_PRIORITY], &priority, err))
+    if (args->given[FLAG_PRIORITY] &&
+        !option_parse(&spec, args->given[FLAG_PRIORITY], &priority, err))
         return false;
     args->priority = (int)priority;
     return true;
@@ -267,7 +269,7 @@ static bool check_operands(struct arguments *args, struct error *err)
 bool arguments_parse(struct arguments *args, int argc, char *const *argv, struct error *err)
 {
     *args = (struct arguments){.options = cJSON_CreateObject(),
- .operands = calloc((size_t)argc + 1, sizeof(const char *))};
+                               .operands = calloc((size_t)argc + 1, sizeof(const char *))};
     if (!args->operands)
         return error_set(err, ERR_MEMORY, "no memory for the command line");
     struct parser p = {.args = args, .next = argv + 1, .end = argv + argc};
@@ -278,7 +280,8 @@ bool arguments_parse(struct arguments *args, int argc, char *const *argv, struct
     if (!args->command)
         return error_set(err, ERR_USAGE, "no command was given");
     struct splat_options checked; /* Only the daemon knows another kind's options. */
-    return check_flags_apply(&p, err) && check_connection(args, err) && check_operands(args, err) && check_values(args, err) &&
+    return check_flags_apply(&p, err) && check_connection(args, err) && check_operands(args, err) &&
+           check_values(args, err) &&
            (!arguments_name_splat_job(args) ||
             options_from_json(&splat_option_table, args->options, &checked, err));
 }

@@ -19,7 +19,7 @@ struct action {
     /* It may set `*result` when it fails too. */
     bool (*run)(struct session *s, int64_t id, cJSON **result);
     unsigned skipped_states; /* A bit for each state that a tag leaves out. */
-    bool newest_first;      /* So that stopping one job does not start the next. */
+    bool newest_first;       /* So that stopping one job does not start the next. */
     bool holds_interrupt;
 };
 
@@ -170,12 +170,14 @@ static bool fetch_one(struct session *s, int64_t id, cJSON **result)
 
 enum exit_code run_cancel(const struct arguments *args)
 {
-    return run_batch(args, &(struct action){.run = stop, .skipped_states = ENDED, .newest_first = true});
+    return run_batch(args,
+                     &(struct action){.run = stop, .skipped_states = ENDED, .newest_first = true});
 }
 
 enum exit_code run_pause(const struct arguments *args)
 {
-    return run_batch(args, &(struct action){.run = stop, .skipped_states = ENDED, .newest_first = true});
+    return run_batch(args,
+                     &(struct action){.run = stop, .skipped_states = ENDED, .newest_first = true});
 }
 
 enum exit_code run_resume(const struct arguments *args)

@@ -82,8 +82,9 @@ static void columns_add(struct columns *columns, const char *group, const char *
 
 void csv_print_jobs(const cJSON *reply)
 {
-    static const char *const own[] = {"id",   "name",  "tag",     "kind",           "input", "state",
-                                      "step", "steps", "devices", "elapsed_seconds", "error"};
+    static const char *const own[] = {"id",    "name", "tag",   "kind",    "input",
+                                      "state", "step", "steps", "devices", "elapsed_seconds",
+                                      "error"};
     static const char *const groups[] = {"summary", "options"};
     struct columns columns = {0};
     struct record record;

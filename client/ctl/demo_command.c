@@ -99,7 +99,8 @@ static enum exit_code write_and_train(const struct demo *demo, const struct argu
     if (!train_check_overwrite(args, demo->folder, KEY_PREFIX, NULL, &s.err))
         return report_failure(&s.err);
     if (!session_open_or_start(&s, args, demo->folder) || !write_scene(demo, &s.err) ||
-        !job_locate_input(args, demo->scene, input, &s.err) || !train_make_key(args, KEY_PREFIX, input, key, &s.err))
+        !job_locate_input(args, demo->scene, input, &s.err) ||
+        !train_make_key(args, KEY_PREFIX, input, key, &s.err))
         return session_close(&s, false);
     return train_into(&s, input, key, demo->folder, started_seconds);
 }

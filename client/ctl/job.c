@@ -55,7 +55,8 @@ static bool rejoin(struct session *s, int64_t id)
 bool job_watch(struct session *s, int64_t id, bool attaches, size_t first_line, cJSON **job)
 {
     struct watch watch = {.first_line = first_line};
-    struct gtrain_watcher watcher = {.on_log = on_log, .on_progress = on_progress, .context = &watch};
+    struct gtrain_watcher watcher = {
+        .on_log = on_log, .on_progress = on_progress, .context = &watch};
     progress_open(&watch.progress, stderr);
     bool ok;
     while (!(ok = gtrain_wait(s->client, id, &watcher, job, &s->err)) &&

@@ -5,7 +5,8 @@
 
 /* Shows the log and progress on stderr until the job ends, in whatever state, or the daemon pauses
  * it. It outlasts a restart after a GPU's fault. The log is shown from line `first_line`. */
-MUST_CHECK bool job_watch(struct session *session, int64_t id, bool attaches, size_t first_line, cJSON **job);
+MUST_CHECK bool job_watch(struct session *session, int64_t id, bool attaches, size_t first_line,
+                          cJSON **job);
 
 /* Turns a job that is not done into an error. */
 MUST_CHECK bool job_check_done(struct session *session, const cJSON *job);

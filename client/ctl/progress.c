@@ -113,8 +113,8 @@ static const char *describe_pause(const cJSON *job)
 }
 
 /* Whatever is not ASCII becomes '?', so that bytes are columns. */
-static void compose_task(const char *text, double fraction, int columns, struct progress_style style,
-                         char line[PROGRESS_LINE_BYTES])
+static void compose_task(const char *text, double fraction, int columns,
+                         struct progress_style style, char line[PROGRESS_LINE_BYTES])
 {
     char plain[PROGRESS_LINE_BYTES];
     snprintf(plain, (size_t)columns + 1, "%s", text);
@@ -136,7 +136,8 @@ void progress_compose_bar(const cJSON *job, int columns, struct progress_style s
     const char *pause = describe_pause(job);
     if (pause) {
         const char *activity = json_text(job, "activity");
-        compose_task(activity ? activity : pause, json_number(job, "activity_fraction"), columns, style, line);
+        compose_task(activity ? activity : pause, json_number(job, "activity_fraction"), columns,
+                     style, line);
         return;
     }
     struct figures f = figures_of(job, true);

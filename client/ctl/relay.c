@@ -14,7 +14,8 @@ static void copy(int from, int to)
 {
     char buffer[64 << 10];
     ssize_t bytes;
-    while ((bytes = read(from, buffer, sizeof buffer)) > 0 && file_write_all(to, buffer, (size_t)bytes))
+    while ((bytes = read(from, buffer, sizeof buffer)) > 0 &&
+           file_write_all(to, buffer, (size_t)bytes))
         continue;
 }
 

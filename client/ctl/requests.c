@@ -50,7 +50,10 @@ enum exit_code run_metrics(const struct arguments *args)
 
 enum exit_code run_devices(const struct arguments *args) { return ask(args, NULL, show_devices); }
 
-static void show_token(const cJSON *reply) { print_line(stdout, "%s", gtrain_text(reply, "token")); }
+static void show_token(const cJSON *reply)
+{
+    print_line(stdout, "%s", gtrain_text(reply, "token"));
+}
 
 enum exit_code run_token(const struct arguments *args)
 {

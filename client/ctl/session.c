@@ -51,10 +51,11 @@ static bool find_token(struct session *s, char token[TOKEN_BYTES])
     if (gtrain_is_loopback(s->client) && daemon_paths_resolve(&paths, NULL, NULL, &s->err) &&
         read_token(token, paths.token, &s->err))
         return true;
-    return error_set(&s->err, ERR_DENIED,
-                     "%s needs a token: set GTRAIN_TOKEN or give --token-file; 'gtrainctl token' on "
-                     "that machine prints yours",
-                     s->args->given[FLAG_HOST]);
+    return error_set(
+        &s->err, ERR_DENIED,
+        "%s needs a token: set GTRAIN_TOKEN or give --token-file; 'gtrainctl token' on "
+        "that machine prints yours",
+        s->args->given[FLAG_HOST]);
 }
 
 static bool greet(struct session *s, const char *where)

@@ -14,7 +14,7 @@ struct session {
     struct private_daemon daemon;
     const char *private_folder; /* As given to start it. */
     pid_t ssh_pid;              /* Or 0. */
-    bool reached; /* A daemon has answered. */
+    bool reached;               /* A daemon has answered. */
     struct error err;
 };
 

@@ -15,7 +15,8 @@ static const char *join_devices(const cJSON *job, char text[CELL_BYTES])
 {
     size_t used = 0;
     text[0] = '\0';
-    for (const cJSON *name = gtrain_first(job, "devices"); name && used < CELL_BYTES; name = name->next)
+    for (const cJSON *name = gtrain_first(job, "devices"); name && used < CELL_BYTES;
+         name = name->next)
         if (cJSON_IsString(name))
             used += (size_t)snprintf(text + used, CELL_BYTES - used, "%s%s", used ? "," : "",
                                      name->valuestring);
@@ -39,9 +40,11 @@ static const char *write_remark(const cJSON *job, char text[REMARK_BYTES])
     else if (json_text(job, "activity") && isfinite(percent))
         snprintf(text, REMARK_BYTES, "%s, %.0f%%", json_text(job, "activity"), percent);
     else if (json_text(job, "activity") || gtrain_job_is(job, JOB_QUEUED))
-        snprintf(text, REMARK_BYTES, "%s", gtrain_text(job, json_text(job, "activity") ? "activity" : "stage"));
+        snprintf(text, REMARK_BYTES, "%s",
+                 gtrain_text(job, json_text(job, "activity") ? "activity" : "stage"));
     else
-        snprintf(text, REMARK_BYTES, "%s", gtrain_job_is(job, JOB_PAUSED) ? gtrain_text(job, "error") : "");
+        snprintf(text, REMARK_BYTES, "%s",
+                 gtrain_job_is(job, JOB_PAUSED) ? gtrain_text(job, "error") : "");
     return text;
 }
 
@@ -92,11 +95,12 @@ void show_job_list(const cJSON *reply)
         const char *tag = gtrain_text(job, "tag");
         write_remark(job, remark);
         double left = gtrain_job_is(job, JOB_RUNNING) ? json_number(job, "remaining_seconds") : NAN;
-        print_line(stdout, "%4.0f  %-9s  %13s  %7s  %7s  %-7s  %s%s%s%s%s%s%s", json_number(job, "id"),
-                   gtrain_text(job, "state"), write_steps(job, steps),
+        print_line(stdout, "%4.0f  %-9s  %13s  %7s  %7s  %-7s  %s%s%s%s%s%s%s",
+                   json_number(job, "id"), gtrain_text(job, "state"), write_steps(job, steps),
                    format_duration(json_number(job, "elapsed_seconds")).text,
-                   format_duration(left).text, join_devices(job, devices),
-                   gtrain_text(job, "name"), tag[0] ? " [" : "", tag, tag[0] ? "]" : "", remark[0] ? " (" : "", remark, remark[0] ? ")" : "");
+                   format_duration(left).text, join_devices(job, devices), gtrain_text(job, "name"),
+                   tag[0] ? " [" : "", tag, tag[0] ? "]" : "", remark[0] ? " (" : "", remark,
+                   remark[0] ? ")" : "");
     }
 }
 

@@ -55,7 +55,8 @@ bool ssh_connect(const char *text, pid_t *pid, struct gtrain_client **client, st
     char command[PATH_MAX];
     int ends[2];
     if (!ssh_address_parse(&address, text, err) ||
-        !path_format(command, err, address.socket[0] ? "gtrainctl relay --socket '%s'" : "gtrainctl relay%s",
+        !path_format(command, err,
+                     address.socket[0] ? "gtrainctl relay --socket '%s'" : "gtrainctl relay%s",
                      address.socket))
         return false;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)

@@ -88,13 +88,14 @@ bool job_submit(struct session *s, const char *input, const char *key, cJSON **j
     if (!deliver(s, input, remote) || !job_deliver_options(s, &options))
         return false;
     cJSON *params = json_object_with("options", options);
-    params = json_finish(
-        params, put_if_given(params, "input", remote) && put_if_given(params, "key", key) &&
-                    put_if_given(params, "kind", given[FLAG_KIND]) &&
-                    put_if_given(params, "name", given[FLAG_NAME]) &&
-                    put_if_given(params, "tag", given[FLAG_TAG]) &&
-                    (!s->args->priority || json_put_number(params, "priority", s->args->priority)) &&
-                    cJSON_AddBoolToObject(params, "attached", key != NULL));
+    params = json_finish(params, put_if_given(params, "input", remote) &&
+                                     put_if_given(params, "key", key) &&
+                                     put_if_given(params, "kind", given[FLAG_KIND]) &&
+                                     put_if_given(params, "name", given[FLAG_NAME]) &&
+                                     put_if_given(params, "tag", given[FLAG_TAG]) &&
+                                     (!s->args->priority ||
+                                      json_put_number(params, "priority", s->args->priority)) &&
+                                     cJSON_AddBoolToObject(params, "attached", key != NULL));
     if (!params)
         return error_set(&s->err, ERR_MEMORY, "no memory to submit the job");
     return gtrain_call(s->client, "submit", params, job, &s->err);

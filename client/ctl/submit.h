@@ -11,4 +11,5 @@ MUST_CHECK bool job_locate_input(const struct arguments *args, const char *path,
 MUST_CHECK bool job_deliver_options(struct session *session, cJSON **options);
 
 /* Uploads what the daemon cannot read. A job with a `key` is attached to the session. */
-MUST_CHECK bool job_submit(struct session *session, const char *input, const char *key, cJSON **job);
+MUST_CHECK bool job_submit(struct session *session, const char *input, const char *key,
+                           cJSON **job);

@@ -87,14 +87,16 @@ bool train_check_overwrite(const struct arguments *args, const char *folder, con
         stat(path, &check.report) != 0 || stat(folder, &check.output) != 0)
         return true;
     cJSON *report = read_report(folder);
-    bool may_go = json_is_true(report, "unfinished") ||
-                  (strncmp(gtrain_text(report, "key"), key, strlen(key)) == 0 &&
-                   (!input || folder_walk(input, FOLDER_FOLLOW_LINKS, check_older, &check, &cause) ||
-                    cause.code != ERR_DENIED));
+    bool may_go =
+        json_is_true(report, "unfinished") ||
+        (strncmp(gtrain_text(report, "key"), key, strlen(key)) == 0 &&
+         (!input || folder_walk(input, FOLDER_FOLLOW_LINKS, check_older, &check, &cause) ||
+          cause.code != ERR_DENIED));
     cJSON_Delete(report);
-    return may_go || error_set(err, ERR_DENIED,
-                               "%s holds a result %s; choose another folder, or replace it with --force",
-                               folder, cause.text);
+    return may_go ||
+           error_set(err, ERR_DENIED,
+                     "%s holds a result %s; choose another folder, or replace it with --force",
+                     folder, cause.text);
 }
 
 /* A job that goes on has the log of its earlier runs, which were shown then. */
@@ -137,7 +139,8 @@ static void say_where_results_are(const struct private_daemon *daemon, int64_t i
     if (daemon->state_dir[0] && private_daemon_results(daemon, id, kept, &ignored))
         print_line(stderr, "The results are safe in %s", kept);
     else
-        print_line(stderr, "The daemon keeps the results: 'gtrainctl fetch %" PRId64 " -o DIR'", id);
+        print_line(stderr, "The daemon keeps the results: 'gtrainctl fetch %" PRId64 " -o DIR'",
+                   id);
 }
 
 static void present(const struct arguments *args, cJSON *job, const char *folder,
@@ -157,12 +160,12 @@ static void present(const struct arguments *args, cJSON *job, const char *folder
 }
 
 enum exit_code train_into(struct session *s, const char *input, const char *key, const char *folder,
- double started_seconds)
+                          double started_seconds)
 {
     cJSON *job = NULL, *files = NULL;
     signal(SIGPIPE, SIG_IGN); /* A pager that quits must not cost the job. */
-    bool done =
-        interrupt_hold(s->client, &s->err) && run_job(s, input, key, &job) && job_check_done(s, job);
+    bool done = interrupt_hold(s->client, &s->err) && run_job(s, input, key, &job) &&
+                job_check_done(s, job);
     int64_t id = gtrain_count(job, "id");
     bool fetched = done && gtrain_fetch(s->client, id, folder, &files, &s->err);
     /* A private daemon's copy goes only once ours is on disk. */
@@ -188,7 +191,8 @@ enum exit_code run_train(const struct arguments *args)
     struct error err;
     int lock_fd;
     if (!job_locate_input(args, args->operands[0], input, &err) ||
- !train_make_key(args, "", input, key, &err) || !train_check_overwrite(args, folder, key, input, &err) ||
+        !train_make_key(args, "", input, key, &err) ||
+        !train_check_overwrite(args, folder, key, input, &err) ||
         !output_folder_claim(folder, &lock_fd, &err))
         return report_failure(&err);
     struct session s;

@@ -14,5 +14,5 @@ MUST_CHECK bool train_check_overwrite(const struct arguments *args, const char *
 
 /* Takes a scene from submission to its results in `folder`, which the caller has claimed, and
  * closes the session. `started_seconds` is when the command began, by clock_seconds. */
-enum exit_code train_into(struct session *session, const char *input, const char *key, const char *folder,
-                          double started_seconds);
+enum exit_code train_into(struct session *session, const char *input, const char *key,
+                          const char *folder, double started_seconds);

@@ -192,7 +192,7 @@ bool gtrain_wait(struct gtrain_client *client, int64_t id, const struct gtrain_w
 {
     cJSON *params = gtrain_job_params(id);
     if (!cJSON_AddBoolToObject(params, "follow", watcher != NULL) ||
- (watcher && watcher->attaches && !cJSON_AddTrueToObject(params, "attached")))
+        (watcher && watcher->attaches && !cJSON_AddTrueToObject(params, "attached")))
         return no_memory(params, err);
     return send_request(client, "wait", params, err) && await_reply(client, watcher, job, err);
 }

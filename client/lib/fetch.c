@@ -40,7 +40,8 @@ static int open_parent(const struct download *d, const char **name, bool makes)
         snprintf(part, sizeof part, "%.*s", (int)(slash - *name), *name);
         if (makes && mkdirat(fd, part, 0777) == 0)
             fsync(fd);
-        int inner = openat(fd, part, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), cause = errno;
+        int inner = openat(fd, part, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+            cause = errno;
         close(fd);
         fd = inner;
         errno = cause;
@@ -65,7 +66,8 @@ static bool check_place(const struct download *d, const char *name, struct error
     int parent = open_parent(d, &last, false);
     if (parent < 0)
         return errno == ENOENT || write_failed(d, name, err);
-    bool is_folder = fstatat(parent, last, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
+    bool is_folder =
+        fstatat(parent, last, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
     close(parent);
     errno = EISDIR;
     return !is_folder || write_failed(d, name, err);
@@ -105,7 +107,7 @@ static bool request_chunk(const struct download *d, const char *name, int64_t of
     cJSON *params = gtrain_job_params(d->id), *reply;
     if (!cJSON_AddStringToObject(params, "file", name) ||
         !cJSON_AddNumberToObject(params, "offset", (double)offset) ||
- (d->step >= 0 && !json_put_number(params, "step", (double)d->step))) {
+        (d->step >= 0 && !json_put_number(params, "step", (double)d->step))) {
         cJSON_Delete(params);
         return error_set(err, ERR_MEMORY, "no memory to fetch %s", name);
     }

@@ -129,9 +129,11 @@ bool gtrain_upload(struct gtrain_client *client, const char *path,
                    struct error *err)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    struct shipment s = {.client = client, .watcher = watcher, .top_name = name[0] ? name : "scene"};
+    struct shipment s = {
+        .client = client, .watcher = watcher, .top_name = name[0] ? name : "scene"};
     return survey(&s, path, err) &&
-           call_upload(&s, json_object_with("total_bytes", cJSON_CreateNumber((double)s.total_bytes)),
+           call_upload(&s,
+                       json_object_with("total_bytes", cJSON_CreateNumber((double)s.total_bytes)),
                        0, err) &&
            (s.folder[0] || send_all(&s, path, err)) &&
            path_format(remote, err, "%s/%s", s.folder, s.top_name);
@@ -147,7 +149,8 @@ bool gtrain_can_read(struct gtrain_client *client, const char *path, bool *can, 
         *can = err->code == ERR_USAGE; /* An older daemon, which takes no uploads either. */
         return gtrain_is_connected(client);
     }
-    *can = stat(path, &info) == 0 && strcmp(gtrain_text(reply, "stamp"), file_stamp(&info).text) == 0;
+    *can =
+        stat(path, &info) == 0 && strcmp(gtrain_text(reply, "stamp"), file_stamp(&info).text) == 0;
     cJSON_Delete(reply);
     return true;
 }

@@ -199,7 +199,6 @@ struct probe {
     size_t count;
 };
 
-
 static bool probe_entry(void *context, struct folder_entry *entry, struct error *err)
 {
     struct probe *probe = context;

@@ -147,7 +147,8 @@ static void sweep(struct queue *queue, const struct queue_policy *policy)
 void *housekeeper_run(void *argument)
 {
     struct queue *queue = argument;
-    double sweep_at = clock_seconds() + (queue->settings.is_private ? PRIVATE_FIRST_SWEEP_SECONDS : 0);
+    double sweep_at =
+        clock_seconds() + (queue->settings.is_private ? PRIVATE_FIRST_SWEEP_SECONDS : 0);
     queue_lock(queue);
     while (!queue->is_stopping) {
         const struct queue_policy policy = queue->settings.policy;

@@ -118,7 +118,7 @@ struct job {
     struct scope *scope; /* While there is one to cancel. */
     double stepped_at;   /* By clock_seconds. */
     bool is_reported_stalled;
-    char activity[64];   /* What its kind says that it is busy with, or empty. */
+    char activity[64]; /* What its kind says that it is busy with, or empty. */
     double activity_fraction;
 
     /* Changes are numbered, so that a caller can wait for its own to be stored. */
@@ -224,7 +224,7 @@ MUST_CHECK bool job_await_stored(struct job *job, struct error *err);
 
 /* housekeeper.c: the thread that frees the disk, and watches for steps that never end. */
 void *housekeeper_run(void *queue);
-void housekeeper_wake(struct queue *queue); /* Locked. */
+void housekeeper_wake(struct queue *queue);        /* Locked. */
 double job_stalled_seconds(const struct job *job); /* Locked. 0 unless it is training. */
 
 /* scheduler.c */

@@ -105,8 +105,9 @@ struct comeback {
 
 static bool checkpoint_outlasts(const char *key)
 {
-    static const char *const keys[] = {"steps",         "time_limit", "device_count",    "parallel",
-                                       "double_buffer", "sync",       "checkpoint_every", "photo_cache"};
+    static const char *const keys[] = {
+        "steps",         "time_limit", "device_count",     "parallel",
+        "double_buffer", "sync",       "checkpoint_every", "photo_cache"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (strcmp(key, keys[i]) == 0)
             return true;
@@ -256,7 +257,8 @@ static bool check_removable(struct job *job, struct error *err)
     double deadline = clock_seconds() + PATIENCE_SECONDS;
     while (job->has_runner)
         if (queue->is_stopping || !queue_wait_until(queue, &queue->changed, deadline))
-            return error_set(err, ERR_DENIED, "job %" PRId64 " has yet to stop; try again", job->id);
+            return error_set(err, ERR_DENIED, "job %" PRId64 " has yet to stop; try again",
+                             job->id);
     job_interrupt(job, WISH_CANCEL); /* Whoever waits on a paused one hears of its end. */
     return true;
 }

@@ -53,7 +53,8 @@ static size_t write_prefix(const struct logger *logger, enum log_level level, ch
     time_t now = time(NULL);
     struct tm utc;
     size_t bytes = strftime(line, LINE_BYTES, "%Y-%m-%dT%H:%M:%SZ ", gmtime_r(&now, &utc));
-    return bytes + (size_t)snprintf(line + bytes, LINE_BYTES - bytes, "%s: ", log_level_name(level));
+    return bytes +
+           (size_t)snprintf(line + bytes, LINE_BYTES - bytes, "%s: ", log_level_name(level));
 }
 
 static void *logger_run(void *argument)

@@ -1,7 +1,8 @@
 /* Keeps jobs, across restarts, and gives each a runner thread and then its devices.
  * Ownership: the queue borrows all that its settings name. Whoever gets a job holds it until
  * job_release. The caller deletes any JSON that it gets; NULL means that memory ran out.
- * Threads: any. The calls marked "waits" wait on a job or on the disk, so keep them off the loop. */
+ * Threads: any. The calls marked "waits" wait on a job or on the disk, so keep them off the loop.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -49,7 +50,7 @@ struct queue_settings {
 
 struct queue_health {
     size_t running, queued, paused;
-    const char *held; /* Why no job may start, or NULL; it lasts as long as the queue. */
+    const char *held;   /* Why no job may start, or NULL; it lasts as long as the queue. */
     bool needs_restart; /* A device can do no more work in this process. */
     bool is_stuck;      /* A step has taken twice its timeout. */
 };

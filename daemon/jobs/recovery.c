@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/folders.h"
 #include "jobs/report.h"
 #include "jobs/text_file.h"
-#include "base/folders.h"
 #include "proto/json.h"
 
 enum { MAX_REPORT_BYTES = 64 << 10 };
@@ -37,8 +37,8 @@ static void revive(struct job *job)
     job->progress.step = job->checkpoint_step;
     if (crashed)
         job_note(job, LOG_WARNING, "the daemon died while it ran this job");
-    if (job->state == JOB_PAUSED || (job->state == JOB_QUEUED && !crashed &&
-                                     !job->queue->settings.is_private)) {
+    if (job->state == JOB_PAUSED ||
+        (job->state == JOB_QUEUED && !crashed && !job->queue->settings.is_private)) {
         job_enrol(job);
     } else if (job->queue->settings.is_private) {
         job_set_state(job, JOB_CANCELLED, NULL);

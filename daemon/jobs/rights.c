@@ -53,7 +53,8 @@ static bool weigh_entry(const struct identity *identity, const struct stat *info
                 : tag == ACL_OTHER  ? AS_OTHER
                 : tag == ACL_MASK   ? AS_MASK
                                     : AS_GROUP;
-    if (class >= AS_OTHER || (class == AS_GROUP ? is_in_group(identity, id) : id == identity->uid)) {
+    if (class >= AS_OTHER ||
+        (class == AS_GROUP ? is_in_group(identity, id) : id == identity->uid)) {
         verdicts[class].matches = true;
         verdicts[class].allows |= acl_get_perm(permissions, wanted) == 1;
     }

@@ -31,10 +31,10 @@ static void *saver_run(void *argument)
     struct saver *saver = argument;
     char jobs[PATH_MAX];
     /* The job's folder is new too, before the first. */
-    saver->written = (saver->has_synced_folder ||
-                      (path_format(jobs, &saver->err, "%s/..", saver->folder) &&
-                       file_sync(jobs, &saver->err))) &&
-                     checkpoint_write(&saver->checkpoint, saver->folder, &saver->err);
+    saver->written =
+        (saver->has_synced_folder || (path_format(jobs, &saver->err, "%s/..", saver->folder) &&
+                                      file_sync(jobs, &saver->err))) &&
+        checkpoint_write(&saver->checkpoint, saver->folder, &saver->err);
     saver->has_synced_folder |= saver->written;
     snapshot_close(&saver->checkpoint.snapshot);
     if (saver->written)

@@ -27,7 +27,8 @@ struct saver {
 /* Whether `interval_seconds` have passed, and enough more that checkpoints stay cheap. */
 bool saver_is_due(const struct saver *saver, double now, double interval_seconds);
 
-/* Takes a snapshot of the kind's `state`, and starts to write it. The last one has been finished. */
+/* Takes a snapshot of the kind's `state`, and starts to write it. The last one has been finished.
+ */
 MUST_CHECK bool saver_begin(struct saver *saver, void *state, int64_t step, double train_seconds,
                             struct error *err);
 

@@ -217,7 +217,8 @@ void queue_dispatch(struct queue *queue)
         } else if (!job->has_runner && !pass.may_start) {
             continue; /* It claims nothing, so that loaded jobs can run and free their runners. */
         }
-        pass.free_devices &= ~(chosen ? chosen : usable(job, DEVICE_CUDA) | usable(job, DEVICE_CPU));
+        pass.free_devices &=
+            ~(chosen ? chosen : usable(job, DEVICE_CUDA) | usable(job, DEVICE_CPU));
         if (!chosen && !pass.free_devices)
             break;
     }
@@ -272,7 +273,8 @@ static bool measure(struct job *job, device_set devices)
             continue;
         struct device *device = device_at(queue, i);
         queue_unlock(queue);
-        size_t bytes = device_type(device) == DEVICE_CPU ? SIZE_MAX : device_available_bytes(device);
+        size_t bytes =
+            device_type(device) == DEVICE_CPU ? SIZE_MAX : device_available_bytes(device);
         queue_lock(queue);
         bool has_room = bytes >= MAX(job->demand.least_bytes[device_type(device)], 1);
         if (!queue->holders[i] || queue->holders[i] == job)

@@ -48,7 +48,8 @@ static bool refuse_checkpoint(struct runner *runner, int64_t step, struct error 
     runner->outcome.starts_over = job->key != NULL;
     queue_unlock(runner->queue);
     if (!runner->outcome.starts_over)
-        return error_prefix(err, "cannot go on from step %" PRId64 ", so only retry can help", step);
+        return error_prefix(err, "cannot go on from step %" PRId64 ", so only retry can help",
+                            step);
     job_log(&runner->host.lent, LOG_WARNING, "starting over, and not from step %" PRId64 ": %s",
             step, err->text);
     checkpoint_remove_all(runner->host.folder);
@@ -148,7 +149,8 @@ bool runner_train(struct runner *runner, struct error *err)
         struct orders orders = record_step(runner, &pace, now);
         if (orders.stop)
             return stop_early(runner, err);
-        orders.checkpoint |= every >= 1 && progress->step / (int64_t)every > before / (int64_t)every;
+        orders.checkpoint |=
+            every >= 1 && progress->step / (int64_t)every > before / (int64_t)every;
         before = progress->step;
         if (!check_written(runner, saver_poll(&runner->saver, err)) ||
             (orders.checkpoint && !runner_checkpoint(runner, err)))

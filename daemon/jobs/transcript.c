@@ -26,7 +26,8 @@ static void drop_oldest(struct transcript *transcript)
     free(line);
 }
 
-bool transcript_add(struct transcript *transcript, double time, enum log_level level, const char *text)
+bool transcript_add(struct transcript *transcript, double time, enum log_level level,
+                    const char *text)
 {
     size_t bytes = text_prefix_bytes(text, TRANSCRIPT_MAX_TEXT_BYTES);
     struct transcript_line *line = calloc(1, sizeof *line + bytes + 1);

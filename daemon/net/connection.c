@@ -109,7 +109,8 @@ static void on_send(struct caller *caller, struct packet packet)
 static void tell(struct connection *connection, const cJSON *id, enum rpc_code code,
                  const struct error *error)
 {
-    logger_print(connection->set->service->logger, LOG_WARNING, "%s: %s", connection->peer, error->text);
+    logger_print(connection->set->service->logger, LOG_WARNING, "%s: %s", connection->peer,
+                 error->text);
     caller_send(&connection->caller, message_error(id, code, error));
 }
 
@@ -130,7 +131,8 @@ static void on_room_wanted(uv_handle_t *handle, size_t suggested_bytes, uv_buf_t
         connection->input = input;
         connection->input_capacity = wanted;
     }
-    *buffer = (uv_buf_t){.base = connection->input + connection->input_bytes, .len = wanted - connection->input_bytes};
+    *buffer = (uv_buf_t){.base = connection->input + connection->input_bytes,
+                         .len = wanted - connection->input_bytes};
 }
 
 static void on_read(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *buffer);
@@ -177,7 +179,7 @@ static void leave(struct connection *connection)
 }
 
 static void on_reject(struct caller *caller, const cJSON *id, enum rpc_code code,
- const struct error *error)
+                      const struct error *error)
 {
     struct connection *connection = connection_of(caller);
     tell(connection, id, code, error);
@@ -247,7 +249,8 @@ static size_t take_frame(struct connection *connection, const char *input, size_
         leave(connection);
         return 0;
     }
-    connection->awaited_bytes = input_bytes < frame_bytes + bulk_bytes ? frame_bytes + bulk_bytes : 0;
+    connection->awaited_bytes =
+        input_bytes < frame_bytes + bulk_bytes ? frame_bytes + bulk_bytes : 0;
     if (connection->awaited_bytes) {
         cJSON_Delete(json);
         return 0;
@@ -271,7 +274,8 @@ static void take_frames(struct connection *connection)
     bool owes_bytes = wants_request(connection) && connection->input_bytes > 0;
     if (connection->state == CONNECTION_MEMBER && !owes_bytes)
         uv_timer_stop(&connection->deadline);
-    else if (used > 0 || connection->awaited_bytes || !uv_is_active((uv_handle_t *)&connection->deadline))
+    else if (used > 0 || connection->awaited_bytes ||
+             !uv_is_active((uv_handle_t *)&connection->deadline))
         start_deadline(connection);
     set_reading(connection, wants_request(connection));
 }

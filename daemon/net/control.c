@@ -70,7 +70,10 @@ static bool lacks_job(const struct exchange *exchange)
     return method_specs[exchange->method].names_job && !exchange->call.job;
 }
 
-static int64_t named_id(const struct call *call) { return (int64_t)json_number(call->params, "id"); }
+static int64_t named_id(const struct call *call)
+{
+    return (int64_t)json_number(call->params, "id");
+}
 
 static void on_work(uv_work_t *work)
 {

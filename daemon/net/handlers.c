@@ -23,7 +23,8 @@ static bool work_hello(struct call *call, struct error *err)
 {
     const char *token = json_text(call->params, "token");
     return call->is_known ||
-           (token && token_identify(call->service->token, call->service->store, token, &call->uid)) ||
+           (token &&
+            token_identify(call->service->token, call->service->store, token, &call->uid)) ||
            error_set(err, ERR_DENIED,
                      "the token is %s; on the daemon's machine, 'gtrainctl token' prints yours",
                      token ? "wrong" : "missing");
@@ -82,7 +83,8 @@ static bool run_submit(struct call *call, struct error *err)
 static bool work_list(struct call *call, struct error *err)
 {
     cJSON *jobs;
-    return queue_list(call->service->queue, call->uid, json_text(call->params, "tag"), &jobs, err) &&
+    return queue_list(call->service->queue, call->uid, json_text(call->params, "tag"), &jobs,
+                      err) &&
            answer(call, json_object_with("jobs", jobs));
 }
 
@@ -176,7 +178,8 @@ static bool work_fetch(struct call *call, struct error *err)
 static bool work_devices(struct call *call, struct error *err)
 {
     (void)err;
-    return answer(call, json_object_with("devices", queue_devices(call->service->queue, call->uid)));
+    return answer(call,
+                  json_object_with("devices", queue_devices(call->service->queue, call->uid)));
 }
 
 static bool work_probe(struct call *call, struct error *err)
@@ -205,8 +208,9 @@ static bool work_upload(struct call *call, struct error *err)
         (finishes && !upload_finish(&upload, err)))
         return false;
     cJSON *result = cJSON_CreateObject();
-    return answer(call, json_finish(result, json_put_text(result, "path",
-                                                          upload.is_complete ? upload.folder : NULL)));
+    return answer(call,
+                  json_finish(result, json_put_text(result, "path",
+                                                    upload.is_complete ? upload.folder : NULL)));
 }
 
 static bool work_token(struct call *call, struct error *err)
@@ -220,8 +224,8 @@ static bool work_token(struct call *call, struct error *err)
     /* The daemon would read for root what it would not for its own user. */
     if (uid == 0 && call->uid != 0)
         return error_set(err, ERR_DENIED, "only root gets root's token");
-    return token_of_user(call->service->store, (uid_t)uid, json_is_true(call->params, "renew"), text,
-                         err) &&
+    return token_of_user(call->service->store, (uid_t)uid, json_is_true(call->params, "renew"),
+                         text, err) &&
            answer(call, json_object_with("token", cJSON_CreateString(text)));
 }
 

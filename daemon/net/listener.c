@@ -69,8 +69,8 @@ static void on_connection(uv_stream_t *server, int status)
     if (status == 0)
         accept_from(listener, server);
     else
-        logger_print(listener->connections.service->logger, LOG_WARNING, "cannot accept a connection: %s",
-                     uv_strerror(status));
+        logger_print(listener->connections.service->logger, LOG_WARNING,
+                     "cannot accept a connection: %s", uv_strerror(status));
 }
 
 static void on_news_elsewhere(void *listener)
@@ -210,8 +210,10 @@ bool listener_open(const struct listener_settings *settings, struct listener **o
 
     char name[PATH_MAX] = "";
     size_t bytes = sizeof name - 1;
-    bool is_named = settings->passed.unix_fd && uv_pipe_getsockname(&listener->pipe, name, &bytes) == 0;
-    logger_print(service->logger, LOG_INFO, "listening on %s", is_named ? name : settings->socket_path);
+    bool is_named =
+        settings->passed.unix_fd && uv_pipe_getsockname(&listener->pipe, name, &bytes) == 0;
+    logger_print(service->logger, LOG_INFO, "listening on %s",
+                 is_named ? name : settings->socket_path);
     if (has_tcp)
         logger_print(service->logger, LOG_INFO, "listening on %s", address_text(&address, name));
     *out = listener;
@@ -224,7 +226,8 @@ void listener_announce_restart(struct listener *listener)
     for (; connection; connection = next) {
         next = TAILQ_NEXT(connection, link);
         if (connection->state == CONNECTION_MEMBER)
-            caller_send(&connection->caller, message_notification("restarting", cJSON_CreateObject()));
+            caller_send(&connection->caller,
+                        message_notification("restarting", cJSON_CreateObject()));
     }
 }
 

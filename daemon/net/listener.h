@@ -35,8 +35,8 @@ struct listener_settings {
     struct listener_limits limits;
 };
 
-MUST_CHECK bool listener_open(const struct listener_settings *settings,
-                              struct listener **out, struct error *err);
+MUST_CHECK bool listener_open(const struct listener_settings *settings, struct listener **out,
+                              struct error *err);
 
 /* Tells every client that the daemon will be back in a moment. */
 void listener_announce_restart(struct listener *listener);

@@ -53,7 +53,8 @@ static bool bind_with_mode(struct socket_file *file, int fd, mode_t mode, struct
     return chmod(file->path, mode) == 0 || fail_with(errno, err);
 }
 
-bool socket_file_open(struct socket_file *file, const char *path, mode_t mode, int *fd, struct error *err)
+bool socket_file_open(struct socket_file *file, const char *path, mode_t mode, int *fd,
+                      struct error *err)
 {
     char lock_path[PATH_MAX];
     *file = (struct socket_file){0};

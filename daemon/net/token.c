@@ -24,7 +24,8 @@ static size_t hash_text(struct token *token, const char *text)
     return length;
 }
 
-static bool create(const char *path, const char *prefix, char text[TOKEN_TEXT_BYTES], struct error *err)
+static bool create(const char *path, const char *prefix, char text[TOKEN_TEXT_BYTES],
+                   struct error *err)
 {
     unsigned char secret[SECRET_BYTES];
     size_t used = (size_t)snprintf(text, TOKEN_TEXT_BYTES, "%s", prefix);
@@ -34,7 +35,8 @@ static bool create(const char *path, const char *prefix, char text[TOKEN_TEXT_BY
     return text_file_write(path, text, err);
 }
 
-static bool read_or_create(const char *path, const char *prefix, char text[TOKEN_TEXT_BYTES], struct error *err)
+static bool read_or_create(const char *path, const char *prefix, char text[TOKEN_TEXT_BYTES],
+                           struct error *err)
 {
     struct stat info;
     if (stat(path, &info) == 0 && info.st_size > 0) {

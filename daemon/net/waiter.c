@@ -101,8 +101,11 @@ bool waiter_add(struct caller *caller, const cJSON *request_id, struct job *job,
         cJSON_Delete(id);
         return error_set(err, ERR_MEMORY, "no memory to wait for the job");
     }
-    *waiter =
-        (struct waiter){.request_id = id, .job = job_hold(job), .awaited = awaited, .follow = follow, .revision = UINT64_MAX};
+    *waiter = (struct waiter){.request_id = id,
+                              .job = job_hold(job),
+                              .awaited = awaited,
+                              .follow = follow,
+                              .revision = UINT64_MAX};
     *link = waiter;
     waiters_serve(caller);
     return true;

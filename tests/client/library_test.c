@@ -107,7 +107,8 @@ TEST(fetch_refuses_names_that_leave_the_folder)
     const char *folder = test_folder(t);
     char inner[PATH_MAX], outside[100], text[PATH_MAX];
     snprintf(outside, sizeof outside, "%s/absolute", folder);
-    const char *const names[] = {"../up", outside, "a/../../b", "a/.ssh/b", "a//b", "..", ".gtrain", ""};
+    const char *const names[] = {"../up", outside, "a/../../b", "a/.ssh/b",
+                                 "a//b",  "..",    ".gtrain",   ""};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         struct script s;
         script_open(&s);

@@ -8,9 +8,21 @@ queue_rig_dep = declare_dependency(
   link_with: static_library('queue_rig', 'queue_rig.c', dependencies: [jobs_dep, tiny_dep]),
   dependencies: [harness_dep, jobs_dep, tiny_dep],
 )
-foreach name, uses : {'config': [harness_dep, daemon_dep], 'queue': queue_rig_dep}
+foreach name, uses : {'config': [harness_dep, daemon_dep], 'queue': queue_rig_dep, 'storage': [harness_dep, jobs_dep]}
   test(
     name, executable(name + '_test', name + '_test.c', dependencies: uses),
     protocol: 'tap', suite: 'jobs', timeout: 120,
   )
 endforeach
+
+wrapped = []
+foreach name : ['malloc', 'calloc', 'realloc', 'strdup', 'strndup']
+  wrapped += '-Wl,--wrap=' + name
+endforeach
+test(
+  'faults',
+  executable('faults_test', 'faults_test.c', 'faults.c', link_args: wrapped, dependencies: queue_rig_dep),
+  protocol: 'tap', suite: 'jobs', timeout: 900,
+)
+
+fuzzers += {'checkpoint': [files('fuzz_checkpoint.c'), [jobs_dep]]}

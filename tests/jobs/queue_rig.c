@@ -41,7 +41,8 @@ void queue_rig_close(struct queue_rig *rig)
     device_list_close(&rig->devices);
 }
 
-struct job *queue_rig_submit(struct queue_rig *rig, uid_t owner, int priority, const char *format, ...)
+struct job *queue_rig_submit(struct queue_rig *rig, uid_t owner, int priority, const char *format,
+                             ...)
 {
     char text[256];
     va_list arguments;
@@ -49,7 +50,8 @@ struct job *queue_rig_submit(struct queue_rig *rig, uid_t owner, int priority, c
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     cJSON *options = cJSON_Parse(text);
-    const struct submission submission = {.input = "/", .options = options, .owner = owner, .priority = priority};
+    const struct submission submission = {
+        .input = "/", .options = options, .owner = owner, .priority = priority};
     struct job *job;
     struct error err;
     bool ok = queue_submit(rig->queue, &submission, &job, &err);
@@ -70,7 +72,8 @@ bool job_shows(struct job *job, const char *fragment)
 
 static bool await_news(struct queue_rig *rig, time_t deadline)
 {
-    return sem_timedwait(&rig->news, &(struct timespec){.tv_sec = deadline}) == 0 || errno != ETIMEDOUT;
+    return sem_timedwait(&rig->news, &(struct timespec){.tv_sec = deadline}) == 0 ||
+           errno != ETIMEDOUT;
 }
 
 bool queue_rig_await(struct queue_rig *rig, struct job *job, const char *fragment)

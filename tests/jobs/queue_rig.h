@@ -18,7 +18,8 @@ struct queue_rig {
 void queue_rig_open(struct test *t, struct queue_rig *rig, const char *device_names);
 void queue_rig_close(struct queue_rig *rig);
 
-/* A job of `owner`, with options as JSON; NULL if it is refused. The queue frees it as it closes. */
+/* A job of `owner`, with options as JSON; NULL if it is refused. The queue frees it as it closes.
+ */
 struct job *queue_rig_submit(struct queue_rig *rig, uid_t owner, int priority, const char *format,
                              ...) PRINTF_LIKE(4);
 

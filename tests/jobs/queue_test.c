@@ -112,7 +112,8 @@ TEST(random_failures_and_cancels_lose_no_job_and_no_memory)
     for (uint32_t i = 0; i < JOBS; i++) {
         fails[i] = random_below(&t->random, 4) == 0;
         jobs[i] = queue_rig_submit(&rig, 0, 0, "{\"steps\": %u, \"fail\": \"%s\"}", i % 20 + 1,
-                         fails[i] ? places[random_below(&t->random, COUNT_OF(places))] : "none");
+                                   fails[i] ? places[random_below(&t->random, COUNT_OF(places))]
+                                            : "none");
     }
     for (uint32_t i = 0; i < JOBS; i++) {
         uint32_t victim = i + random_below(&t->random, 10);
@@ -125,7 +126,8 @@ TEST(random_failures_and_cancels_lose_no_job_and_no_memory)
                        (cancelled[i] && state == JOB_CANCELLED));
         struct result_part part = {0};
         struct error err;
-        CHECK(t, job_read_result(jobs[i], RESULTS_LATEST, "sum.txt", 0, &part, &err) == (state == JOB_DONE));
+        CHECK(t, job_read_result(jobs[i], RESULTS_LATEST, "sum.txt", 0, &part, &err) ==
+                     (state == JOB_DONE));
         char sum[16];
         snprintf(sum, sizeof sum, "%u\n", (i % 20 + 1) * (i % 20 + 2) / 2);
         CHECK(t, !part.data || (part.bytes == strlen(sum) && !memcmp(part.data, sum, part.bytes)));
@@ -139,7 +141,8 @@ TEST(random_failures_and_cancels_lose_no_job_and_no_memory)
 #define HELD "{\"hold\": \"step\"}"
 
 /* Each job runs until it is cancelled, so the next to start is the only one that can. */
-static void check_order(struct test *t, struct queue_rig *rig, struct job *const *jobs, size_t count)
+static void check_order(struct test *t, struct queue_rig *rig, struct job *const *jobs,
+                        size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         CHECK_THAT(t, queue_rig_await(rig, jobs[i], "holding"), "number %zu did not start", i);
@@ -156,7 +159,8 @@ TEST(users_take_turns_and_priority_orders_only_ones_own_jobs)
     struct job *plain = queue_rig_submit(&rig, 1, 0, HELD);
     REQUIRE(t, queue_rig_await(&rig, plain, "waiting for a free device"));
     struct job *urgent = queue_rig_submit(&rig, 1, 1000, HELD);
-    struct job *others[] = {queue_rig_submit(&rig, 2, -5, HELD), queue_rig_submit(&rig, 2, -5, HELD)};
+    struct job *others[] = {queue_rig_submit(&rig, 2, -5, HELD),
+                            queue_rig_submit(&rig, 2, -5, HELD)};
     CHECK(t, job_shows(others[1], "its turn"));
     check_order(t, &rig, (struct job *[]){first, others[0], urgent, others[1], plain}, 5);
     queue_rig_close(&rig);
@@ -202,14 +206,16 @@ TEST(random_widths_users_pauses_and_resumes_all_reach_the_right_sum)
     struct error err;
     queue_rig_open(t, &rig, "cpu:0,cpu:1,cpu:2");
     for (uint32_t i = 0; i < JOBS; i++) {
-        jobs[i] = queue_rig_submit(&rig, random_below(&t->random, 3), (int)random_below(&t->random, 3),
-                                   "{\"steps\": 200, \"device_count\": %u}", 1 + random_below(&t->random, 3));
+        jobs[i] = queue_rig_submit(
+            &rig, random_below(&t->random, 3), (int)random_below(&t->random, 3),
+            "{\"steps\": 200, \"device_count\": %u}", 1 + random_below(&t->random, 3));
         struct job *victim = jobs[i - random_below(&t->random, MIN(i + 1, 3))];
         job_pause(victim);
         if (queue_rig_await_rest(&rig, victim) == JOB_PAUSED)
             CHECK_THAT(t, job_resume(victim, NULL, &err), "%s", err.text);
     }
     for (uint32_t i = 0; i < JOBS; i++)
-        CHECK(t, queue_rig_await_rest(&rig, jobs[i]) == JOB_DONE && job_shows(jobs[i], "\"sum\":20100"));
+        CHECK(t, queue_rig_await_rest(&rig, jobs[i]) == JOB_DONE &&
+                     job_shows(jobs[i], "\"sum\":20100"));
     queue_rig_close(&rig);
 }

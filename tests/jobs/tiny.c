@@ -269,7 +269,9 @@ static void tiny_close(void *state) { free(state); /* Its account frees the bloc
 
 const struct job_kind tiny_job_kind = {
     .name = "tiny",
-    .options = &(const struct option_table){.specs = specs, .count = COUNT_OF(specs), .struct_bytes = sizeof(struct tiny_options)},
+    .options = &(const struct option_table){.specs = specs,
+                                            .count = COUNT_OF(specs),
+                                            .struct_bytes = sizeof(struct tiny_options)},
     .metrics = {"loss", "never_known"},
     .plan = tiny_plan,
     .prepare = tiny_prepare,

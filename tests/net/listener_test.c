@@ -30,7 +30,10 @@ static void site_open(struct test *t, struct site *site)
     uv_loop_init(&site->loop);
     queue_rig_open(t, &site->rig, "cpu:0");
     snprintf(site->path, sizeof site->path, "%s/s", test_folder(t));
-    site->service = (struct service){.loop = &site->loop, .queue = site->rig.queue, .store = &site->rig.store, .token = &site->token};
+    site->service = (struct service){.loop = &site->loop,
+                                     .queue = site->rig.queue,
+                                     .store = &site->rig.store,
+                                     .token = &site->token};
     site->settings = (struct listener_settings){
         .socket_path = site->path,
         .tcp = &site->tcp,

@@ -10,3 +10,8 @@ foreach name : ['message', 'options']
     protocol: 'tap', suite: 'proto',
   )
 endforeach
+
+fuzzers += {
+  'frame': [files('fuzz_frame.c'), [proto_dep]],
+  'request': [files('fuzz_request.c'), [proto_dep, splat_options_dep]],
+}
