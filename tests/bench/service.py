@@ -103,9 +103,10 @@ def measure_queue(jobs: int, connections: int, idle_seconds: float) -> None:
             timings = sorted(
                 time_status(crowd[i % connections], 1 + i * 7919 % jobs)[0] for i in range(jobs)
             )
+            median, slow = (1e3 * percentile(timings, percent) for percent in (50, 99))
             print(
                 f"status, with {jobs} stored jobs and {connections} connections: median "
-                f"{1e3 * percentile(timings, 50):.2f} ms, 99th {1e3 * percentile(timings, 99):.2f} ms"
+                f"{median:.2f} ms, 99th {slow:.2f} ms"
             )
             before = service.cpu_seconds()
             time.sleep(idle_seconds)

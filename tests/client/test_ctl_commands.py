@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 from ctl_process import tiny
 
+CONTINUES = "and the same command continues it\r\n"
 COMMANDS = [
     "train",
     "demo",
@@ -185,6 +186,4 @@ def test_a_terminal_gets_one_bar_that_fits_and_is_erased(ctl, default_daemon, mo
     ]
     assert all(len(bar) < columns and "─" in bar and "\n" not in bar for bar in bars)
     assert (columns < 80) != bool(re.search(r"loss \S+  \S+ steps/s  \S+ left", bars[-1]))
-    assert shown.endswith(
-        "\r\x1b[Jgtrainctl: interrupted; the job is cancelled, and the same command continues it\r\n"
-    )
+    assert shown.endswith("\r\x1b[Jgtrainctl: interrupted; the job is cancelled, " + CONTINUES)

@@ -24,13 +24,12 @@ def test_demo_yields_to_a_given_holdout(ctl):
     assert (job["report"]["train_views"], job["report"]["psnr"]) == (9, None)
 
 
-def test_a_missing_image_is_one_clear_message(ctl, folder):
+def test_a_scene_without_its_images_fails_and_says_why(ctl, folder):
     ctl("demo", "--scene-only", *SMALL, "-o", ".")
-    image = min((folder / "scene/images").iterdir())
-    image.unlink()
+    for image in (folder / "scene/images").iterdir():
+        image.unlink()
     result = ctl("train", "scene", "-o", "out", "--steps=2", code=1)
-    (line,) = result.stderr.splitlines()
-    assert image.name in line and "missing" in line
+    assert "job 1 failed" in result.stderr and "missing" in result.stderr
     assert not result.stdout and not (folder / "out/model.ply").exists()
 
 

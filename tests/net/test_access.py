@@ -64,7 +64,18 @@ def test_users_see_and_manage_only_their_own_jobs(daemon, rpc):
     ada, bob = log_in(daemon, ADA), log_in(daemon, BOB)
     stored, running = ada.run()["id"], ada.submit(hold="step")
     ada.wait_for_stage(running, "training")
-    methods = "status wait logs metrics pause resume retry cancel rm fetch".split()
+    methods = [
+        "status",
+        "wait",
+        "logs",
+        "metrics",
+        "pause",
+        "resume",
+        "retry",
+        "cancel",
+        "rm",
+        "fetch",
+    ]
     for method in methods:
         for job in [stored, running]:
             with pytest.raises(RpcError, match=f"^there is no job {job}$"):
