@@ -172,6 +172,24 @@ def test_point_clouds(load, attempt, capture, scene, encoding, colour, top):
 
 
 @pytest.mark.parametrize(
+    "old, new, message",
+    [
+        ("property short label", "propery short label", '"propery" is no keyword'),
+        (
+            "property short label\n",
+            "",
+            "vertex 1 of 100: the line does not have one number for each",
+        ),
+    ],
+)
+def test_a_cloud_whose_columns_would_shift_is_refused(attempt, capture, folder, old, new, message):
+    cloud = write_transforms(folder / "s", capture) / "points3d.ply"
+    write_cloud(cloud, capture, "ascii")
+    edit(cloud, old, new)
+    assert message in attempt(cloud.parent).error
+
+
+@pytest.mark.parametrize(
     "frame, top, message",
     [
         ({}, NO_INTRINSICS, "frame 1: images/000.png: there is no focal length"),

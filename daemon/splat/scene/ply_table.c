@@ -104,6 +104,8 @@ static bool read_header(struct ply_table *ply, struct error *err)
             ok = read_element(ply, &line, err);
         else if (strcmp(word, "property") == 0)
             ok = read_property(ply, &line, err);
+        else if (*word && strncmp(word, "comment", 7) != 0 && strcmp(word, "obj_info") != 0)
+            ok = error_set(err, ERR_INPUT, "\"%.40s\" is no keyword; is the file damaged?", word);
         if (!ok)
             return error_prefix(err, "line %zu of the PLY header", line.number);
     }
@@ -213,6 +215,7 @@ static bool read_written_number(FILE *stream, double *value, struct error *err)
         word[length++] = (char)c;
     if (length == 0)
         return fail_as_cut(err);
+    ungetc(c, stream);
     word[length] = '\0';
     *value = strtod(word, &end);
     if (end == word + length && length + 1 < sizeof word)
@@ -248,6 +251,16 @@ static bool read_column(struct ply_table *ply, const struct ply_property *column
     return true;
 }
 
+/* A row with a number too many or too few would otherwise shift all that follow. */
+static bool end_line(FILE *stream, struct error *err)
+{
+    int c;
+    while (isblank(c = getc_unlocked(stream)))
+        continue;
+    return c == '\n' || c == '\r' || c == EOF ||
+           error_set(err, ERR_INPUT, "the line does not have one number for each property");
+}
+
 static bool read_row(struct ply_table *ply, const struct ply_element *e, double *row,
                      struct error *err)
 {
@@ -255,7 +268,7 @@ static bool read_row(struct ply_table *ply, const struct ply_element *e, double 
         for (int i = 0; i < e->column_count; i++)
             if (!read_column(ply, &e->columns[i], &row[i], err))
                 return false;
-        return true;
+        return ply->encoding != PLY_ASCII || end_line(ply->stream, err);
     }
     uint8_t data[8 * PLY_MAX_COLUMNS + 8], *at = data;
     if (fread_unlocked(data, e->row_bytes, 1, ply->stream) != 1)
