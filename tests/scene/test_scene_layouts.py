@@ -243,7 +243,7 @@ def test_the_fingerprint_follows_all_that_is_read(load, capture, scene):
     assert prints[0] == prints[1] and len(set(prints)) == len(changes)
 
 
-@pytest.mark.parametrize("way", ["dots", "absolute", "link", "mask"])
+@pytest.mark.parametrize("way", ["dots", "absolute", "link", "mask", "masks"])
 def test_every_name_passes_the_guard(attempt, capture, folder, monkeypatch, way):
     secret = folder / "other.png"
     save_picture(secret, capture.views[0].pixels)
@@ -253,9 +253,12 @@ def test_every_name_passes_the_guard(attempt, capture, folder, monkeypatch, way)
         "absolute": {"file_path": str(secret)},
         "link": {"file_path": "link.png"},
         "mask": {"mask_path": "link.png"},
+        "masks": {},
     }[way]
     scene = write_transforms(folder / "s", capture, frames)
     (scene / "link.png").symlink_to(secret)
+    if way == "masks":
+        (scene / "masks").symlink_to(folder)
     assert not attempt(scene).error
     monkeypatch.setenv("GTRAIN_TEST_ROOT", str(scene.resolve()))
     assert "outside the root" in attempt(scene).error

@@ -69,7 +69,9 @@ bool photo_files_find_mask(struct source *source, const char *file, char mask[PA
              source_find(source, folder, "%smasks/", above) ||
              source_find(source, folder, "%smask/", above)) &&
             (source_find(source, mask, "%s%s.png", folder, name) ||
-             find_any_format(source, folder, name, mask)))
+             find_any_format(source, folder, name, mask) ||
+             /* Opening it will say why it cannot be read, which must not pass for no masks. */
+             (source_list(source, folder)->is_unreadable && name_format(mask, "%s", folder))))
             return true;
         if (is_top)
             break;
