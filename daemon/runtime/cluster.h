@@ -4,6 +4,8 @@
  * says otherwise. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "runtime/communicator.h"
 
 struct cluster;
@@ -14,6 +16,9 @@ MUST_CHECK bool cluster_open(struct cluster **out, struct error *err);
  * may never come; the launcher then ends those that are left. Accepts NULL. */
 void cluster_close(struct cluster *cluster);
 
+/* From now on a broadcast also gives up if the scope fails or the flag is set. Each may be NULL. */
+void cluster_watch(struct cluster *cluster, struct scope *scope, const atomic_bool *cancelled);
+
 /* These three accept NULL, which is a cluster of one. */
 unsigned cluster_rank(const struct cluster *cluster);
 unsigned cluster_size(const struct cluster *cluster);
@@ -22,9 +27,12 @@ unsigned cluster_size(const struct cluster *cluster);
 MUST_CHECK bool cluster_broadcast(struct cluster *cluster, unsigned root, void *data, size_t bytes,
                                   struct error *err);
 
-/* The same from rank 0, which may be busy for long: with a scene to load or a file to write. */
+/* The same from rank 0, which may be busy for long: with a checkpoint or the results to write. */
 MUST_CHECK bool cluster_await_leader(struct cluster *cluster, void *data, size_t bytes,
                                      struct error *err);
+
+/* Waits until every process has called it, with no timeout: posing a scene may take hours. */
+MUST_CHECK bool cluster_assemble(struct cluster *cluster, struct error *err);
 
 /* Tells the others why this process gives up, unless one of them gave up first. Any thread. */
 void cluster_fail(struct cluster *cluster, const struct error *cause);

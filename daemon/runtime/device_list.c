@@ -1,9 +1,12 @@
 /* Turns the text of a device list into devices. */
 #include <ctype.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/backend.h"
+#include "runtime/launch.h"
 #include "runtime/machine.h"
 #include "runtime/team.h"
 
@@ -91,6 +94,17 @@ static bool choice_parse(struct choice *choice, const char *names, struct error 
     }
 }
 
+/* The ranks of a launch share the machine's cores, unless the launcher has bound each to its own.
+ */
+static size_t cores_of_this_rank(void)
+{
+    size_t ranks = launch_place_of_daemon().local_size;
+    cpu_set_t allowed;
+    bool bound = sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
+                 (size_t)CPU_COUNT(&allowed) * ranks <= (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    return cores_available() / (bound ? 1 : ranks);
+}
+
 /* Gives the CPU device that comes next in the list its share of the cores and the memory. */
 static bool open_cpu(struct device_spec *spec, const struct device_list *list, size_t cpu_count,
                      const struct device_settings *settings, struct error *err)
@@ -98,10 +112,11 @@ static bool open_cpu(struct device_spec *spec, const struct device_list *list, s
     size_t earlier = 0;
     for (size_t i = 0; i < list->count; i++)
         earlier += device_type(list->devices[i]) == DEVICE_CPU;
-    size_t threads = settings->cpu_threads ? settings->cpu_threads : cores_available();
+    size_t threads = settings->cpu_threads ? settings->cpu_threads : cores_of_this_rank();
     size_t share = threads / cpu_count + (earlier < threads % cpu_count);
     if (!spec->limit_bytes)
-        spec->limit_bytes = memory_available_bytes() / 100 * CPU_MEMORY_PERCENT / cpu_count;
+        spec->limit_bytes = memory_available_bytes() / 100 * CPU_MEMORY_PERCENT / cpu_count /
+                            launch_place_of_daemon().local_size;
     return cpu_backend_open(spec, (unsigned)MAX(share, 1), err);
 }
 
@@ -124,7 +139,10 @@ static bool add_discovered(struct device_list *list, const struct device_setting
     int count;
     if (!cuda_count_gpus(&count, &list->surprising, &list->passed_over))
         count = 0;
-    for (int number = 0; number < MIN(count, MAX_DEVICES); number++)
+    struct launch_place place = launch_place_of_daemon(); /* A rank starts only its own GPU. */
+    int first = place.size > 1 && count ? (int)place.local_rank % count : 0;
+    for (int number = first; number < MIN(count, place.size > 1 ? first + 1 : MAX_DEVICES);
+         number++)
         if (!add_device(list, (struct pick){DEVICE_CUDA, number}, 0, settings, &list->passed_over))
             list->surprising = true;
     if (list->count)

@@ -2,75 +2,103 @@
 
 #include <stdlib.h>
 
+#include "runtime/lockstep.h"
 #include "splat/results.h"
 #include "splat/state.h"
 
 enum { METRIC_LOSS, METRIC_GAUSSIANS };
 
-static void report_progress(const struct trainer *t, struct job_progress *progress)
+struct splat_job {
+    struct trainer trainer; /* First, so that the kind's state is a trainer to those who look. */
+    struct lockstep lockstep;
+};
+
+static bool end_call(struct splat_job *job, bool ok, struct job_progress *progress,
+                     const struct error *err)
 {
+    const struct trainer *t = &job->trainer;
+    if (!lockstep_result(&job->lockstep, ok, err))
+        return false;
     progress->step = t->run.schedule.step;
     progress->steps = t->run.schedule.steps;
     progress->metrics[METRIC_LOSS] = t->loss;
     progress->metrics[METRIC_GAUSSIANS] = (double)t->run.gaussians;
+    return true;
+}
+
+static bool on_plan(const struct job_host *host, const struct device_offer *offer,
+                    struct memory_plan *plan, struct error *err)
+{
+    struct device_offer all = *offer;
+    return lockstep_widen_offer(&all, err) && budget_plan(host, &all, plan, err);
 }
 
 static bool on_prepare(const struct job_host *host, void **state, struct job_progress *progress,
                        struct error *err)
 {
-    struct trainer *t = calloc(1, sizeof *t);
-    if (!t)
+    struct splat_job *job = calloc(1, sizeof *job);
+    if (!job)
         return error_set(err, ERR_MEMORY, "no host memory for a job");
-    *state = t;
-    if (!trainer_prepare(t, host, err))
-        return false;
-    report_progress(t, progress);
-    return true;
+    *state = job;
+    bool ok = lockstep_open(&job->lockstep, &splat_job_kind, host, err) &&
+              trainer_prepare(&job->trainer, host, err) &&
+              lockstep_announce_job(&job->lockstep, err);
+    return end_call(job, ok, progress, err);
 }
 
 static bool on_open(void *state, const struct job_devices *devices, struct job_progress *progress,
                     struct error *err)
 {
-    if (!trainer_open(state, devices, err))
-        return false;
-    report_progress(state, progress);
-    return true;
+    struct splat_job *job = state;
+    struct job_devices all = *devices;
+    bool ok =
+        lockstep_announce_open(&job->lockstep, &all, err) && trainer_open(&job->trainer, &all, err);
+    return end_call(job, ok, progress, err);
 }
 
 static bool on_step(void *state, struct job_progress *progress, struct error *err)
 {
-    unsigned views;
-    if (!trainer_push(state, &views, err))
-        return false;
-    while (views--)
-        if (!trainer_advance(state, err) || !results_after_step(state, err))
-            return false;
-    report_progress(state, progress);
-    return true;
+    struct splat_job *job = state;
+    unsigned views = 0;
+    bool ok = lockstep_announce(&job->lockstep, LOCKSTEP_STEP, err) &&
+              trainer_push(&job->trainer, &views, err);
+    while (ok && views--)
+        ok = trainer_advance(&job->trainer, err) && results_after_step(&job->trainer, err);
+    return end_call(job, ok, progress, err);
 }
 
 static bool on_save(void *state, struct snapshot *snapshot, struct error *err)
 {
-    return state_save(state, snapshot, err);
+    struct splat_job *job = state;
+    bool ok = lockstep_announce(&job->lockstep, LOCKSTEP_SAVE, err) &&
+              state_save(&job->trainer, snapshot, err);
+    return lockstep_result(&job->lockstep, ok, err);
 }
 
 static bool on_export(void *state, const char *folder, cJSON *report, struct error *err)
 {
-    struct trainer *t = state;
-    t->run.options->steps = t->run.schedule.step; /* A time limit settles it only now. */
+    struct splat_job *job = state;
+    struct trainer *t = &job->trainer;
     const struct communicator *c = t->crew.communicator;
+    t->run.options->steps = t->run.schedule.step; /* A time limit settles it only now. */
+    bool ok =
+        lockstep_announce(&job->lockstep, LOCKSTEP_EXPORT, err) && scope_wait(t->crew.scope, err);
     double sent = c ? (double)communicator_sent_bytes(c) / (double)t->crew.count : 0;
     double steps = (double)MAX(t->run.schedule.step - t->first_step, 1);
-    return results_write(t, folder, report, err) &&
-           ((cJSON_AddNumberToObject(report, "ranks", t->crew.ranks) &&
-             cJSON_AddNumberToObject(report, "sent_bytes_per_step", round(sent / steps))) ||
-            error_set(err, ERR_MEMORY, "no host memory for the report"));
+    ok = ok && results_write(t, folder, report, err) &&
+         ((cJSON_AddNumberToObject(report, "ranks", t->crew.ranks) &&
+           cJSON_AddNumberToObject(report, "sent_bytes_per_step", round(sent / steps))) ||
+          error_set(err, ERR_MEMORY, "no host memory for the report"));
+    return lockstep_result(&job->lockstep, ok, err);
 }
 
 static void on_close(void *state)
 {
-    trainer_close(state);
-    free(state);
+    struct splat_job *job = state;
+    lockstep_announce_close(&job->lockstep);
+    trainer_close(&job->trainer);
+    lockstep_close(&job->lockstep);
+    free(job);
 }
 
 const struct job_kind splat_job_kind = {
@@ -78,7 +106,7 @@ const struct job_kind splat_job_kind = {
     .options = &splat_option_table,
     .metrics = {[METRIC_LOSS] = "loss", [METRIC_GAUSSIANS] = "gaussians"},
     .result_files = (const char *const[]){"model.ply", "preview.png", NULL},
-    .plan = budget_plan,
+    .plan = on_plan,
     .prepare = on_prepare,
     .open = on_open,
     .step = on_step,

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 #include "base/clock.h"
 #include "runtime/collective/mpi_module.h"
 #include "runtime/collective/patience.h"
+#include "runtime/launch.h"
 
 enum { LEADER_TIMEOUTS = 30 };
 
@@ -20,7 +22,10 @@ struct cluster {
     const struct mpi_module *module;
     struct mpi *mpi;
     int rank, size;
+    char token;
     double timeout_seconds;
+    struct scope *scope;
+    const atomic_bool *cancelled;
     pthread_mutex_t lock; /* For the failure and its channel. */
     struct error failure;
 };
@@ -60,6 +65,11 @@ bool cluster_open(struct cluster **out, struct error *err)
     pthread_mutex_init(&c->lock, NULL);
     bool ok = patience_timeout(&c->timeout_seconds, err) && load_module(&c->module, err) &&
               succeeded(c->module->open(&c->mpi, &c->rank, &c->size), err);
+    if (ok && (unsigned)c->size != launch_place_of_process().size)
+        ok = error_set(err, ERR_USAGE,
+                       "the launcher started %u ranks, and MPI sees %d; use the mpirun of the MPI "
+                       "that gtrain was built with, or srun --mpi=pmix",
+                       launch_place_of_process().size, c->size);
     if (ok && c->size > MAX_RANKS)
         ok = error_set(err, ERR_USAGE, "the launch has %d ranks, and the limit is %d", c->size,
                        MAX_RANKS);
@@ -79,8 +89,20 @@ void cluster_close(struct cluster *c)
     free(c);
 }
 
+void cluster_watch(struct cluster *c, struct scope *scope, const atomic_bool *cancelled)
+{
+    c->scope = scope;
+    c->cancelled = cancelled;
+}
+
 unsigned cluster_rank(const struct cluster *c) { return c ? (unsigned)c->rank : 0; }
 unsigned cluster_size(const struct cluster *c) { return c ? (unsigned)c->size : 1; }
+
+/* Another process's files are not this one's, whose owner would act on such a code. */
+static enum error_code code_here(enum error_code code)
+{
+    return code == ERR_MEMORY || code == ERR_CANCELLED ? code : ERR_DEVICE;
+}
 
 bool cluster_check(struct cluster *c, struct error *err)
 {
@@ -91,8 +113,8 @@ bool cluster_check(struct cluster *c, struct error *err)
         if (succeeded(c->module->take(c->mpi, CHANNEL_FAILURE, &told, sizeof told, &peer),
                       &c->failure) &&
             peer >= 0)
-            error_format(&c->failure, told.code, "rank %d: %.*s", peer, (int)sizeof told.text - 1,
-                         told.text);
+            error_format(&c->failure, code_here(told.code), "rank %d: %.*s", peer,
+                         (int)sizeof told.text - 1, told.text);
     }
     bool ok = c->failure.code == ERR_NONE;
     if (!ok)
@@ -120,8 +142,8 @@ void cluster_fail(struct cluster *c, const struct error *cause)
     pthread_mutex_unlock(&c->lock);
 }
 
-static bool broadcast(struct cluster *c, unsigned root, void *data, size_t bytes,
-                      double timeout_seconds, struct error *err)
+static bool try_broadcast(struct cluster *c, unsigned root, void *data, size_t bytes,
+                          double timeout_seconds, struct error *err)
 {
     if (!cluster_check(c, err) ||
         !succeeded(c->module->post(c->mpi, CHANNEL_CONTROL, VERB_BROADCAST, (int)root, data, bytes),
@@ -133,6 +155,10 @@ static bool broadcast(struct cluster *c, unsigned root, void *data, size_t bytes
             return false;
         if (ended || !cluster_check(c, err))
             return ended;
+        if (c->cancelled && atomic_load(c->cancelled))
+            return error_set(err, ERR_CANCELLED, "cancelled");
+        if (c->scope && scope_has_failed(c->scope))
+            return scope_wait(c->scope, err);
         double waited = clock_seconds() - began;
         if (waited > timeout_seconds)
             return error_set(err, ERR_DEVICE,
@@ -141,6 +167,16 @@ static bool broadcast(struct cluster *c, unsigned root, void *data, size_t bytes
                              c->rank, timeout_seconds);
         patience_pause(waited, bytes > (1 << 16)); /* A long message moves only while polled. */
     }
+}
+
+/* MPI keeps the buffer of a broadcast that gave up, but after a failure nothing calls it again. */
+static bool broadcast(struct cluster *c, unsigned root, void *data, size_t bytes,
+                      double timeout_seconds, struct error *err)
+{
+    if (try_broadcast(c, root, data, bytes, timeout_seconds, err))
+        return true;
+    cluster_fail(c, err);
+    return false;
 }
 
 bool cluster_broadcast(struct cluster *c, unsigned root, void *data, size_t bytes,
@@ -154,6 +190,14 @@ bool cluster_await_leader(struct cluster *c, void *data, size_t bytes, struct er
     return broadcast(c, 0, data, bytes, (c->rank ? LEADER_TIMEOUTS : 1) * c->timeout_seconds, err);
 }
 
+bool cluster_assemble(struct cluster *c, struct error *err)
+{
+    bool ok = true;
+    for (int root = 0; ok && root < c->size; root++)
+        ok = broadcast(c, (unsigned)root, &c->token, sizeof c->token, INFINITY, err);
+    return ok;
+}
+
 static bool post_all(struct cluster *c, enum mpi_verb verb, const struct message *messages,
                      size_t count, struct error *err)
 {
@@ -165,7 +209,7 @@ static bool post_all(struct cluster *c, enum mpi_verb verb, const struct message
 
 bool cluster_post(struct cluster *c, struct messages m, struct error *err)
 {
-    return post_all(c, VERB_RECEIVE, m.receives, m.receive_count, err) &&
+    return cluster_check(c, err) && post_all(c, VERB_RECEIVE, m.receives, m.receive_count, err) &&
            post_all(c, VERB_SEND, m.sends, m.send_count, err);
 }
 
