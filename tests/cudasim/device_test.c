@@ -273,7 +273,7 @@ TEST(an_asynchronous_fault_names_what_was_in_flight_and_ends_only_that_gpu)
     CHECK(t, !scope_wait(job.scope, &job.err));
     CHECK_THAT(t,
                says(&job, "cuda:1 failed in steps 1 to 3") && says(&job, "--sync") &&
-                   says(&job, ": innocent, culprit; restart gtraind"),
+                   says(&job, ": innocent, culprit"),
                "%s", job.err.text);
     job_end(&job);
     job_begin(&job);
@@ -321,7 +321,7 @@ TEST(a_recoverable_error_fails_its_job_and_the_next_one_runs)
         if (i > 0)
             scope_set_sync(job.scope);
         CHECK(t, !round_trip_works(&job, 0));
-        CHECK_THAT(t, says(&job, cases[i].says) && !says(&job, "restart"), "%s", job.err.text);
+        CHECK_THAT(t, says(&job, cases[i].says) && !says(&job, "out of service"), "%s", job.err.text);
         job_end(&job);
         job_begin(&job);
         CHECK(t, device_check(job.list.devices[0], &job.err) && round_trip_works(&job, 0));

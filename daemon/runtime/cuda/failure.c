@@ -89,8 +89,7 @@ static bool report_poisoning(struct gpu *gpu, cudaError_t status, struct launch 
         describe(gpu, status, &suspects, &gpu->failure);
         gpu->poisoned = true;
     }
-    error_format(err, ERR_DEVICE, "%s; restart gtraind to use cuda:%d again", gpu->failure.text,
-                 gpu->number);
+    error_format(err, ERR_DEVICE, "%s", gpu->failure.text);
     pthread_mutex_unlock(&gpu->lock);
     return false;
 }
