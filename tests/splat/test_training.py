@@ -1,88 +1,17 @@
 """Whole jobs on the real daemon, on a tiny demo scene. The margins hold for any sound recipe."""
 
-import json
 import os
 import re
-import subprocess
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from captures import Capture
-from viewer import Model
+from trainers import STEPS
 
 from support.rpc import wait_until
 
 STRATEGIES = ["default", "classic", "mcmc"]
-HOLDOUT = 4
-STEPS = 200
 PAST_A_ROUND = 620  # The papers' strategies first change the model after step 600.
-
-
-@pytest.fixture(scope="module")
-def demo(build, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    size = ["--scene-size", "64x48", "--scene-views", "8"]
-    command = [build / "client/ctl/gtrainctl", "demo", "--scene-only", *size, "-o", folder]
-    subprocess.run(command, check=True, capture_output=True, timeout=120)
-    return Capture.read_demo(folder / "scene")
-
-
-@dataclass
-class Result:
-    report: dict
-    ply: bytes
-    model: Model
-
-
-class Trainer:
-    def __init__(self, daemon, folder):
-        self.rpc, self.folder, self.scenes = daemon.connect(), folder, 0
-        self.rpc.socket.settimeout(300)  # Sanitizers slow a job many times over.
-        folder.mkdir()
-
-    def submit(self, capture, **options):
-        self.scenes += 1
-        scene = capture.write(self.folder / str(self.scenes))
-        return self.rpc.submit(scene, **{"steps": STEPS, "holdout": HOLDOUT, **options})
-
-    def attempt(self, capture, **options):
-        return self.rpc.call("wait", id=self.submit(capture, **options))
-
-    def train(self, capture, **options):
-        """Also checks what holds for every export."""
-        job = self.attempt(capture, **options)
-        assert job["state"] == "done", job["error"]
-        ply = self.rpc.fetch(job["id"], "model.ply")
-        report, model = json.loads(self.rpc.fetch(job["id"], "report.json")), Model(ply)
-        assert len(model) == report["gaussians"] <= report["options"]["max_gaussians"]
-        assert np.isfinite(model.values).all() and (model.opacities > 1 / 255).all()
-        assert (np.linalg.norm(model.columns("rot_"), axis=1) > 0).all()
-        return Result(report, ply, model)
-
-    def train_and_rescore(self, capture, seen_as=None, behind=(0, 0, 0), **options):
-        result = self.train(capture, **options)
-        capture = seen_as or capture
-        antialias = options.get("antialias", False)
-        psnr = result.model.psnr(capture, capture.views[::HOLDOUT], behind, antialias)
-        assert result.report["psnr"] == pytest.approx(psnr, abs=0.1)
-        return result
-
-
-@pytest.fixture
-def start_trainer(start_daemon, folder):
-    def start(*flags, name="only", **popen):
-        daemon = start_daemon(
-            *flags, program="daemon/gtraind", state_dir=folder / f"{name}-state", **popen
-        )
-        return Trainer(daemon, folder / name)
-
-    return start
-
-
-@pytest.fixture
-def trainer(start_trainer):
-    return start_trainer()
 
 
 def cut_out(_, pixels):
