@@ -56,4 +56,6 @@ endforeach
 subdir('proto')
 subdir('daemon')
 subdir('client')
+subdir('systemd')
+subdir('packaging')
 subdir('tests')

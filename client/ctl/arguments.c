@@ -6,6 +6,8 @@
 
 #include "base/sockets.h"
 #include "base/suggest.h"
+#include "client/ctl/original_flags.h"
+#include "client/ctl/print.h"
 #include "client/ctl/ssh.h"
 #include "proto/json.h"
 #include "proto/methods.h"
@@ -16,8 +18,9 @@ enum { NAME_BYTES = 128, MAX_DIGITS = 15 };
 struct parser {
     struct arguments *args;
     char *const *next, *const *end;
-    const char *training_option; /* The first that was given. */
-    char unknown[NAME_BYTES];    /* The first unknown option, as typed. */
+    uint64_t training_options; /* Those given, as a bit for each row of the table. */
+    const char *original_flag; /* The first of the original trainer's that was given. */
+    char unknown[NAME_BYTES];  /* The first unknown option, as typed. */
 };
 
 const char *arguments_read_count(const char *text, int64_t *count)
@@ -90,11 +93,64 @@ static bool parse_flag(struct parser *p, enum flag_id id, const char *value, str
 static bool parse_training_option(struct parser *p, const struct option_spec *spec,
                                   const char *value, struct error *err)
 {
-    if (!p->training_option)
-        p->training_option = spec->name;
+    p->training_options |= (uint64_t)1 << (spec - splat_option_table.specs);
     if (spec->type == OPTION_FLAG && !value)
         value = "true";
     return take_value(p, spec->name, &value, err) && set_option(p->args, spec->name, value, err);
+}
+
+static bool parse_word(struct arguments *args, const char *word, struct error *err);
+
+/* The numbers that follow, with commas. Scripts pass -1 for none. */
+static bool take_numbers(struct parser *p, const char *name, char list[OPTION_TEXT_BYTES],
+                         struct error *err)
+{
+    char *const *first = p->next;
+    size_t used = 0;
+    for (list[0] = '\0'; p->next < p->end; p->next++) {
+        const char *word = *p->next, *digits = word + (word[0] == '-');
+        if (!digits[0] || digits[strspn(digits, "0123456789,")])
+            break;
+        if (word[0] != '-' && strcmp(word, "0") != 0)
+            used += (size_t)snprintf(list + used, OPTION_TEXT_BYTES - used, "%s%s", used ? "," : "",
+                                     word);
+        if (used >= OPTION_TEXT_BYTES)
+            return error_set(err, ERR_USAGE, "--%s has too many steps", name);
+    }
+    return p->next > first || error_set(err, ERR_USAGE, "--%s needs a value", name);
+}
+
+static bool parse_original(struct parser *p, const struct original_flag *flag, const char *value,
+                           struct error *err)
+{
+    const char *name = flag->name + strspn(flag->name, "-");
+    char list[OPTION_TEXT_BYTES];
+    p->original_flag = p->original_flag ? p->original_flag : flag->name;
+    if (flag->values == VALUES_NONE && value)
+        return error_set(err, ERR_USAGE, "%s takes no value", flag->name);
+    if (flag->values == VALUES_NUMBERS && !value) {
+        if (!take_numbers(p, name, list, err))
+            return false;
+        value = list;
+    } else if (flag->values != VALUES_NONE &&
+               !take_value(p, flag->name[1] == '-' ? name : flag->option, &value, err)) {
+        return false;
+    }
+    switch (flag->meaning) {
+    case ORIGINAL_SCENE:
+        return parse_word(p->args, value, err);
+    case ORIGINAL_OUTPUT:
+        p->args->given[FLAG_OUTPUT] = value;
+        return set_option(p->args, "original-layout", "true", err);
+    case ORIGINAL_OPTION:
+        return set_option(p->args, flag->option, value ? value : flag->value, err);
+    case ORIGINAL_IGNORED:
+        print_line(stderr, "%s is ignored: %s", flag->name, flag->why);
+        return true;
+    default:
+        return (flag->harmless && value && strcmp(value, flag->harmless) == 0) ||
+               error_set(err, ERR_USAGE, "%s is not supported: %s", flag->name, flag->why);
+    }
 }
 
 static bool parse_option(struct parser *p, const char *word, struct error *err)
@@ -107,6 +163,9 @@ static bool parse_option(struct parser *p, const char *word, struct error *err)
                     : typed[1] && typed[1] == flags[id].letter && !typed[2])
             return parse_flag(p, id, value, err);
     }
+    const struct original_flag *original = original_flag_find(typed);
+    if (original)
+        return parse_original(p, original, value, err);
     const struct option_spec *spec = is_long ? options_find(&splat_option_table, typed + 2) : NULL;
     if (spec)
         return parse_training_option(p, spec, value, err);
@@ -123,7 +182,7 @@ static bool refuse_unknown(const struct parser *p, struct error *err)
         if (!command || command_takes(command, flags[id].group))
             suggestion_offer(&nearest, flags[id].name);
     for (size_t i = 0; i < splat_option_table.count; i++)
-        if (!command || command_takes(command, GROUP_TRAINING))
+        if (!command || command_takes_option(command, splat_option_table.specs[i].name))
             suggestion_offer(&nearest, splat_option_table.specs[i].name);
     if (!nearest.name)
         return error_set(err, ERR_USAGE, "unknown option %s", p->unknown);
@@ -186,7 +245,13 @@ static bool parse_words(struct parser *p, struct error *err)
 static bool check_flags_apply(const struct parser *p, struct error *err)
 {
     const struct command *command = p->args->command;
-    const char *stray = command_takes(command, GROUP_TRAINING) ? NULL : p->training_option;
+    const char *stray = NULL;
+    if (p->original_flag && !command_takes(command, GROUP_TRAINING))
+        return error_set(err, ERR_USAGE, "%s does not take %s", command->name, p->original_flag);
+    for (size_t i = 0; i < splat_option_table.count && !stray; i++)
+        if (p->training_options >> i & 1 &&
+            !command_takes_option(command, splat_option_table.specs[i].name))
+            stray = splat_option_table.specs[i].name;
     for (int id = 0; id < FLAG_COUNT && !stray; id++)
         if (p->args->given[id] && !command_takes(command, flags[id].group))
             stray = flags[id].name;
@@ -283,7 +348,8 @@ bool arguments_parse(struct arguments *args, int argc, char *const *argv, struct
     return check_flags_apply(&p, err) && check_connection(args, err) && check_operands(args, err) &&
            check_values(args, err) &&
            (!arguments_name_splat_job(args) ||
-            options_from_json(&splat_option_table, args->options, &checked, err));
+            ((args->id || original_defaults_apply(args->options, err)) &&
+             options_from_json(&splat_option_table, args->options, &checked, err)));
 }
 
 void arguments_close(struct arguments *args)

@@ -1,5 +1,7 @@
 #include "client/ctl/commands.h"
 
+#include <string.h>
+
 /* clang-format off */
 const struct flag flags[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {.name = "output", .letter = 'o', .value = "DIR", .group = GROUP_OUTPUT,
@@ -8,6 +10,8 @@ const struct flag flags[FLAG_COUNT] = {
         .help = "Replace a different result that DIR holds"},
     [FLAG_CSV] = {.name = "csv", .group = GROUP_LIST,
         .help = "Print options, scores, time and memory as CSV"},
+    [FLAG_UP] = {.name = "up", .value = "DIRECTION", .group = GROUP_CONVERT,
+        .help = "Stand the model upright, given what points up now: an axis such as -z, or X,Y,Z"},
     [FLAG_USER] = {.name = "user", .value = "NAME", .group = GROUP_TOKEN,
         .help = "Another user's, by name or number; for administrators"},
     [FLAG_RENEW] = {.name = "renew", .group = GROUP_TOKEN,
@@ -60,9 +64,10 @@ const struct command commands[] = {
      .groups = GROUP_OUTPUT | GROUP_FORCE | NEW_JOB | GROUP_KIND | GROUP_SET | GROUP_PRIVATE,
      .summary = "Train a scene, show progress and fetch the results",
      .details = "DIR gets model.ply, report.json and preview.png. Ctrl-C stops the job, and the "
-                "same command continues it.",
+                "same command continues it. The original train.py's flags work too.",
      .examples = {"train garden -o out", "train garden -o out --steps 2000 --holdout 8",
-                  "train garden -o out --private --memory-limit 2G"}},
+                  "train garden -o out --private --memory-limit 2G",
+                  "train -s garden -m out --eval --iterations 30000"}},
     {.name = "demo", .run = run_demo,
      .groups = GROUP_OUTPUT | GROUP_FORCE | GROUP_DEMO | NEW_JOB | GROUP_PRIVATE,
      .summary = "Do the same on a built-in scene",
@@ -113,6 +118,16 @@ const struct command commands[] = {
      .examples = {"fetch 3 -o out", "fetch --tag tonight -o results"}},
     {.name = "rm", .operands = {{ID, .repeats = true}}, .groups = GROUP_TAG, .run = run_rm,
      .summary = "Forget jobs, and free their disk", .examples = {"rm 3 4", "rm --tag tonight"}},
+    {.name = "inspect", .operands = {{SCENE}}, .groups = GROUP_TRAINING, .run = run_inspect,
+     .summary = "Say what a scene holds, what looks wrong and the memory needed",
+     .details = "It needs no daemon. Exits with 1 if the scene cannot be trained.",
+     .examples = {"inspect garden", "inspect garden --preset best --downscale 2"}},
+    {.name = "convert", .groups = GROUP_CONVERT, .options = {"upright", "crop", "sh-degree"},
+     .operands = {{.name = "IN", .noun = "a model"}, {.name = "OUT", .noun = "a file to write"}},
+     .run = run_convert, .summary = "Turn a model into a .ply, .spz, .sog or .splat file",
+     .details = "It needs no daemon. With no cameras to go by, --upright takes the model's largest "
+                "plane for the ground.",
+     .examples = {"convert out/model.ply small.sog", "convert big.ply view.spz --up z --crop auto"}},
     {.name = "devices", .run = run_devices, .summary = "List the devices and their memory",
      .examples = {"devices"}},
     {.name = "token", .groups = GROUP_TOKEN, .run = run_token,
@@ -122,3 +137,11 @@ const struct command commands[] = {
     {0},
 };
 /* clang-format on */
+
+bool command_takes_option(const struct command *command, const char *training_option)
+{
+    for (size_t i = 0; i < MAX_BORROWED_OPTIONS && command->options[i]; i++)
+        if (strcmp(command->options[i], training_option) == 0)
+            return true;
+    return command_takes(command, GROUP_TRAINING);
+}

@@ -21,6 +21,7 @@ enum flag_group {
     GROUP_FORCE = 1 << 10,
     GROUP_LIST = 1 << 11,
     GROUP_TOKEN = 1 << 12,
+    GROUP_CONVERT = 1 << 13,
 };
 
 enum flag_id {
@@ -28,6 +29,7 @@ enum flag_id {
     FLAG_FORCE,
     FLAG_FOLLOW,
     FLAG_CSV,
+    FLAG_UP,
     FLAG_USER,
     FLAG_RENEW,
     FLAG_SCENE_ONLY,
@@ -61,7 +63,7 @@ struct flag {
 };
 
 enum operand_type { OPERAND_PATH, OPERAND_ID };
-enum { MAX_OPERAND_SPECS = 3 };
+enum { MAX_OPERAND_SPECS = 3, MAX_BORROWED_OPTIONS = 8 };
 
 /* Only a command's last operand may be optional, or repeat. */
 struct operand {
@@ -77,6 +79,8 @@ struct command {
     const char *name;
     struct operand operands[MAX_OPERAND_SPECS];
     unsigned groups; /* enum flag_group */
+    const char
+        *options[MAX_BORROWED_OPTIONS]; /* Training options that it takes without the rest. */
     bool needs_output;
     const char *summary;
     const char *details; /* May be NULL. */
@@ -91,6 +95,8 @@ static inline bool command_takes(const struct command *command, enum flag_group 
 {
     return ((command->groups | GROUP_GLOBAL) & group) != 0;
 }
+
+bool command_takes_option(const struct command *command, const char *training_option);
 
 enum exit_code run_train(const struct arguments *args);
 enum exit_code run_demo(const struct arguments *args);
@@ -108,4 +114,6 @@ enum exit_code run_metrics(const struct arguments *args);
 enum exit_code run_token(const struct arguments *args);
 enum exit_code run_relay(const struct arguments *args);
 enum exit_code run_fetch(const struct arguments *args);
+enum exit_code run_inspect(const struct arguments *args);
+enum exit_code run_convert(const struct arguments *args);
 enum exit_code run_devices(const struct arguments *args);

@@ -4,7 +4,7 @@
 
 #include "splat/options.h"
 
-enum { PAGE_COLUMNS = 80, LABEL_COLUMNS = 24, LABEL_BYTES = 96 };
+enum { PAGE_COLUMNS = 80, LABEL_COLUMNS = 24 };
 
 /* The cursor is at `indent`. */
 static void print_wrapped(FILE *out, int indent, const char *text)
@@ -36,7 +36,7 @@ static void print_flags(FILE *out, const char *heading, unsigned groups)
     if (groups)
         fprintf(out, "\n%s:\n", heading);
     for (const struct flag *flag = flags; flag < flags + FLAG_COUNT; flag++) {
-        char letter[] = {'-', flag->letter, ',', ' ', '\0'}, label[LABEL_BYTES];
+        char letter[] = {'-', flag->letter, ',', ' ', '\0'}, label[HELP_LABEL_BYTES];
         snprintf(label, sizeof label, "%s--%s%s%s", flag->letter ? letter : "", flag->name,
                  flag->value ? " " : "", flag->value ? flag->value : "");
         if (flag->group & groups)
@@ -44,41 +44,48 @@ static void print_flags(FILE *out, const char *heading, unsigned groups)
     }
 }
 
-static void print_training_options(FILE *out, const char *heading, bool rare)
+const char *help_option_value(const struct option_spec *spec)
 {
     static const char *const values[] = {
-        [OPTION_FLAG] = "",          [OPTION_INT] = " N",
-        [OPTION_NUMBER] = " X",      [OPTION_CHOICE] = " ",
-        [OPTION_DURATION] = " TIME", [OPTION_COLOUR] = " black|white|random|R,G,B",
-        [OPTION_SET] = " ",          [OPTION_TEXT] = " TEXT",
-        [OPTION_PATH] = " PATH",
+        [OPTION_FLAG] = "",
+        [OPTION_INT] = "N",
+        [OPTION_NUMBER] = "X",
+        [OPTION_TEXT] = "TEXT",
+        [OPTION_PATH] = "PATH",
+        [OPTION_DURATION] = "TIME",
+        [OPTION_COLOUR] = "black|white|random|R,G,B",
     };
-    fprintf(out, "\n%s:\n", heading);
+    return spec->choices ? spec->choices : values[spec->type];
+}
+
+static void print_training_options(FILE *out, const struct command *command, bool rare)
+{
     for (size_t i = 0; i < splat_option_table.count; i++) {
         const struct option_spec *spec = &splat_option_table.specs[i];
-        char label[LABEL_BYTES], help[512];
-        snprintf(label, sizeof label, "--%s%s%s", spec->name, values[spec->type],
-                 spec->choices ? spec->choices : "");
+        const char *value = help_option_value(spec);
+        char label[HELP_LABEL_BYTES], help[512];
+        snprintf(label, sizeof label, "--%s%s%s", spec->name, value[0] ? " " : "", value);
         if (spec->preset && spec->type != OPTION_FLAG)
             snprintf(help, sizeof help, "%s (default: %s)", spec->help, spec->preset);
         else
             snprintf(help, sizeof help, "%s", spec->help);
-        if (spec->rare == rare)
+        if (spec->rare == rare && command_takes_option(command, spec->name))
             print_row(out, label, help);
     }
 }
 
-static void write_synopsis(const struct command *command, char text[LABEL_BYTES])
+void help_write_synopsis(const struct command *command, char text[HELP_LABEL_BYTES])
 {
-    size_t used = (size_t)snprintf(text, LABEL_BYTES, "%s", command->name);
+    size_t used = (size_t)snprintf(text, HELP_LABEL_BYTES, "%s", command->name);
     for (size_t i = 0; i < MAX_OPERAND_SPECS && command->operands[i].name; i++) {
         const struct operand *operand = &command->operands[i];
-        used += (size_t)snprintf(text + used, LABEL_BYTES - used,
+        used += (size_t)snprintf(text + used, HELP_LABEL_BYTES - used,
                                  operand->optional ? " [%s%s]" : " %s%s", operand->name,
                                  operand->repeats ? "..." : "");
     }
     const char *output = command_takes(command, GROUP_OUTPUT) ? " [-o DIR]" : "";
-    snprintf(text + used, LABEL_BYTES - used, "%s", command->needs_output ? " -o DIR" : output);
+    snprintf(text + used, HELP_LABEL_BYTES - used, "%s",
+             command->needs_output ? " -o DIR" : output);
 }
 
 static void print_overview(FILE *out)
@@ -87,8 +94,8 @@ static void print_overview(FILE *out)
           "Trains 3D Gaussian Splatting models from posed photographs.\n\nCommands:\n",
           out);
     for (const struct command *command = commands; command->name; command++) {
-        char synopsis[LABEL_BYTES];
-        write_synopsis(command, synopsis);
+        char synopsis[HELP_LABEL_BYTES];
+        help_write_synopsis(command, synopsis);
         print_row(out, synopsis, command->summary);
     }
     print_flags(out, "Options of every command", GROUP_GLOBAL);
@@ -106,19 +113,21 @@ void help_print(FILE *out, const struct command *command)
         print_overview(out);
         return;
     }
-    char synopsis[LABEL_BYTES];
-    write_synopsis(command, synopsis);
+    char synopsis[HELP_LABEL_BYTES];
+    help_write_synopsis(command, synopsis);
     fprintf(out, "Usage: gtrainctl %s [options]\n\n%s.\n", synopsis, command->summary);
     if (command->details)
         print_wrapped(out, 0, command->details);
     print_flags(out, "Options", command->groups & ~(unsigned)GROUP_PRIVATE);
     if (command_takes(command, GROUP_TRAINING))
-        print_training_options(out, "Training", false);
+        fputs("\nTraining:\n", out);
+    print_training_options(out, command, false);
     print_flags(out, "Private daemon, started when none is running",
                 command->groups & GROUP_PRIVATE);
     print_flags(out, "Options of every command", GROUP_GLOBAL);
     if (command_takes(command, GROUP_TRAINING))
-        print_training_options(out, "Seldom needed", true);
+        fputs("\nSeldom needed:\n", out);
+    print_training_options(out, command, true);
     fputs("\nExamples:\n", out);
     for (size_t i = 0; i < COUNT_OF(command->examples) && command->examples[i]; i++)
         fprintf(out, "  gtrainctl %s\n", command->examples[i]);

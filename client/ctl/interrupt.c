@@ -18,13 +18,19 @@ static sigset_t stopping_signals(void)
     return set;
 }
 
+void interrupt_defer(void)
+{
+    sigset_t set = stopping_signals();
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
 bool interrupt_hold(struct gtrain_client *client, struct error *err)
 {
     sigset_t set = stopping_signals();
     int fd = signalfd(-1, &set, SFD_CLOEXEC);
     if (fd < 0)
         return error_set(err, ERR_IO, "cannot watch for Ctrl-C: %s", strerror(errno));
-    sigprocmask(SIG_BLOCK, &set, NULL);
+    interrupt_defer();
     gtrain_interrupt_on(client, fd);
     return true;
 }

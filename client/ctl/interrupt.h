@@ -7,6 +7,8 @@
  * One that is ignored, as under nohup, stays ignored. */
 MUST_CHECK bool interrupt_hold(struct gtrain_client *client, struct error *err);
 
+void interrupt_defer(void); /* The same, for a command with no client. */
+
 bool interrupt_is_pending(void);
 
 /* Does not return if a signal is pending: a shell stops its loop only for a child that died of

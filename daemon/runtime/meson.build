@@ -10,7 +10,7 @@ libdl = cc.find_library('dl', required: false)
 mpi = dependency('mpi', language: 'c', required: get_option('mpi').disable_auto_if(get_option('self_test_only')))
 mpi_module_folder = get_option('libexecdir') / 'gtrain'
 if mpi.found()
-  shared_module(
+  mpi_module = shared_module(
     'gtrain-mpi', 'collective/mpi_module.c',
     name_prefix: '', include_directories: includes, dependencies: mpi.as_system(),
     install: true, install_dir: mpi_module_folder,

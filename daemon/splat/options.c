@@ -138,10 +138,17 @@ static const struct option_spec specs[] = {
 };
 /* clang-format on */
 
+_Static_assert(COUNT_OF(specs) <= 64, "gtrainctl keeps a bit for each");
+
+bool splat_option_is_for_papers(const struct option_spec *spec)
+{
+    return spec->offset >= AT(paper) && spec->offset < AT(paper) + sizeof(struct paper_options);
+}
+
 static bool is_given_for_papers(const struct option_spec *spec, const struct splat_options *options)
 {
     const char *field = (const char *)options + spec->offset;
-    if (spec->offset < AT(paper) || spec->offset >= AT(paper) + sizeof options->paper)
+    if (!splat_option_is_for_papers(spec))
         return false;
     return (spec->type == OPTION_INT ? (double)*(const int64_t *)field : *(const double *)field) >=
            0;

@@ -46,5 +46,7 @@ struct splat_options {
 
 extern const struct option_table splat_option_table;
 
+bool splat_option_is_for_papers(const struct option_spec *spec);
+
 /* The least step after `step` in a list such as "7000,30000", or 0 if there is none. */
 int64_t step_list_next(const char *list, int64_t step);
