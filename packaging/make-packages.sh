@@ -35,7 +35,7 @@ make_tarball() {
     # Unlike a RUNPATH, an RPATH also serves the libraries' own dependencies.
     # shellcheck disable=SC2016 # The loader expands it.
     patchelf --force-rpath --set-rpath '$ORIGIN/../lib/gtrain' "$tree"/bin/*
-    tar -C "$scratch" --owner=0 --group=0 -c "$name" | gzip -3 >"$out/$name.tar.gz"
+    tar -C "$scratch" --owner=0 --group=0 -c "$name" | gzip -2 >"$out/$name.tar.gz"
     echo "$out/$name.tar.gz"
 }
 
@@ -63,7 +63,7 @@ Description: training daemon for 3D Gaussian Splatting
  gtraind queues scenes and trains them on GPUs or the CPU, with checkpoints.
  gtrainctl submits, watches and fetches jobs.
 CONTROL
-    dpkg-deb --root-owner-group -Zgzip --build "$root" "$out/gtrain_${version}_$architecture.deb" >&2
+    dpkg-deb --root-owner-group -Zgzip -z2 --build "$root" "$out/gtrain_${version}_$architecture.deb" >&2
     echo "$out/gtrain_${version}_$architecture.deb"
 }
 

@@ -54,7 +54,7 @@ def client_page(commands: list[Entry], version: str) -> str:
         "OPTIONS": [roff_flag(f, users(f)) for f in flags.values() if "training" not in f],
         "TRAINING OPTIONS": [roff_flag(f) for f in flags.values() if "training" in f],
         "EXIT STATUS": ["0 done, 1 the job or request failed, 2 usage, 3 no daemon reached."],
-        "EXAMPLES": [".nf", *(roff(f"gtrainctl {e}") for c in commands for e in c["examples"][:1])],
+        "EXAMPLES": [".nf", *(roff(f"gtrainctl {e}") for c in commands for e in c["examples"])],
     }
     sections["EXAMPLES"].append(".fi")
     return man_page("gtrainctl", version, sections)
