@@ -121,7 +121,7 @@ def test_far_places_strays_and_no_points_train_well(train, demo, folder):
     bare = judged(train(replace(demo, points=points[:0]).write(folder / "bare"))[1], demo)
     print("PSNR", plain, far, strays, bare)
     assert min(far, strays) > plain - 0.7
-    assert bare > plain - (3 if LONG else 5)  # Few views are too far apart to match well.
+    assert bare > plain - (1.5 if LONG else 5)  # Few views are too far apart to match well.
 
 
 def test_a_small_cache_gives_the_same_model(train, capture, folder):

@@ -39,7 +39,7 @@ void name_list_free(struct name_list *list)
 
 static bool is_number(const char *name) { return *name && !name[strspn(name, "0123456789")]; }
 
-static bool subfolder(char out[PATH_MAX], const char *folder, const struct folder_entry *entry)
+static bool subfolder(char out[PATH_MAX], const char *folder, const struct listed_name *entry)
 {
     return entry->is_folder && !name_is_litter(entry->name) &&
            name_format(out, "%s%s/", folder, entry->name);
@@ -60,8 +60,8 @@ static bool find_largest_part(struct search *s, const char *folder, int depth, s
 {
     const struct listing *listing = source_list(s->source, folder);
     size_t count = 0, most = 0;
-    for (const struct folder_entry *e = listing->entries;
-         e && e < listing->entries + listing->count; e++) {
+    for (const struct listed_name *e = listing->entries; e && e < listing->entries + listing->count;
+         e++) {
         struct layout part;
         char inner[PATH_MAX];
         if (!is_number(e->name) || !subfolder(inner, folder, e) ||
@@ -148,7 +148,7 @@ static bool collect(struct search *s, const char *folder, int depth, bool (*want
         return true;
     const struct listing *listing = source_list(s->source, folder);
     for (size_t i = 0; i < listing->count; i++) {
-        const struct folder_entry *e = &listing->entries[i];
+        const struct listed_name *e = &listing->entries[i];
         if (!e->is_folder && !name_is_litter(e->name) && wanted(e->name) &&
             name_format(name, "%s%s", folder, e->name) && !name_list_add(list, name, err))
             return false;

@@ -146,7 +146,7 @@ static size_t count_photos(struct source *source, const char *folder, int depth)
     const struct listing *listing = source_list(source, folder);
     size_t count = 0;
     for (size_t i = 0; i < listing->count; i++) {
-        const struct folder_entry *e = &listing->entries[i];
+        const struct listed_name *e = &listing->entries[i];
         char inner[PATH_MAX];
         if (name_is_litter(e->name) || strcasestr(e->name, "mask"))
             continue;

@@ -125,15 +125,14 @@ static bool leads_to_folder(struct source *source, const char *folder, const str
 
 static int compare_entries(const void *a, const void *b)
 {
-    const struct folder_entry *left = a, *right = b;
+    const struct listed_name *left = a, *right = b;
     int order = strcasecmp(left->name, right->name);
     return order ? order : strcmp(left->name, right->name);
 }
 
 static int compare_caseless(const void *a, const void *b)
 {
-    return strcasecmp(((const struct folder_entry *)a)->name,
-                      ((const struct folder_entry *)b)->name);
+    return strcasecmp(((const struct listed_name *)a)->name, ((const struct listed_name *)b)->name);
 }
 
 static int compare_folders(const void *a, const void *b)
@@ -160,7 +159,7 @@ static bool read_folder(struct source *source, struct listing *listing)
     size_t capacity = 0;
     const struct dirent *next;
     while ((next = readdir(folder))) {
-        struct folder_entry *entries =
+        struct listed_name *entries =
             array_with_room(listing->entries, listing->count, &capacity, sizeof *entries);
         if (!entries)
             break;
@@ -194,12 +193,12 @@ const struct listing *source_list(struct source *source, const char *folder)
     return &nothing;
 }
 
-static const struct folder_entry *find_entry(const struct listing *listing, char *name)
+static const struct listed_name *find_entry(const struct listing *listing, char *name)
 {
-    struct folder_entry key = {.name = name};
+    struct listed_name key = {.name = name};
     if (listing->count == 0)
         return NULL;
-    const struct folder_entry *exact =
+    const struct listed_name *exact =
         bsearch(&key, listing->entries, listing->count, sizeof key, compare_entries);
     return exact ? exact
                  : bsearch(&key, listing->entries, listing->count, sizeof key, compare_caseless);
@@ -221,7 +220,7 @@ bool source_find(struct source *source, char found[PATH_MAX], const char *format
         *(char *)mempcpy(part, at, bytes) = '\0';
         *at = '\0';
         const struct listing *listing = source_list(source, wanted);
-        const struct folder_entry *entry = find_entry(listing, part);
+        const struct listed_name *entry = find_entry(listing, part);
         if (!entry && !listing->is_unreadable && strcmp(part, "..") != 0)
             return false;
         is_certain &= entry != NULL;

@@ -22,7 +22,7 @@ struct source_file {
     uint64_t bytes;
 };
 
-struct folder_entry {
+struct listed_name {
     char *name;
     bool is_folder;
 };
@@ -30,7 +30,7 @@ struct folder_entry {
 /* Sorted by name, whatever the letter case. A folder that cannot be read has no entries. */
 struct listing {
     char *folder;
-    struct folder_entry *entries;
+    struct listed_name *entries;
     size_t count;
     bool is_unreadable;
 };

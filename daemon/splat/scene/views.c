@@ -101,7 +101,7 @@ static bool decode_if_small(struct examination *e, struct error *err)
     double pixels = 0;
     for (size_t i = 0; i < v->count; i++)
         pixels += (double)v->recipes[i].header.width * v->recipes[i].header.height;
-    if (pixels > MOST_EAGER_PIXELS || views_bytes(v) > e->settings->cache_bytes)
+    if (v->count == 0 || pixels > MOST_EAGER_PIXELS || views_bytes(v) > e->settings->cache_bytes)
         return true;
     v->decoded = calloc(v->count, sizeof *v->decoded);
     if (!v->decoded)
