@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "config.h"
+#include "runtime/lockstep.h"
 #include "runtime/thread.h"
 #include "supervisor.h"
 
@@ -364,12 +365,15 @@ int daemon_main(int argc, char **argv, const struct job_kind *const *kinds,
         puts("gtraind " GTRAIN_VERSION);
         return EXIT_SUCCESS;
     }
+    const struct device_settings devices = devices_of(&daemon.config);
     if (daemon.config.wants_self_test) {
-        const struct device_settings devices = devices_of(&daemon.config);
         bool passed = self_test ? self_test(&devices, (int)daemon.config.self_test_scale, &err)
                                 : error_set(&err, ERR_USAGE, "this daemon has no self-test");
         return passed ? EXIT_SUCCESS : report_failure(&daemon, &err, exit_status(&err));
     }
+    int status;
+    if (!lockstep_join(kinds, &devices, &status))
+        return status;
     bool started = daemon_open(&daemon, kinds, &err);
     if (started) {
         log_ready(&daemon);

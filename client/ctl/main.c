@@ -8,6 +8,7 @@
 #include "client/ctl/help.h"
 #include "client/ctl/interrupt.h"
 #include "client/ctl/print.h"
+#include "client/ctl/session.h"
 
 /* Otherwise a socket could take descriptor 2, and progress would be printed into it. */
 static void fill_closed_standard_descriptors(void)
@@ -39,7 +40,8 @@ static enum exit_code run(struct arguments *args, int argc, char **argv)
         puts(args->given[FLAG_JSON] ? "{\"version\":\"" GTRAIN_VERSION "\"}"
                                     : "gtrainctl " GTRAIN_VERSION);
     else
-        return args->command->run(args);
+        return private_daemon_join_launch(args, &err) ? args->command->run(args)
+                                                      : report_failure(&err);
     return EXIT_DONE;
 }
 

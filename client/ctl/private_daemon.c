@@ -16,6 +16,7 @@
 #include "base/paths.h"
 #include "base/sockets.h"
 #include "client/ctl/print.h"
+#include "runtime/launch.h"
 
 enum { STOP_DEADLINE_MS = 70000 }; /* Beyond the time that it gives a last checkpoint. */
 
@@ -108,15 +109,9 @@ static int spawn_detached(pid_t *pid, const char *const *argv)
     return cause;
 }
 
-static bool spawn(struct private_daemon *daemon, const struct launch *launch,
-                  const struct arguments *args, struct error *err)
+static void add_daemon_flags(const char **argv, char names[FLAG_COUNT][32],
+                             const struct arguments *args)
 {
-    char fd_text[16], names[FLAG_COUNT][32];
-    snprintf(fd_text, sizeof fd_text, "%d", launch->daemon_end_fd);
-    const char *argv[8 + 2 * FLAG_COUNT] = {
-        launch->program, "--state-dir",  daemon->state_dir, "--socket",
-        launch->socket,  "--private-fd", fd_text,
-    };
     size_t count = 0;
     while (argv[count])
         count++;
@@ -127,6 +122,42 @@ static bool spawn(struct private_daemon *daemon, const struct launch *launch,
             argv[count++] = args->given[id];
         }
     }
+}
+
+bool private_daemon_join_launch(struct arguments *args, struct error *err)
+{
+    struct launch_place place = launch_place_of_process();
+    const char *command = args->command->name;
+    if (place.size == 1 || launch_variable_is("off") || args->given[FLAG_SCENE_ONLY] ||
+        (strcmp(command, "train") != 0 && strcmp(command, "demo") != 0))
+        return true;
+    if (args->given[FLAG_HOST] || args->given[FLAG_SOCKET])
+        return error_set(err, ERR_USAGE,
+                         "the ranks of mpirun or srun train one job on daemons of their own, so "
+                         "--socket and --host do not apply; " LAUNCH_VARIABLE
+                         "=off keeps them apart");
+    setenv(LAUNCH_VARIABLE, "on", true);
+    args->given[FLAG_PRIVATE] = "";
+    if (place.rank == 0)
+        return true;
+    char program[PATH_MAX], names[FLAG_COUNT][32];
+    const char *argv[2 + 2 * FLAG_COUNT] = {program};
+    find_program(program);
+    add_daemon_flags(argv, names, args);
+    execvp(program, (char *const *)argv);
+    return error_set(err, ERR_IO, "cannot run %s: %s", program, strerror(errno));
+}
+
+static bool spawn(struct private_daemon *daemon, const struct launch *launch,
+                  const struct arguments *args, struct error *err)
+{
+    char fd_text[16], names[FLAG_COUNT][32];
+    snprintf(fd_text, sizeof fd_text, "%d", launch->daemon_end_fd);
+    const char *argv[8 + 2 * FLAG_COUNT] = {
+        launch->program, "--state-dir",  daemon->state_dir, "--socket",
+        launch->socket,  "--private-fd", fd_text,
+    };
+    add_daemon_flags(argv, names, args);
     /* Under a unit of ours, it must not speak for that unit. */
     unsetenv("NOTIFY_SOCKET");
     signal(SIGCHLD, SIG_DFL); /* If a parent left it ignored, the exit status would be lost. */

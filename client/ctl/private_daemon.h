@@ -15,6 +15,9 @@ struct private_daemon {
     char state_dir[PATH_MAX];
 };
 
+/* Under mpirun or srun, rank 0 goes on with a private daemon, and every other rank becomes one. */
+MUST_CHECK bool private_daemon_join_launch(struct arguments *args, struct error *err);
+
 /* Starts one with its state in `folder`/.gtrain, and connects. A flag that the daemon refuses is
  * ERR_USAGE. After a failure there is nothing to stop. */
 MUST_CHECK bool private_daemon_start(struct private_daemon *daemon, const struct arguments *args,
