@@ -2,9 +2,10 @@
 # ./dev gpu-check and ./dev carry.
 
 carried=$root/build-carried
-libraries=(libuv:uv libcjson:cjson libsodium:sodium inih:inih libpng:png libturbojpeg:turbojpeg)
+# As NAME:LIBRARY, from the table in the top meson.build.
+mapfile -t libraries < <(sed -nE "s/^  '\w+': \['([^']+)', '([^']+)'\],$/\1:\2/p" "$root/meson.build")
 
-self_test_seconds=150 demo_seconds=120 sanitizer_seconds=90 # Deadlines.
+self_test_seconds=150 link_seconds=60 demo_seconds=120 sanitizer_seconds=90 # Deadlines.
 demo_margin_db=0.5 # A GPU sums in no fixed order, so its run drifts from the CPU's.
 
 # find_toolkit_program NAME: in the order that the build looks for nvcc.
@@ -21,23 +22,28 @@ command_carry() {
     rm -rf "$carried"
     mkdir -p "$carried/include" "$carried/lib"
     local entry file name
-    dpkg-query -L "${library_packages[@]}" zlib1g-dev | while read -r file; do
+    dpkg-query -L "${library_packages[@]}" | while read -r file; do
         [[ $file == /usr/include/* && -f $file ]] || continue
         install -D -m 644 "$file" "$carried/include/${file#/usr/include/}"
     done
-    for entry in "${libraries[@]}" zlib:z; do
+    for entry in "${libraries[@]}"; do
         file=$(cc -print-file-name="lib${entry#*:}.so")
         name=$(objdump -p "$file" | awk '$1 == "SONAME" { print $2 }')
         cp "$file" "$carried/lib/$name"
         ln -s "$name" "$carried/lib/lib${entry#*:}.so"
     done
+    # What those need in turn, but for the C and C++ libraries, which must be the machine's own.
+    ldd "$carried"/lib/*.so | awk '$2 == "=>" && $3 ~ /^\// { print $1, $3 }' | sort -u |
+        grep -vE '^lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so' | while read -r name file; do
+        [[ -e $carried/lib/$name ]] || cp "$file" "$carried/lib/$name"
+    done
     say "build-carried/ holds $(du -sh "$carried" | cut -f 1); take it along with the tree"
 }
 
-# Sets `tester`, and puts the two programs in $scratch/bin if there are libraries to build them with.
+# Sets `tester` and `link_checker`, and puts the two programs in $scratch/bin if there are libraries to build them with.
 build_for_gpu() {
     local folder=build-gpu options=(-Dcuda=enabled -Dself_test_only=false -Dcarried_libraries=)
-    local targets=("${programs[@]}")
+    local targets=("${programs[@]}") link_target=daemon/runtime/gtrain-link-check
     if ! pkg-config --exists "${libraries[@]%%:*}" 2>/dev/null; then
         if [[ -d $carried ]]; then
             options[2]+=$carried
@@ -48,13 +54,14 @@ build_for_gpu() {
     fi
     if [[ $simulated ]]; then
         folder=${GTRAIN_BUILD:-build} options=() targets=(tests/cudasim/gtraind-sim "${programs[1]}")
+        link_target=tests/cudasim/gtrain-link-check-sim
         folder=$(cd "$root" && realpath -m --relative-to=. "$folder")
     fi
     if [[ ! ($simulated && ${GTRAIN_BUILD:-}) ]]; then
         configure "$folder" "${options[@]}"
-        compile "$folder" "${targets[@]}"
+        compile "$folder" "${targets[@]}" "$link_target"
     fi
-    tester=$root/$folder/${targets[0]}
+    tester=$root/$folder/${targets[0]} link_checker=$root/$folder/$link_target
     ((${#targets[@]} > 1)) || return 0
     mkdir "$scratch/bin"
     cp "$root/$folder/${targets[1]}" "$scratch/bin/" # It starts the gtraind that lies beside it.
@@ -102,23 +109,67 @@ check_kernels() {
 
 report_number() { sed -nE "s/^\s*\"$2\":\s*([-0-9.e+]+),?$/\1/p" "$results/demo-${1/:/}/report.json" | head -n 1; }
 
+# compare_demos NAME CPU_NAME TEXT
+compare_demos() {
+    local psnr cpu_psnr outcome=ok
+    judge "demo-${2/:/}" "$3, on the CPU" && judge "demo-${1/:/}" "$3" || return 0
+    psnr=$(report_number "$1" psnr) cpu_psnr=$(report_number "$2" psnr)
+    awk -v gpu="$psnr" -v cpu="$cpu_psnr" -v margin="$demo_margin_db" \
+        'BEGIN { exit !(cpu > 0 && gpu >= cpu - margin) }' || outcome=FAILED
+    verdict "$outcome" "$(LC_ALL=C printf '%s: %.2f dB in %.1f s; the CPU reaches %.2f dB' \
+        "$3" "$psnr" "$(report_number "$1" train_seconds)" "$cpu_psnr")"
+}
+
+# start_demo NAME DEVICES OPTION...
+start_demo() {
+    start "demo-${1/:/}" "$demo_seconds" "$scratch/bin/gtrainctl" demo --private --force \
+        --devices "$2" -o "$results/demo-${1/:/}" "${demo_options[@]}" "${@:3}"
+}
+
 check_demo() {
-    local device gpu psnr cpu_psnr outcome
+    local device
     say "training the demo on each GPU, and on the CPU to compare"
-    for device in cpu:0 "${gpus[@]}"; do
-        start "demo-${device/:/}" "$demo_seconds" "$scratch/bin/gtrainctl" demo --private \
-            --devices "$device" -o "$results/demo-${device/:/}" "${demo_options[@]}"
-    done
+    for device in cpu:0 "${gpus[@]}"; do start_demo "$device" "$device"; done
     wait
-    judge demo-cpu0 "demo on cpu:0" || return 0
-    cpu_psnr=$(report_number cpu:0 psnr)
-    for gpu in "${gpus[@]}"; do
-        judge "demo-${gpu/:/}" "demo on $gpu" || continue
-        psnr=$(report_number "$gpu" psnr) outcome=ok
-        awk -v gpu="$psnr" -v cpu="$cpu_psnr" -v margin="$demo_margin_db" \
-            'BEGIN { exit !(cpu > 0 && gpu >= cpu - margin) }' || outcome=FAILED
-        verdict "$outcome" "$(LC_ALL=C printf 'demo on %s: %.2f dB in %.1f s; the CPU reaches %.2f dB' \
-            "$gpu" "$psnr" "$(report_number "$gpu" train_seconds)" "$cpu_psnr")"
+    for device in "${gpus[@]}"; do compare_demos "$device" cpu:0 "demo on $device"; done
+}
+
+# NVIDIA ships it apart from the toolkit, and PyTorch brings its own.
+find_nccl() {
+    local file nvcc
+    [[ ! $simulated && ! ${GTRAIN_NCCL:-} ]] || return 0
+    if PATH=$PATH:/sbin ldconfig -p | grep -F libnccl.so.2 >/dev/null; then return 0; fi
+    nvcc=$(realpath "$(find_nvcc)")
+    for file in "${nvcc%/bin/*}"/lib{,64}/libnccl.so.2 \
+        "$(python3 -c 'import nvidia.nccl as n; print(*n.__path__)' 2>/dev/null || true)/lib/libnccl.so.2"; do
+        if [[ -e $file ]]; then export GTRAIN_NCCL=$file && return 0; fi
+    done
+}
+
+# Fails unless NCCL works. One GPU gives it one rank.
+check_nccl() {
+    find_nccl
+    start nccl "$link_seconds" "$link_checker" "$(IFS=, && echo "${gpus[*]}")" "$link_mebibytes"
+    wait
+    if [[ $(<"$scratch/nccl.status") == 3 ]]; then
+        verdict skipped "NCCL is not installed, so no job can use several GPUs"
+        return 1
+    fi
+    judge nccl NCCL && verdict ok "NCCL, $(tail -n 1 "$results/nccl.log")"
+}
+
+# Each mode against as many CPU devices, since replicas' batches change the result.
+check_modes() {
+    local mode options cpus names
+    say "training the demo on all GPUs together"
+    names=$(IFS=, && echo "${gpus[*]}") cpus=$(seq -s , -f cpu:%g 0 $((${#gpus[@]} - 1)))
+    for mode in shard replicate double-buffer; do
+        options=(--device-count "${#gpus[@]}" --parallel "${mode/double-buffer/replicate}")
+        [[ $mode != double-buffer ]] || options+=(--double-buffer)
+        start_demo "$mode" "$names" "${options[@]}"
+        start_demo "$mode-cpu" "$cpus" "${options[@]}"
+        wait
+        compare_demos "$mode" "$mode-cpu" "$mode on ${#gpus[@]} GPUs"
     done
 }
 
@@ -148,10 +199,16 @@ check_with_sanitizer() {
 }
 
 run_gpu_checks() {
-    local gpus
+    local gpus has_nccl=''
     check_kernels
+    if check_nccl; then has_nccl=1; fi
     if [[ -d $scratch/bin ]]; then
         check_demo
+        if [[ $has_nccl ]] && ((${#gpus[@]} > 1)); then
+            check_modes
+        else
+            verdict skipped "shard and replicate need NCCL and two GPUs"
+        fi
     else
         verdict skipped "demo: the libraries are missing; run ./dev build here, or ./dev carry elsewhere"
     fi
@@ -165,11 +222,11 @@ run_gpu_checks() {
 }
 
 command_gpu_check() {
-    local simulated='' tester scale_percent=100 demo_options=(--steps 1000)
+    local simulated='' tester link_checker link_mebibytes=64 scale_percent=100 demo_options=(--steps 1000)
     local results=${GTRAIN_GPU_CHECK_OUT:-$root/out/gpu-check}
     case $* in
     '') ;;
-    --simulated) simulated=1 scale_percent=1 demo_options=(--steps 20 --scene-size 48x36 --scene-views 9) ;;
+    --simulated) simulated=1 link_mebibytes=1 scale_percent=1 demo_options=(--steps 20 --scene-size 48x36 --scene-views 9) ;;
     *) die_of_usage "gpu-check takes only --simulated" ;;
     esac
     if [[ ! $simulated ]]; then

@@ -35,3 +35,6 @@ runtime_dep = declare_dependency(
   ),
   dependencies: runtime_dependencies,
 )
+
+link_check_source = files('collective/check_main.c')
+executable('gtrain-link-check', link_check_source, dependencies: runtime_dep)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "proto/json.h"
 #include "runtime/lockstep.h"
 #include "splat/results.h"
 #include "splat/state.h"
@@ -75,20 +76,31 @@ static bool on_save(void *state, struct snapshot *snapshot, struct error *err)
     return lockstep_result(&job->lockstep, ok, err);
 }
 
+static bool report_devices(const struct trainer *t, double sent_bytes, cJSON *report,
+                           struct error *err)
+{
+    const struct crew *crew = &t->crew;
+    double steps = (double)MAX(t->run.schedule.step - t->first_step, 1), peaks[MAX_DEVICES];
+    for (size_t i = 0; i < crew->count; i++)
+        peaks[i] = (double)account_peak_bytes(crew->sites[i].account);
+    return (cJSON_AddNumberToObject(report, "ranks", crew->ranks) &&
+            cJSON_AddNumberToObject(report, "sent_bytes_per_step",
+                                    round(sent_bytes / (double)crew->count / steps)) &&
+            json_put(report, "device_peak_bytes",
+                     cJSON_CreateDoubleArray(peaks, (int)crew->count))) ||
+           error_set(err, ERR_MEMORY, "no host memory for the report");
+}
+
 static bool on_export(void *state, const char *folder, cJSON *report, struct error *err)
 {
     struct splat_job *job = state;
     struct trainer *t = &job->trainer;
-    const struct communicator *c = t->crew.communicator;
     t->run.options->steps = t->run.schedule.step; /* A time limit settles it only now. */
     bool ok =
         lockstep_announce(&job->lockstep, LOCKSTEP_EXPORT, err) && scope_wait(t->crew.scope, err);
-    double sent = c ? (double)communicator_sent_bytes(c) / (double)t->crew.count : 0;
-    double steps = (double)MAX(t->run.schedule.step - t->first_step, 1);
-    ok = ok && results_write(t, folder, report, err) &&
-         ((cJSON_AddNumberToObject(report, "ranks", t->crew.ranks) &&
-           cJSON_AddNumberToObject(report, "sent_bytes_per_step", round(sent / steps))) ||
-          error_set(err, ERR_MEMORY, "no host memory for the report"));
+    uint64_t sent = t->crew.communicator ? communicator_sent_bytes(t->crew.communicator) : 0;
+    ok =
+        ok && results_write(t, folder, report, err) && report_devices(t, (double)sent, report, err);
     return lockstep_result(&job->lockstep, ok, err);
 }
 

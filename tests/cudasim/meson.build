@@ -50,6 +50,7 @@ cudasim_kernels_dep = declare_dependency(
   dependencies: [cudasim_dep, kernels_dep],
 )
 executable('gtraind-sim', '../../daemon/main.c', dependencies: [cudasim_kernels_dep, gtraind_dependencies])
+executable('gtrain-link-check-sim', link_check_source, dependencies: cudasim_dep)
 
 planted = static_library(
   'planted', as_cpp.process('planted.cu'), cpp_args: cudasim_cpp_args, dependencies: cudasim_headers,

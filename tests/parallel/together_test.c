@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "splat/state.h"
+#include "splat/strategy/census.h"
 #include "tests/parallel/venture.h"
 
 #define SMALL "\"steps\": 47, \"sh_degree\": 1, \"max_gaussians\": 500, \"holdout\": 3"
@@ -62,7 +63,9 @@ TEST(every_mode_trains_on_four_devices_and_replicas_stay_identical)
     for (size_t i = 0; i < COUNT_OF(modes); i++) {
         double psnr = finish(t, station_devices(4), modes[i], from);
         double wanted = finish(t, SIMULATED ? four_cpus : ONE_CPU, modes[i], from);
-        CHECK_THAT(t, psnr > 16 && fabs(psnr - wanted) < (SIMULATED ? 0.2 : 0.7), /* So short a run is noisy. */
+        CHECK_THAT(t,
+                   psnr > 16 &&
+                       fabs(psnr - wanted) < (SIMULATED ? 0.2 : 0.7), /* So short a run is noisy. */
                    "mode %zu: %.2f dB, against %.2f", i, psnr, wanted);
     }
     snapshot_close(&late);
@@ -156,4 +159,69 @@ TEST(a_rank_that_runs_out_of_memory_ends_the_job_and_the_devices_serve_the_next)
                           venture_start(t, &v, modes[i], NULL) && venture_train(&v, 1) &&
                           scope_wait(v.station.devices.scope, &v.err));
     }
+}
+
+/* Many small Gaussians near the seeds, as a large scene has them. */
+static bool multiply(struct test *t, struct venture *v, uint32_t count)
+{
+    struct census c;
+    uint32_t *sources = malloc(count * sizeof *sources);
+    struct geometry_edit *edits = malloc(count * sizeof *edits);
+    bool ok = census_open(&c, &v->trainer->model, &v->err) && sources && edits;
+    for (uint32_t i = 0; ok && i < count; i++) {
+        sources[i] = (uint32_t)(i * c.count / count);
+        struct geometry g = census_geometry(&c, sources[i]);
+        float sigmas[3];
+        for (int j = 0; j < 3; j++)
+            sigmas[j] = (float)random_normal(&t->random);
+        geometry_shift(&g, sigmas);
+        for (int j = 0; j < 3; j++)
+            g.log_scale[j] -= 3;
+        edits[i].gaussian = i;
+        memcpy(edits[i].geometry, &g, sizeof g);
+    }
+    ok = ok && model_rebuild(&v->trainer->model,
+                             &(struct model_change){sources, count, edits, count}, &v->err);
+    census_close(&c);
+    free(sources);
+    free(edits);
+    return ok;
+}
+
+#define LARGE "\"strategy\": \"classic\", \"steps\": 4, \"holdout\": 4"
+
+/* The largest of the devices' peaks, or 0 if the job does not fit. */
+static double peak_of(struct test *t, size_t count, size_t limit, const struct snapshot *large)
+{
+    struct venture v;
+    struct device_settings devices = station_devices(count);
+    cJSON *report = cJSON_CreateObject(), *each;
+    double peak = 0;
+    devices.memory_limit = limit;
+    bool ok = venture_open(t, &v, devices, LARGE, large) && venture_train(&v, INT64_MAX) &&
+              splat_job_kind.export(v.trainer, test_folder(t), report, &v.err);
+    cJSON_ArrayForEach(each, cJSON_GetObjectItem(report, "device_peak_bytes")) peak =
+        fmax(peak, each->valuedouble);
+    cJSON_Delete(report);
+    venture_close(t, &v, ok || v.err.code == ERR_MEMORY);
+    return peak;
+}
+
+TEST(a_model_that_is_too_large_for_one_device_fits_on_two)
+{
+    struct venture v;
+    struct snapshot large = {0};
+    if (SIMULATED)
+        SKIP(t, "slow");
+    REQUIRE(t, venture_write_scene(t, 96, 72, 4));
+    bool ok = venture_open(t, &v, ONE_CPU, LARGE, NULL) && multiply(t, &v, 20000) &&
+              splat_job_kind.save(v.trainer, &large, &v.err);
+    if (venture_close(t, &v, ok)) {
+        double alone = peak_of(t, 1, 0, &large);
+        size_t limit = (size_t)(0.8 * alone);
+        double shared = peak_of(t, 2, limit, &large);
+        printf("# %.0f%% of the peak on one device\n", 100 * shared / alone);
+        CHECK(t, peak_of(t, 1, limit, &large) == 0 && shared > 0 && shared <= 0.6 * alone);
+    }
+    snapshot_close(&large);
 }

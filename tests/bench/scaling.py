@@ -1,0 +1,136 @@
+"""Measures what a second device of one core gives: a faster job, more jobs, and a larger scene."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from bench import CLIENT, DAEMON, measure, megabytes, physical_cores, row
+
+Report = dict[str, Any]
+DEVICES = ["cpu:0", "cpu:1"]
+REPLICATE = ["--parallel=replicate"]
+DOUBLED = [*REPLICATE, "--double-buffer"]
+LINK_SHARE = 0.5  # A slowed link takes this much of the time that computing does.
+
+
+class Trainer:
+    """Trains one scene on the first one or two of this process's cores."""
+
+    def __init__(self, scene: Path, options: list[str], scratch: Path) -> None:
+        self.scene, self.options, self.scratch = scene, options, scratch
+        first, *others = sorted(os.sched_getaffinity(0))
+        apart = [other for other in others if physical_cores({first, other}) == 2]
+        if not others:
+            raise RuntimeError("this needs two cores")
+        self.cores = [first, (apart or others)[0]]
+
+    def pin(self, count: int) -> str:
+        os.sched_setaffinity(0, self.cores[:count])
+        return "--devices=" + ",".join(DEVICES[:count])
+
+    def run(self, flags: list[str], env: dict[str, str] | None = None) -> Report:
+        out = Path(tempfile.mkdtemp(dir=self.scratch))
+        command = [str(CLIENT), "train", str(self.scene), "-o", str(out), *self.options, *flags]
+        measure(command, out.with_suffix(".log"), env)
+        report: Report = json.loads((out / "report.json").read_text())
+        return report
+
+    def together(self, count: int, flags: list[str], link_speed: float = 0) -> Report:
+        env = os.environ | {"GTRAIN_LINK_SPEED": str(link_speed or "")}
+        return self.run(["--private", self.pin(count), f"--device-count={count}", *flags], env)
+
+    def two_jobs(self, count: int) -> float:
+        """Seconds from submitting two jobs to one daemon until both have their results."""
+        state = Path(tempfile.mkdtemp(dir=self.scratch))
+        socket = state / "gtrain.sock"
+        command = [str(DAEMON), f"--state-dir={state}", f"--socket={socket}", "--listen=off"]
+        command += ["--http=off"]
+        with subprocess.Popen([*command, self.pin(count)], stderr=subprocess.DEVNULL) as daemon:
+            try:
+                while not socket.exists() and daemon.poll() is None:
+                    time.sleep(0.01)
+                start = time.monotonic()
+                with ThreadPoolExecutor() as pool:
+                    list(pool.map(self.run, [[f"--socket={socket}"]] * 2))
+                return time.monotonic() - start
+            finally:
+                daemon.terminate()
+
+
+def describe(label: str, report: Report, alone: Report) -> None:
+    seconds = report["train_seconds"]
+    row(
+        label,
+        f"{seconds:7.2f} s, speed-up {alone['train_seconds'] / seconds:.2f}, "
+        f"{report['psnr']:.2f} dB, {report['sent_bytes_per_step'] / 1e3:,.0f} kB a step, "
+        f"peak {megabytes(max(report['device_peak_bytes']))}",
+    )
+
+
+def one_job(trainer: Trainer) -> None:
+    print("\nOne job; bytes and peaks are for each device")
+    alone = trainer.together(1, [])
+    describe("one device", alone, alone)
+    for label, flags in ("shard", []), ("replicate", REPLICATE), ("double buffer", DOUBLED):
+        describe(label, trainer.together(2, flags), alone)
+
+
+def two_jobs(trainer: Trainer) -> None:
+    print("\nTwo independent jobs, with loading and fetching")
+    one, two = trainer.two_jobs(1), trainer.two_jobs(2)
+    row("one device", f"{one:7.2f} s")
+    row("two devices", f"{two:7.2f} s, speed-up {one / two:.2f}")
+
+
+def slowed_link(trainer: Trainer) -> None:
+    print("\nReplicas over a slowed link")
+    fast = trainer.together(2, DOUBLED)
+    transfer = LINK_SHARE * fast["train_seconds"]
+    speed = fast["sent_bytes_per_step"] * fast["steps"] / transfer
+    row("link", f"{megabytes(speed)} a second, so {transfer:.2f} s of transfers")
+    for label, flags in ("one buffer", REPLICATE), ("double buffer", DOUBLED):
+        seconds = trainer.together(2, flags, speed)["train_seconds"]
+        hidden = 1 - (seconds - fast["train_seconds"]) / transfer
+        row(label, f"{seconds:7.2f} s, which hides {hidden:.0%}")
+
+
+PARTS = {"job": one_job, "jobs": two_jobs, "link": slowed_link}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        usage="%(prog)s [SCENE] [options] [options of gtrainctl train]",
+        description=__doc__,
+        epilog="Without SCENE, the demo scene is used. Build first, and keep the machine quiet.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--only", choices=PARTS, help="measure one part")
+    parser.add_argument("--steps", default="2000", metavar="N", help="views to train on (2,000)")
+    args, options = parser.parse_known_args()
+    scene = Path(options.pop(0)).resolve() if options and options[0][:1] != "-" else None
+    try:
+        with tempfile.TemporaryDirectory(prefix="gtrain-bench-") as name:
+            scratch = Path(name)
+            if not scene:
+                measure([str(CLIENT), "demo", "--scene-only", "-o", name], scratch / "demo.log")
+            options = ["--holdout=8", f"--steps={args.steps}", *options]
+            trainer = Trainer(scene or scratch / "scene", options, scratch)
+            cores = physical_cores(set(trainer.cores))
+            print(f"Training with {' '.join(options)}, on 2 threads of {cores} physical cores")
+            for part in [args.only] if args.only else PARTS:
+                PARTS[part](trainer)
+    except (RuntimeError, OSError, subprocess.SubprocessError) as error:
+        sys.exit(f"scaling: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
