@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/paths.h"
@@ -48,6 +49,18 @@ static bool deliver(struct session *s, const char *path, char remote[PATH_MAX])
     return ok;
 }
 
+/* A transforms.json names photographs that lie beside it, so its folder travels with it. */
+static bool deliver_scene(struct session *s, const char *path, char remote[PATH_MAX])
+{
+    const char *name = strrchr(path, '/'), *ending = strrchr(name, '.');
+    char folder[PATH_MAX], remote_folder[PATH_MAX];
+    if (!ending || strcasecmp(ending, ".json") != 0 || name == path || access(path, F_OK) != 0)
+        return deliver(s, path, remote);
+    return path_format(folder, &s->err, "%.*s", (int)(name - path), path) &&
+           deliver(s, folder, remote_folder) &&
+           path_format(remote, &s->err, "%s%s", remote_folder, name);
+}
+
 static bool deliver_path_option(struct session *s, cJSON *option)
 {
     char local[PATH_MAX], remote[PATH_MAX];
@@ -85,7 +98,7 @@ bool job_submit(struct session *s, const char *input, const char *key, cJSON **j
     const char *const *given = s->args->given;
     char remote[PATH_MAX];
     cJSON *options;
-    if (!deliver(s, input, remote) || !job_deliver_options(s, &options))
+    if (!deliver_scene(s, input, remote) || !job_deliver_options(s, &options))
         return false;
     cJSON *params = json_object_with("options", options);
     params = json_finish(params, put_if_given(params, "input", remote) &&

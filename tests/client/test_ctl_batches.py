@@ -82,6 +82,8 @@ def test_a_scene_that_the_daemon_cannot_read_is_uploaded_once(ctl, daemon, scene
     assert submit() == (False, copy)
     (folder / "a/images/photo").write_text("changed")
     assert submit()[0] and "read changed" in ctl(*host, "wait", "3").stderr
+    (folder / "b/transforms.json").touch()
+    assert (submit("b/transforms.json")[1].parent / "images/photo").read_text() == "b"
     assert submit("a/large")[1].read_bytes() == large
 
 
