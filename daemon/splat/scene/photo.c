@@ -121,10 +121,11 @@ static void sum_rows(const struct photo *photo, int channel, const struct span *
 
 static double sum_columns(const uint32_t *sums, const struct span *columns)
 {
-    int64_t total = 0;
-    for (int x = columns->first; x <= columns->last; x++)
-        total += (int64_t)span_weight(columns, x) * sums[x];
-    return (double)total;
+    int64_t between = 0, tail = columns->last > columns->first ? columns->tail : 0;
+    for (int x = columns->first + 1; x < columns->last; x++)
+        between += sums[x];
+    return (double)((int64_t)columns->head * sums[columns->first] + columns->inner * between +
+                    tail * sums[columns->last]);
 }
 
 bool photo_resize(struct photo *resized, const struct photo *photo, int width, int height,
