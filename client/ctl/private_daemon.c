@@ -18,6 +18,7 @@
 #include "client/ctl/print.h"
 #include "runtime/launch.h"
 
+enum { QUIET_MS = 3000 };
 enum { STOP_DEADLINE_MS = 70000 }; /* Beyond the time that it gives a last checkpoint. */
 
 /* What a start needs only until the client has connected. */
@@ -235,6 +236,8 @@ int private_daemon_stop(struct private_daemon *daemon)
     /* With no events asked for, only the hang-up of the daemon's end wakes this. */
     struct pollfd lifeline = {.fd = daemon->lifeline_fd};
     shutdown(daemon->lifeline_fd, SHUT_WR);
+    if (poll(&lifeline, 1, QUIET_MS) == 0)
+        print_line(stderr, "waiting for the daemon to save a checkpoint, for up to a minute");
     if (poll(&lifeline, 1, STOP_DEADLINE_MS) == 0)
         kill(daemon->pid, SIGKILL);
     close(daemon->lifeline_fd);
