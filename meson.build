@@ -54,6 +54,7 @@ foreach variable, names : {
 endforeach
 
 subdir('proto')
+subdir('client/web')
 subdir('daemon')
 subdir('client')
 subdir('systemd')

@@ -107,3 +107,14 @@ bool folder_remove(const char *path)
 {
     return nftw(path, on_entry, 16, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT;
 }
+
+bool folder_make_temporary(char path[PATH_MAX], struct error *err)
+{
+    const char *base = getenv("TMPDIR");
+    bool ok =
+        path_format(path, err, "%s/gtrain-XXXXXX", base && base[0] == '/' ? base : "/tmp") &&
+        (mkdtemp(path) || error_set(err, ERR_IO, "cannot create %s: %s", path, strerror(errno)));
+    if (!ok)
+        path[0] = '\0';
+    return ok;
+}

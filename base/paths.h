@@ -31,5 +31,8 @@ MUST_CHECK bool path_absolute(char out[PATH_MAX], const char *path, struct error
 /* Like mkdir -p. */
 MUST_CHECK bool folder_make(const char *path, mode_t mode, struct error *err);
 
+/* A new one, for this user alone, in $TMPDIR or /tmp. After a failure `path` is empty. */
+MUST_CHECK bool folder_make_temporary(char path[PATH_MAX], struct error *err);
+
 /* Like rm -rf: follows no link, and a missing folder is no failure. */
 bool folder_remove(const char *path);

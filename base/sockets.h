@@ -17,3 +17,6 @@ struct host_port {
 /* Reads HOST:PORT or [IPV6]:PORT; without a port, it is `default_port`. Resolves nothing. */
 MUST_CHECK bool host_port_parse(struct host_port *out, const char *text, int default_port,
                                 struct error *err);
+
+struct sockaddr;
+bool address_is_loopback(const struct sockaddr *address);

@@ -25,3 +25,23 @@ static inline size_t text_prefix_bytes(const char *text, size_t max_bytes)
         bytes--;
     return bytes;
 }
+
+/* Returns the character's length, or 0 if the bytes are not well-formed UTF-8. */
+static inline size_t text_decode(const unsigned char *text, uint32_t *code)
+{
+    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    *code = text[0];
+    if (text[0] < 0x80)
+        return 1;
+    if (text[0] < 0xc0 || text[0] >= 0xf8)
+        return 0;
+    size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
+    *code &= 0x7fu >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (text[i] & 0x3fu);
+    }
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}

@@ -13,6 +13,9 @@ struct config {
     char socket[PATH_MAX];
     bool listens;
     struct host_port listen;
+    bool serves_http, http_is_auto;
+    struct host_port http;
+    char http_names[1024];
     char devices[1024];
     size_t memory_limit;
     enum allocator_strategy allocator;

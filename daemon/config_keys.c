@@ -8,6 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "net/view/http.h"
 #include "proto/options.h"
 
 static void *field_of(const struct config_key *key, struct config *config)
@@ -139,9 +140,23 @@ static bool set_listen(const struct config_key *key, struct config *config, cons
 static bool set_http(const struct config_key *key, struct config *config, const char *text,
                      struct error *err)
 {
-    (void)key, (void)config;
-    return strcasecmp(text, "off") == 0 ||
-           error_set(err, ERR_USAGE, "--http must be off: this version serves no HTTP");
+    memset(&config->http, 0, sizeof config->http);
+    config->serves_http = strcasecmp(text, "off") != 0;
+    config->http_is_auto = strcasecmp(text, "auto") == 0;
+    return !config->serves_http ||
+           host_port_parse(&config->http, config->http_is_auto ? "127.0.0.1" : text,
+                           DEFAULT_HTTP_PORT, err) ||
+           error_prefix(err, "--%s", key->name);
+}
+
+static bool set_share(const struct config_key *key, struct config *config, const char *text,
+                      struct error *err)
+{
+    const struct option_spec spec = {.type = OPTION_INT, .min = 1, .max = 90};
+    char number[32];
+    size_t length = strlen(text);
+    snprintf(number, sizeof number, "%.*s", (int)(length - (text[length - 1] == '%')), text);
+    return set_option(key, spec, config, number, err);
 }
 
 static bool set_plugin(const struct config_key *key, struct config *config, const char *text,
@@ -179,8 +194,10 @@ const struct config_key config_keys[] = {
      .help = "Who may use the Unix socket: 660 for its group, 666 for everybody"},
     {.name = "listen", .value = "HOST:PORT|off", .set = set_listen, AT(listen),
      .preset = "127.0.0.1:6009", .help = "TCP address, for clients with a token; port 0 picks one"},
-    {.name = "http", .value = "off", .set = set_http,
-     .help = "This version serves no HTTP"},
+    {.name = "http", .value = "HOST:PORT|auto|off", .set = set_http, AT(http), .preset = "auto",
+     .help = "The page, /rpc and /metrics; auto is 127.0.0.1:7009, or a free port"},
+    {.name = "http-names", .value = "NAME,NAME", .set = set_text, AT(http_names),
+     .help = "More host names that HTTP requests may use, such as a proxy's"},
     {.name = "devices", .value = "auto|cuda:0,cuda:1|cpu:0,cpu:1", .set = set_text, AT(devices),
      .preset = "auto", .help = "Each runs one job at a time; auto takes every GPU, or else the CPU"},
     {.name = "memory-limit", .value = "SIZE|auto", .set = set_size, AT(memory_limit),
@@ -189,6 +206,8 @@ const struct config_key config_keys[] = {
      .preset = "grow", .help = "Cache memory, take it all at the start, or cache nothing"},
     {.name = "sync", .set = set_switch, AT(policy.sync), .reloads = true,
      .help = "In every job, wait for and check each kernel, to find the one that fails"},
+    {.name = "viewer-share", .value = "PERCENT", .set = set_share, AT(policy.viewer_percent),
+     .preset = "20", .reloads = true, .help = "Most of a training job's time that viewers take"},
     {.name = "data-roots", .value = "DIR:DIR", .set = set_roots, AT(policy.data_roots),
      .reloads = true, .help = "Folders where users' scenes are read in place; others are uploaded"},
     {.name = "checkpoint-interval", .value = "TIME|off", .set = set_duration,

@@ -48,11 +48,8 @@ bool frame_parse(const char *body, size_t bytes, cJSON **out, struct error *err)
     return true;
 }
 
-char *frame_encode(const cJSON *message, size_t *bytes)
+char *frame_of_text(const char *text, size_t *bytes)
 {
-    char *text = message ? cJSON_PrintUnformatted(message) : NULL;
-    if (!text)
-        return NULL;
     size_t length = strlen(text);
     char *frame = malloc(FRAME_HEADER_BYTES + length + 1);
     if (frame) {
@@ -61,6 +58,13 @@ char *frame_encode(const cJSON *message, size_t *bytes)
         memcpy(frame + FRAME_HEADER_BYTES, text, length + 1);
         *bytes = FRAME_HEADER_BYTES + length;
     }
+    return frame;
+}
+
+char *frame_encode(const cJSON *message, size_t *bytes)
+{
+    char *text = message ? cJSON_PrintUnformatted(message) : NULL;
+    char *frame = text ? frame_of_text(text, bytes) : NULL;
     cJSON_free(text);
     return frame;
 }

@@ -20,3 +20,4 @@ MUST_CHECK bool frame_parse(const char *body, size_t bytes, cJSON **out, struct 
 
 /* Header and body in one buffer, which the caller frees. NULL for NULL, or without memory. */
 char *frame_encode(const cJSON *message, size_t *bytes);
+char *frame_of_text(const char *text, size_t *bytes);

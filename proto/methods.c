@@ -9,11 +9,13 @@
 /* clang-format off */
 #define JOB_ID {.name = "id", .type = PARAM_COUNT, .required = true}
 #define OPTIONS {.name = "options", .type = PARAM_OBJECT}
+#define QUALITY {.name = "quality", .type = PARAM_COUNT}
 #define ATTACHED {.name = "attached", .type = PARAM_FLAG}
 
 const struct method_spec method_specs[METHOD_COUNT] = {
     [METHOD_HELLO] = {.name = "hello", .summary = "Log in, and learn the daemon's version",
-        .before_login = true, .params = {{.name = "token", .type = PARAM_TEXT}}},
+        .for_tickets = true, .before_login = true,
+        .params = {{.name = "token", .type = PARAM_TEXT}}},
     [METHOD_SUBMIT] = {.name = "submit", .summary = "Queue a job",
         .params = {{.name = "input", .type = PARAM_TEXT, .required = true},
                    {.name = "kind", .type = PARAM_TEXT},
@@ -23,33 +25,36 @@ const struct method_spec method_specs[METHOD_COUNT] = {
                    {.name = "priority", .type = PARAM_PRIORITY},
                    OPTIONS, ATTACHED}},
     [METHOD_STATUS] = {.name = "status", .summary = "Describe a job",
-        .names_job = true, .params = {JOB_ID}},
+        .for_tickets = true, .names_job = true, .params = {JOB_ID}},
     [METHOD_LIST] = {.name = "list", .summary = "List the caller's jobs",
-        .params = {{.name = "tag", .type = PARAM_TEXT}}},
+        .for_tickets = true, .params = {{.name = "tag", .type = PARAM_TEXT},
+                                        {.name = "last", .type = PARAM_COUNT}}},
     [METHOD_WAIT] = {.name = "wait", .summary = "Answer when a job has ended",
-        .names_job = true, .params = {JOB_ID, {.name = "follow", .type = PARAM_FLAG}, ATTACHED}},
+        .for_tickets = true, .names_job = true,
+        .params = {JOB_ID, {.name = "follow", .type = PARAM_FLAG}, ATTACHED}},
     [METHOD_LOGS] = {.name = "logs", .summary = "Give a job's log",
-        .names_job = true, .params = {JOB_ID}},
+        .for_tickets = true, .names_job = true, .params = {JOB_ID}},
     [METHOD_METRICS] = {.name = "metrics", .summary = "Give a job's metrics over its whole run",
-        .names_job = true, .params = {JOB_ID}},
+        .for_tickets = true, .names_job = true, .params = {JOB_ID}},
     [METHOD_PAUSE] = {.name = "pause", .summary = "Save a checkpoint and free the job's devices",
-        .names_job = true, .params = {JOB_ID}},
+        .for_tickets = true, .names_job = true, .params = {JOB_ID}},
     [METHOD_RESUME] = {.name = "resume", .summary = "Go on from a job's checkpoint",
-        .names_job = true, .params = {JOB_ID, OPTIONS}},
+        .for_tickets = true, .names_job = true, .params = {JOB_ID, OPTIONS}},
     [METHOD_RETRY] = {.name = "retry", .summary = "Queue a job again, from the start if need be",
         .names_job = true, .params = {JOB_ID, OPTIONS}},
     [METHOD_CANCEL] = {.name = "cancel", .summary = "Stop a job",
-        .names_job = true, .params = {JOB_ID}},
+        .for_tickets = true, .names_job = true, .params = {JOB_ID}},
     [METHOD_RM] = {.name = "rm", .summary = "Forget a job and remove its files",
         .names_job = true, .params = {JOB_ID}},
     [METHOD_FETCH] = {.name = "fetch", .summary = "List or read a job's results",
-        .names_job = true,
+        .for_tickets = true, .names_job = true,
         .params = {JOB_ID,
                    {.name = "file", .type = PARAM_TEXT},
                    {.name = "offset", .type = PARAM_COUNT},
                    {.name = "step", .type = PARAM_COUNT},
                    {.name = "received", .type = PARAM_FLAG}}},
-    [METHOD_DEVICES] = {.name = "devices", .summary = "List the devices and their memory"},
+    [METHOD_DEVICES] = {.name = "devices", .summary = "List the devices and their memory",
+        .for_tickets = true},
     [METHOD_PROBE] = {.name = "probe", .summary = "Ask whether the daemon may read a scene",
         .params = {{.name = "path", .type = PARAM_TEXT, .required = true}}},
     [METHOD_UPLOAD] = {.name = "upload", .summary = "Send a scene to the daemon",
@@ -62,6 +67,27 @@ const struct method_spec method_specs[METHOD_COUNT] = {
                    {.name = "finish", .type = PARAM_FLAG}}},
     [METHOD_TOKEN] = {.name = "token", .summary = "Give a user's token",
         .params = {{.name = "uid", .type = PARAM_COUNT}, {.name = "renew", .type = PARAM_FLAG}}},
+    [METHOD_VIEW] = {.name = "view", .summary = "Give the page's link, and choose what SIBR sees",
+        .params = {{.name = "id", .type = PARAM_COUNT}, {.name = "choose", .type = PARAM_FLAG}}},
+    [METHOD_CAMERAS] = {.name = "cameras", .summary = "List a job's cameras, or those of an orbit",
+        .for_tickets = true, .names_job = true,
+        .params = {JOB_ID, {.name = "orbit", .type = PARAM_COUNT}}},
+    [METHOD_FRAME] = {.name = "frame", .summary = "Draw a job's model",
+        .for_tickets = true, .names_job = true,
+        .params = {JOB_ID,
+                   {.name = "camera", .type = PARAM_OBJECT, .required = true},
+                   {.name = "scale", .type = PARAM_NUMBER},
+                   {.name = "depth", .type = PARAM_FLAG},
+                   {.name = "since", .type = PARAM_COUNT},
+                   QUALITY}},
+    [METHOD_PHOTO] = {.name = "photo", .summary = "Give one of a job's photographs",
+        .for_tickets = true, .names_job = true,
+        .params = {JOB_ID, {.name = "view", .type = PARAM_COUNT, .required = true}, QUALITY}},
+    [METHOD_SIBR] = {.name = "sibr", .summary = "Pass on a SIBR viewer's request",
+        .params = {{.name = "request", .type = PARAM_OBJECT}}},
+    [METHOD_SIBR_FILE] = {.name = "sibr_file", .summary = "Read a file that the SIBR viewer opens",
+        .names_job = true,
+        .params = {JOB_ID, {.name = "file", .type = PARAM_TEXT, .required = true}}},
 };
 /* clang-format on */
 
@@ -94,6 +120,8 @@ static const char *type_mismatch(enum param_type type, const cJSON *value)
         return fabs(number) <= MAX_PRIORITY && number == floor(number)
                    ? NULL
                    : "a whole number from -1000 to 1000";
+    case PARAM_NUMBER:
+        return cJSON_IsNumber(value) ? NULL : "a number";
     case PARAM_FLAG:
         return cJSON_IsBool(value) ? NULL : "true or false";
     case PARAM_OBJECT:

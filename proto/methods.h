@@ -33,10 +33,16 @@ enum method {
     METHOD_PROBE,
     METHOD_UPLOAD,
     METHOD_TOKEN,
+    METHOD_VIEW,
+    METHOD_CAMERAS,
+    METHOD_FRAME,
+    METHOD_PHOTO,
+    METHOD_SIBR,
+    METHOD_SIBR_FILE,
     METHOD_COUNT,
 };
 
-enum param_type { PARAM_TEXT, PARAM_COUNT, PARAM_PRIORITY, PARAM_FLAG, PARAM_OBJECT };
+enum param_type { PARAM_TEXT, PARAM_COUNT, PARAM_PRIORITY, PARAM_NUMBER, PARAM_FLAG, PARAM_OBJECT };
 
 struct param_spec {
     const char *name;
@@ -49,6 +55,7 @@ struct method_spec {
     const char *summary;
     bool takes_bulk;   /* As many raw bytes as its `bytes` says follow the request. */
     bool before_login; /* Allowed over TCP without the token. */
+    bool for_tickets;  /* Allowed to whoever has only a viewer's link. */
     bool names_job;    /* Its `id` must be a job's. */
     struct param_spec params[METHOD_MAX_PARAMS]; /* Unused entries have no name. */
 };

@@ -24,6 +24,19 @@ const struct flag flags[FLAG_COUNT] = {
         .help = "Size of the scene's photographs, in pixels"},
     [FLAG_SCENE_VIEWS] = {.name = "scene-views", .value = "N", .group = GROUP_DEMO,
         .help = "Number of photographs"},
+    [FLAG_SIBR] = {.name = "sibr", .group = GROUP_VIEW,
+        .help = "In place of the page, serve the SIBR viewer on a local port"},
+    [FLAG_PORT] = {.name = "port", .value = "N", .group = GROUP_VIEW,
+        .help = "That port (default: 6009); 0 picks one"},
+    [FLAG_NO_OPEN] = {.name = "no-open", .group = GROUP_VIEW, .help = "Only print the link"},
+    [FLAG_ORBIT] = {.name = "orbit", .value = "N", .group = GROUP_RENDER,
+        .help = "N pictures on a circle around the scene"},
+    [FLAG_SIZE] = {.name = "size", .value = "WxH", .group = GROUP_RENDER,
+        .help = "Of the pictures, in pixels (default: the photographs')"},
+    [FLAG_DEPTH] = {.name = "depth", .group = GROUP_RENDER,
+        .help = "Show depth, from yellow (near) to blue"},
+    [FLAG_DEVICE] = {.name = "device", .value = "NAME", .group = GROUP_DEVICE,
+        .help = "What draws a model file, such as cuda:1 or cpu:0"},
     [FLAG_NAME] = {.name = "name", .value = "TEXT", .group = GROUP_JOB,
         .help = "What lists call the job"},
     [FLAG_TAG] = {.name = "tag", .value = "TEXT", .group = GROUP_TAG,
@@ -58,6 +71,9 @@ const struct flag flags[FLAG_COUNT] = {
 #define SCENE .name = "SCENE", .noun = "a scene", .type = OPERAND_PATH
 #define ID .name = "ID", .noun = "a job's id", .type = OPERAND_ID
 #define NEW_JOB (GROUP_JOB | GROUP_TAG | GROUP_TRAINING)
+#define MODEL .name = "MODEL", .noun = "a model", .type = OPERAND_PATH
+#define MODEL_OPTIONS "background", "antialias"
+#define SCENE_OPTIONS "holdout", "downscale", "max-side", "resolution", "images", "masks"
 
 const struct command commands[] = {
     {.name = "train", .operands = {{SCENE}}, .needs_output = true, .run = run_train,
@@ -116,6 +132,28 @@ const struct command commands[] = {
      .details = "A job that is not done gives its model so far. With several jobs, each gets the "
                 "folder DIR/ID-NAME.",
      .examples = {"fetch 3 -o out", "fetch --tag tonight -o results"}},
+    {.name = "view", .operands = {{MODEL, .optional = true}, {SCENE, .optional = true}},
+     .groups = GROUP_VIEW | GROUP_PRIVATE, .options = {MODEL_OPTIONS}, .run = run_view,
+     .summary = "Look at a job or a model file in a browser",
+     .details = "MODEL is a job's id, a model file or a folder of results; a file's SCENE adds its "
+                "photographs. Prints a link that logs in. SIBR viewers turn to that job, or with "
+                "none, to the newest that runs.",
+     .examples = {"view", "view 3", "view out garden", "--host ssh://box view --sibr"}},
+    {.name = "render", .operands = {{MODEL}, {SCENE, .optional = true}}, .needs_output = true,
+     .groups = GROUP_OUTPUT | GROUP_RENDER | GROUP_DEVICE,
+     .options = {MODEL_OPTIONS, SCENE_OPTIONS},
+     .run = run_render, .summary = "Write PNG pictures of a job or a model file",
+     .details = "MODEL is a job's id, or a file, which needs no daemon. The pictures are from the "
+                "scene's cameras, or with no scene from an orbit. With --holdout, only the "
+                "held-out views are drawn.",
+     .examples = {"render 3 -o pictures", "render out/model.ply garden -o pictures",
+                  "render out/model.ply -o turn --orbit 120 --size 1920x1080"}},
+    {.name = "eval", .operands = {{MODEL}, {SCENE}}, .groups = GROUP_OUTPUT | GROUP_DEVICE,
+     .options = {MODEL_OPTIONS, SCENE_OPTIONS}, .run = run_eval,
+     .summary = "Score a model file on a scene, view by view",
+     .details = "Here --holdout is 8 unless it is given, and 0 scores every view. DIR gets the "
+                "pictures that the original's 'metrics.py -m DIR' reads. It needs no daemon.",
+     .examples = {"eval out/model.ply garden", "eval point_cloud.ply garden -o scored --json"}},
     {.name = "rm", .operands = {{ID, .repeats = true}}, .groups = GROUP_TAG, .run = run_rm,
      .summary = "Forget jobs, and free their disk", .examples = {"rm 3 4", "rm --tag tonight"}},
     {.name = "inspect", .operands = {{SCENE}}, .groups = GROUP_TRAINING, .run = run_inspect,

@@ -22,6 +22,9 @@ enum flag_group {
     GROUP_LIST = 1 << 11,
     GROUP_TOKEN = 1 << 12,
     GROUP_CONVERT = 1 << 13,
+    GROUP_VIEW = 1 << 14,
+    GROUP_RENDER = 1 << 15,
+    GROUP_DEVICE = 1 << 16,
 };
 
 enum flag_id {
@@ -35,6 +38,13 @@ enum flag_id {
     FLAG_SCENE_ONLY,
     FLAG_SCENE_SIZE,
     FLAG_SCENE_VIEWS,
+    FLAG_SIBR,
+    FLAG_PORT,
+    FLAG_NO_OPEN,
+    FLAG_ORBIT,
+    FLAG_SIZE,
+    FLAG_DEPTH,
+    FLAG_DEVICE,
     FLAG_NAME,
     FLAG_TAG,
     FLAG_PRIORITY,
@@ -65,7 +75,7 @@ struct flag {
 enum operand_type { OPERAND_PATH, OPERAND_ID };
 enum { MAX_OPERAND_SPECS = 3, MAX_BORROWED_OPTIONS = 8 };
 
-/* Only a command's last operand may be optional, or repeat. */
+/* Only a command's last operands may be optional, and only its last may repeat. */
 struct operand {
     const char *name; /* As --help shows it; NULL in an unused entry. */
     const char *noun; /* As in "train needs a scene". */
@@ -117,3 +127,6 @@ enum exit_code run_fetch(const struct arguments *args);
 enum exit_code run_inspect(const struct arguments *args);
 enum exit_code run_convert(const struct arguments *args);
 enum exit_code run_devices(const struct arguments *args);
+enum exit_code run_view(const struct arguments *args);
+enum exit_code run_render(const struct arguments *args);
+enum exit_code run_eval(const struct arguments *args);

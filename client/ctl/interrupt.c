@@ -24,12 +24,18 @@ void interrupt_defer(void)
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-bool interrupt_hold(struct gtrain_client *client, struct error *err)
+bool interrupt_open(int *fd, struct error *err)
 {
     sigset_t set = stopping_signals();
-    int fd = signalfd(-1, &set, SFD_CLOEXEC);
-    if (fd < 0)
-        return error_set(err, ERR_IO, "cannot watch for Ctrl-C: %s", strerror(errno));
+    *fd = signalfd(-1, &set, SFD_CLOEXEC);
+    return *fd >= 0 || error_set(err, ERR_IO, "cannot watch for Ctrl-C: %s", strerror(errno));
+}
+
+bool interrupt_hold(struct gtrain_client *client, struct error *err)
+{
+    int fd;
+    if (!interrupt_open(&fd, err))
+        return false;
     interrupt_defer();
     gtrain_interrupt_on(client, fd);
     return true;

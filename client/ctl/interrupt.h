@@ -9,6 +9,9 @@ MUST_CHECK bool interrupt_hold(struct gtrain_client *client, struct error *err);
 
 void interrupt_defer(void); /* The same, for a command with no client. */
 
+/* Only makes a descriptor that is readable while one is pending; the caller closes it. */
+MUST_CHECK bool interrupt_open(int *fd, struct error *err);
+
 bool interrupt_is_pending(void);
 
 /* Does not return if a signal is pending: a shell stops its loop only for a child that died of

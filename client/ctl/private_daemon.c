@@ -80,18 +80,11 @@ static bool place_socket(struct launch *launch, const char *state_dir, struct er
 {
     if (can_hold_socket(state_dir))
         return path_format(launch->socket, err, "%s/gtrain.sock", state_dir);
-    const char *base = getenv("TMPDIR");
-    char folder[PATH_MAX];
-    if (!path_format(folder, err, "%s/gtrain-XXXXXX", base && base[0] == '/' ? base : "/tmp"))
-        return false;
-    if (!mkdtemp(folder))
-        return error_set(err, ERR_IO, "cannot create %s: %s", folder, strerror(errno));
-    memcpy(launch->socket_folder, folder, sizeof folder);
-    return path_format(launch->socket, err, "%s/gtrain.sock", folder);
+    return folder_make_temporary(launch->socket_folder, err) &&
+           path_format(launch->socket, err, "%s/gtrain.sock", launch->socket_folder);
 }
 
-/* In a session of its own, so that Ctrl-C reaches only the client, which then stops it. */
-static int spawn_detached(pid_t *pid, const char *const *argv)
+int spawn_detached(pid_t *pid, const char *const *argv, int last_silenced_fd)
 {
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_t actions;
@@ -101,7 +94,7 @@ static int spawn_detached(pid_t *pid, const char *const *argv)
     sigemptyset(&none);
     posix_spawnattr_setsigmask(&attributes, &none);
     int cause = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO && !cause; fd++)
+    for (int fd = STDIN_FILENO; fd <= last_silenced_fd && !cause; fd++)
         cause = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
     if (!cause)
         cause = posix_spawnp(pid, argv[0], &actions, &attributes, (char *const *)argv, environ);
@@ -162,7 +155,7 @@ static bool spawn(struct private_daemon *daemon, const struct launch *launch,
     /* Under a unit of ours, it must not speak for that unit. */
     unsetenv("NOTIFY_SOCKET");
     signal(SIGCHLD, SIG_DFL); /* If a parent left it ignored, the exit status would be lost. */
-    int cause = spawn_detached(&daemon->pid, argv);
+    int cause = spawn_detached(&daemon->pid, argv, STDOUT_FILENO);
     if (cause == ENOENT)
         return error_set(err, ERR_IO, "cannot find gtraind beside gtrainctl or on PATH");
     return !cause || error_set(err, ERR_IO, "cannot run %s: %s", launch->program, strerror(cause));

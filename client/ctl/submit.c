@@ -32,8 +32,7 @@ static void on_sent(void *progress, uint64_t sent_bytes, uint64_t total_bytes)
     progress_update_task(progress, text, (double)sent_bytes / (double)MAX(total_bytes, 1));
 }
 
-/* A path that this machine lacks is taken to be one on the daemon's. */
-static bool deliver(struct session *s, const char *path, char remote[PATH_MAX])
+bool job_deliver(struct session *s, const char *path, char remote[PATH_MAX])
 {
     bool is_forced = s->args->given[FLAG_UPLOAD];
     bool is_there = !is_forced && (s->daemon.pid || access(path, F_OK) != 0);
@@ -55,9 +54,9 @@ static bool deliver_scene(struct session *s, const char *path, char remote[PATH_
     const char *name = strrchr(path, '/'), *ending = strrchr(name, '.');
     char folder[PATH_MAX], remote_folder[PATH_MAX];
     if (!ending || strcasecmp(ending, ".json") != 0 || name == path || access(path, F_OK) != 0)
-        return deliver(s, path, remote);
+        return job_deliver(s, path, remote);
     return path_format(folder, &s->err, "%.*s", (int)(name - path), path) &&
-           deliver(s, folder, remote_folder) &&
+           job_deliver(s, folder, remote_folder) &&
            path_format(remote, &s->err, "%s%s", remote_folder, name);
 }
 
@@ -70,8 +69,9 @@ static bool deliver_path_option(struct session *s, cJSON *option)
               ? path_absolute(local, path, &s->err)
               : error_set(&s->err, ERR_INPUT, "cannot open %s: %s", path, strerror(errno))))
         return false;
-    return deliver(s, local, remote) && (cJSON_SetValuestring(option, remote) ||
-                                         error_set(&s->err, ERR_MEMORY, "no memory for a path"));
+    return job_deliver(s, local, remote) &&
+           (cJSON_SetValuestring(option, remote) ||
+            error_set(&s->err, ERR_MEMORY, "no memory for a path"));
 }
 
 bool job_deliver_options(struct session *s, cJSON **options)

@@ -14,22 +14,9 @@
 #include "client/ctl/print.h"
 #include "client/ctl/show.h"
 #include "client/ctl/submit.h"
+#include "client/ctl/view/link.h"
 #include "client/lib/fields.h"
-
-/* NULL if the results have no readable report. */
-static cJSON *read_report(const char *folder)
-{
-    char path[PATH_MAX], *text = NULL;
-    size_t room = 0;
-    struct error ignored;
-    FILE *file = path_format(path, &ignored, "%s/report.json", folder) ? fopen(path, "re") : NULL;
-    if (!file)
-        return NULL;
-    cJSON *report = getdelim(&text, &room, '\0', file) > 0 ? cJSON_Parse(text) : NULL;
-    free(text);
-    fclose(file);
-    return report;
-}
+#include "splat/view/subject.h"
 
 enum { DIGEST_BYTES = 16 };
 
@@ -86,7 +73,7 @@ bool train_check_overwrite(const struct arguments *args, const char *folder, con
     if (args->given[FLAG_FORCE] || !path_format(path, err, "%s/report.json", folder) ||
         stat(path, &check.report) != 0 || stat(folder, &check.output) != 0)
         return true;
-    cJSON *report = read_report(folder);
+    cJSON *report = report_of_folder(folder);
     bool may_go =
         json_is_true(report, "unfinished") ||
         (strncmp(gtrain_text(report, "key"), key, strlen(key)) == 0 &&
@@ -124,6 +111,8 @@ static bool run_job(struct session *s, const char *input, const char *key, cJSON
     int64_t id = gtrain_count(submitted, "id");
     if (ok && !s->daemon.pid)
         print_line(stderr, "submitted as job %" PRId64, id);
+    if (ok && !gtrain_job_is(submitted, JOB_FAILED))
+        link_mention(s, id);
     ok = ok && job_watch(s, id, true, count_earlier_lines(s, submitted), job);
     cJSON_Delete(submitted);
     if (!ok && s->err.code == ERR_CANCELLED)
@@ -146,7 +135,7 @@ static void say_where_results_are(const struct private_daemon *daemon, int64_t i
 static void present(const struct arguments *args, cJSON *job, const char *folder,
                     const cJSON *files, double total_seconds)
 {
-    cJSON *report = files ? read_report(folder) : NULL;
+    cJSON *report = files ? report_of_folder(folder) : NULL;
     if (args->given[FLAG_JSON]) {
         json_put(job, "report", report ? report : cJSON_CreateNull());
         print_json(stdout, job);

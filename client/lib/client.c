@@ -152,6 +152,31 @@ bool gtrain_call_with_bulk(struct gtrain_client *client, const char *method, cJS
            await_reply(client, NULL, result, err);
 }
 
+bool gtrain_call_for_bytes(struct gtrain_client *client, const char *method, cJSON *params,
+                           cJSON **result, struct gtrain_bytes *bytes, struct error *err)
+{
+    cJSON *reply;
+    *bytes = (struct gtrain_bytes){0};
+    if (!gtrain_call(client, method, params, &reply, err))
+        return false;
+    size_t count = (size_t)MAX(gtrain_count(reply, "bytes"), 0);
+    void *data = count ? malloc(count) : NULL;
+    if (count && !data) {
+        gtrain_stream_close(&client->stream);
+        error_format(err, ERR_MEMORY, "no memory for a reply of %zu bytes", count);
+    }
+    bool ok = !count || (data && gtrain_stream_read(&client->stream, data, count, err));
+    if (ok)
+        *bytes = (struct gtrain_bytes){data, count};
+    else
+        free(data);
+    if (ok && result)
+        *result = reply;
+    else
+        cJSON_Delete(reply);
+    return ok;
+}
+
 static bool no_memory(cJSON *params, struct error *err)
 {
     cJSON_Delete(params);

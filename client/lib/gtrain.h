@@ -41,6 +41,17 @@ void gtrain_interrupt_on(struct gtrain_client *client, int fd);
 MUST_CHECK bool gtrain_call(struct gtrain_client *client, const char *method, cJSON *params,
                             cJSON **result, struct error *err);
 
+/* The caller frees `data`, which is NULL for no bytes and after a failure. */
+struct gtrain_bytes {
+    void *data;
+    size_t count;
+};
+
+/* The same, for a method whose reply is followed by as many raw bytes as its `bytes` says. */
+MUST_CHECK bool gtrain_call_for_bytes(struct gtrain_client *client, const char *method,
+                                      cJSON *params, cJSON **result, struct gtrain_bytes *bytes,
+                                      struct error *err);
+
 /* {"id": id}, or NULL without memory. */
 cJSON *gtrain_job_params(int64_t id);
 

@@ -13,16 +13,6 @@
 #include "base/sockets.h"
 #include "proto/methods.h"
 
-bool gtrain_address_is_loopback(const struct sockaddr *address)
-{
-    if (address->sa_family == AF_INET)
-        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == 127;
-    if (address->sa_family != AF_INET6)
-        return false;
-    const struct in6_addr *ip = &((const struct sockaddr_in6 *)address)->sin6_addr;
-    return IN6_IS_ADDR_LOOPBACK(ip) || (IN6_IS_ADDR_V4MAPPED(ip) && ip->s6_addr[12] == 127);
-}
-
 /* Returns 0 or an errno value. The send timeout is there to bound connect(2). */
 static int stream_create(struct gtrain_stream *stream, int family)
 {
@@ -75,7 +65,7 @@ static int connect_tcp(struct gtrain_stream *stream, const struct addrinfo *at)
         cause = errno;
     if (cause)
         gtrain_stream_close(stream);
-    stream->loopback = gtrain_address_is_loopback(at->ai_addr);
+    stream->loopback = address_is_loopback(at->ai_addr);
     return cause;
 }
 

@@ -25,5 +25,3 @@ MUST_CHECK bool gtrain_stream_read(struct gtrain_stream *stream, void *data, siz
                                    struct error *err);
 MUST_CHECK bool gtrain_stream_write(struct gtrain_stream *stream, const void *data, size_t bytes,
                                     struct error *err);
-
-bool gtrain_address_is_loopback(const struct sockaddr *address);

@@ -11,6 +11,7 @@
 #include <sys/queue.h>
 
 #include "jobs/database.h"
+#include "jobs/lending.h"
 #include "jobs/queue.h"
 
 enum job_stage {
@@ -108,6 +109,8 @@ struct job {
     bool is_at_work; /* Its kind's code may be running, so that a crash counts against it. */
     int crashes;
     bool retries_in_sync;
+
+    struct lending lending;
 
     /* While it has a runner. */
     bool has_runner;

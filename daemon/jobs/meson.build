@@ -6,6 +6,7 @@ jobs_dep = declare_dependency(
     'lifecycle.c', 'lock_file.c', 'logger.c', 'outcome.c', 'queue.c', 'quota.c', 'record.c',
     'recovery.c', 'report.c', 'results.c', 'rights.c', 'runner.c', 'saver.c', 'scheduler.c',
     'scribe.c', 'store.c', 'submit.c', 'text_file.c', 'training.c', 'transcript.c', 'uploads.c',
+    'lending.c', 'visit.c',
     dependencies: jobs_dependencies,
   ),
   dependencies: jobs_dependencies,

@@ -272,26 +272,50 @@ bool queue_find(struct queue *queue, uid_t caller, int64_t id, struct job **out,
 struct listing {
     struct queue *queue;
     cJSON *jobs;
+    uid_t caller;
+    const char *tag;
+    bool has_begun;
 };
+
+/* Locked. */
+static bool list_running_before(const struct listing *listing, int64_t end_id)
+{
+    for (int64_t last_id = 0;;) {
+        const struct job *next = NULL;
+        for (size_t i = 0; i < MAX_DEVICES; i++) {
+            const struct job *job = listing->queue->holders[i];
+            if (job && job->id > last_id && job->id < (next ? next->id : end_id) &&
+                may_see(listing->caller, job) &&
+                (!listing->tag || (job->tag && strcmp(job->tag, listing->tag) == 0)))
+                next = job;
+        }
+        if (!next || !json_append(listing->jobs, job_to_json(next)))
+            return !next;
+        last_id = next->id;
+    }
+}
 
 static bool on_listed(void *context, int64_t id, const char *description)
 {
     struct listing *listing = context;
     queue_lock(listing->queue);
     const struct job *job = job_by_id(listing->queue, id);
-    bool ok = (job && job->is_removed) ||
-              json_append(listing->jobs, job ? job_to_json(job) : cJSON_CreateRaw(description));
+    bool ok = (listing->has_begun || list_running_before(listing, id)) &&
+              ((job && job->is_removed) ||
+               json_append(listing->jobs, job ? job_to_json(job) : cJSON_CreateRaw(description)));
+    listing->has_begun = true;
     queue_unlock(listing->queue);
     return ok;
 }
 
-bool queue_list(struct queue *queue, uid_t caller, const char *tag, cJSON **out, struct error *err)
+bool queue_list(struct queue *queue, uid_t caller, const char *tag, size_t count, cJSON **out,
+                struct error *err)
 {
     const struct query query = {.question = ASK_LISTED,
                                 .owner = user_is_administrator(caller) ? ANY_OWNER : caller,
                                 .text = tag,
-                                .number = QUEUE_MAX_LISTED};
-    struct listing listing = {queue, cJSON_CreateArray()};
+                                .number = (double)MIN(count, QUEUE_MAX_LISTED)};
+    struct listing listing = {queue, cJSON_CreateArray(), caller, tag, false};
     bool ok = database_each(queue->database, &query, on_listed, &listing, err);
     *out = json_finish(listing.jobs, ok);
     return ok;

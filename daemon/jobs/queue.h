@@ -25,6 +25,7 @@ struct job;
 struct queue_policy {
     bool sync;
     double checkpoint_seconds, step_timeout_seconds, keep_seconds;
+    int64_t viewer_percent; /* Of a training job's time; from 1. */
     int64_t user_jobs;
     size_t user_disk_bytes, user_cache_bytes;
     char data_roots[PATH_MAX]; /* With ':' between them. */
@@ -108,9 +109,10 @@ MUST_CHECK bool queue_find(struct queue *queue, uid_t caller, int64_t id, struct
 struct job *job_hold(struct job *job);
 void job_release(struct job *job); /* Accepts NULL. */
 
-/* The caller's newest QUEUE_MAX_LISTED jobs, oldest first. `tag` may be NULL. Waits. */
-MUST_CHECK bool queue_list(struct queue *queue, uid_t caller, const char *tag, cJSON **out,
-                           struct error *err);
+/* The caller's newest `count` jobs and any older ones that run, oldest first. `tag` may be NULL.
+ * Waits. */
+MUST_CHECK bool queue_list(struct queue *queue, uid_t caller, const char *tag, size_t count,
+                           cJSON **out, struct error *err);
 cJSON *queue_devices(struct queue *queue, uid_t caller); /* An array. Waits. */
 
 /* The jobs with this attachment save a checkpoint, and are cancelled. */

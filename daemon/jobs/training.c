@@ -88,7 +88,7 @@ static bool open_state(struct runner *runner, struct error *err)
 }
 
 struct orders {
-    bool stop, checkpoint;
+    bool stop, checkpoint, lend;
 };
 
 /* Runs after every step: a clock read and a lock, and only now and then a wake-up. */
@@ -117,6 +117,7 @@ static struct orders record_step(struct runner *runner, struct pace *pace, doubl
         .checkpoint =
             job->wants_checkpoint ||
             saver_is_due(&runner->saver, now, runner->queue->settings.policy.checkpoint_seconds),
+        .lend = lending_is_due(job, now),
     };
     job->wants_checkpoint = false;
     queue_unlock(runner->queue);
@@ -132,20 +133,17 @@ static bool stop_early(struct runner *runner, struct error *err)
     return false;
 }
 
-bool runner_train(struct runner *runner, struct error *err)
+/* `*start` moves on by the time that a viewer holds the job, which is no training. */
+static bool take_steps(struct runner *runner, double *start, struct error *err)
 {
     struct job_progress *progress = &runner->progress;
-    double start = clock_seconds(), every = json_number(runner->host.options, "checkpoint_every");
-    if (!open_state(runner, err))
-        return false;
-    start -= runner->train_seconds;
-    runner_publish(runner, STAGE_TRAINING);
+    double every = json_number(runner->host.options, "checkpoint_every");
     struct pace pace = {.last_step = progress->step, .last_time = clock_seconds()};
     runner->saver.last_at = pace.last_time;
     /* One call may take several steps, and so pass a multiple of `every`. */
     for (int64_t before = progress->step; progress->step < progress->steps;) {
         double now = clock_seconds();
-        runner->train_seconds = now - start;
+        runner->train_seconds = now - *start;
         struct orders orders = record_step(runner, &pace, now);
         if (orders.stop)
             return stop_early(runner, err);
@@ -156,9 +154,25 @@ bool runner_train(struct runner *runner, struct error *err)
             (orders.checkpoint && !runner_checkpoint(runner, err)))
             return false;
         scope_set_step(runner->devices.scope, progress->step + 1);
-        if (!runner->kind->step(runner->state, progress, err))
+        if (!(orders.lend ? lending_serve(runner, start, err)
+                          : runner->kind->step(runner->state, progress, err)))
             return false;
     }
+    return true;
+}
+
+bool runner_train(struct runner *runner, struct error *err)
+{
+    double start = clock_seconds();
+    if (!open_state(runner, err))
+        return false;
+    start -= runner->train_seconds;
+    runner_publish(runner, STAGE_TRAINING);
+    lending_set_stepping(runner, true);
+    bool ok = take_steps(runner, &start, err);
+    lending_set_stepping(runner, false);
+    if (!ok)
+        return false;
     scope_set_step(runner->devices.scope, 0);
     if (!scope_wait(runner->devices.scope, err))
         return false;

@@ -1,5 +1,6 @@
 #include "net/caller.h"
 
+#include "net/view/spectator.h"
 #include "net/waiter.h"
 #include "proto/frame.h"
 
@@ -18,4 +19,5 @@ void caller_leave(struct caller *caller)
         queue_abandon(caller->service->queue, caller);
     caller->has_attached_jobs = false;
     waiters_drop(caller);
+    spectator_leave(caller);
 }

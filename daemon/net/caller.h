@@ -18,6 +18,12 @@ struct service {
     const struct token *token;
     struct logger *logger;
     LIST_HEAD(, caller) waiting; /* Those that have waiters. */
+
+    /* The listener sets these. */
+    struct gallery *gallery; /* Only for a caller that has not left. */
+    size_t spectator_count;
+    int sibr_port;      /* Where SIBR viewers on this machine may come with no login; or 0. */
+    char http_url[320]; /* With no path; empty without HTTP. */
 };
 
 /* A frame, with its header, and any raw bytes that follow it. */
@@ -56,7 +62,9 @@ struct caller {
     bool is_known;
     uid_t uid;
 
+    bool has_only_ticket;
     bool has_left;
+    struct spectator *spectator;
     bool has_attached_jobs;
     struct waiter *waiters;
     bool is_waiting;
@@ -65,5 +73,5 @@ struct caller {
 
 void caller_send(struct caller *caller, cJSON *message); /* Takes it, and accepts NULL. */
 
-/* Drops its waits and abandons its attached jobs. Accepts one that has left. */
+/* Drops its waits and holds, and abandons its attached jobs. Accepts one that has left. */
 void caller_leave(struct caller *caller);

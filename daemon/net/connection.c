@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "net/control.h"
+#include "net/view/sibr_request.h"
+#include "net/view/spectator.h"
 #include "net/waiter.h"
 #include "proto/frame.h"
 
@@ -111,7 +113,8 @@ static void tell(struct connection *connection, const cJSON *id, enum rpc_code c
 {
     logger_print(connection->set->service->logger, LOG_WARNING, "%s: %s", connection->peer,
                  error->text);
-    caller_send(&connection->caller, message_error(id, code, error));
+    if (!connection->speaks_sibr)
+        caller_send(&connection->caller, message_error(id, code, error));
 }
 
 static void on_room_wanted(uv_handle_t *handle, size_t suggested_bytes, uv_buf_t *buffer)
@@ -183,7 +186,7 @@ static void on_reject(struct caller *caller, const cJSON *id, enum rpc_code code
 {
     struct connection *connection = connection_of(caller);
     tell(connection, id, code, error);
-    if (connection->state == CONNECTION_STRANGER)
+    if (connection->state == CONNECTION_STRANGER || connection->speaks_sibr)
         leave(connection);
 }
 
@@ -223,6 +226,28 @@ static bool wants_request(const struct connection *connection)
     return is_serving(connection) && !connection->busy && !connection_is_behind(connection);
 }
 
+static bool on_admit(struct caller *caller, struct error *err);
+
+static bool admit_viewer(struct connection *connection, struct error *err)
+{
+    if (!connection->is_local || !connection->set->service->sibr_port)
+        return error_set(err, ERR_DENIED,
+                         "the SIBR viewer has no login, so it comes in only from this machine to a "
+                         "personal daemon; use 'gtrainctl view --sibr'");
+    return on_admit(&connection->caller, err);
+}
+
+static void take_sibr_request(struct connection *connection, cJSON *json)
+{
+    struct error err;
+    bool is_first = !connection->speaks_sibr;
+    connection->speaks_sibr = true;
+    if ((is_first && !admit_viewer(connection, &err)) ||
+        !sibr_handle(&connection->caller, json, &err))
+        on_reject(&connection->caller, NULL, RPC_FAILED, &err);
+    cJSON_Delete(json);
+}
+
 /* Returns the bytes that it used: none, until the frame is whole. */
 static size_t take_frame(struct connection *connection, const char *input, size_t input_bytes)
 {
@@ -241,6 +266,10 @@ static size_t take_frame(struct connection *connection, const char *input, size_
     size_t frame_bytes = FRAME_HEADER_BYTES + bytes;
     if (!frame_parse(input + FRAME_HEADER_BYTES, bytes, &json, &err)) {
         on_reject(&connection->caller, NULL, RPC_PARSE_ERROR, &err);
+        return frame_bytes;
+    }
+    if (connection->speaks_sibr || (!connection->caller.is_known && is_sibr_request(json))) {
+        take_sibr_request(connection, json);
         return frame_bytes;
     }
     if (connection->caller.is_known && !request_bulk_bytes(json, &bulk_bytes, &err)) {
@@ -359,6 +388,7 @@ static void greet_tcp(struct connection *connection)
     uv_tcp_keepalive(&connection->tcp, 1, 60); /* Ends the attached jobs of a host that is gone. */
     uv_tcp_getpeername(&connection->tcp, &address.any, &bytes);
     address_text(&address, connection->peer);
+    connection->is_local = address_is_loopback(&address.any);
     start_deadline(connection);
 }
 

@@ -47,7 +47,9 @@ struct connection {
     size_t awaited_bytes; /* Of a frame with its raw bytes, while those are on their way. */
     size_t unsent_bytes;
     bool reading, input_ended, output_ended;
-    bool busy; /* A request is off the loop. */
+    bool is_local;    /* On TCP, from a loopback address. */
+    bool speaks_sibr; /* From its first frame on. It cannot be told of an error. */
+    bool busy;        /* A request is off the loop. */
 };
 
 /* False without memory; the peer is then still waiting to be accepted. */

@@ -8,11 +8,11 @@
 #include "proto/json.h"
 
 struct exchange {
-    struct call call;
+    struct call call; /* First, for control_finish. */
     uv_work_t work;
     cJSON *json; /* The call points into it. */
     enum method method;
-    bool ok;
+    bool ok, has_paused;
     struct error err;
 };
 
@@ -56,13 +56,41 @@ static void exchange_end(struct exchange *exchange, enum rpc_code code)
     free(exchange);
 }
 
+static void exchange_answer(struct exchange *exchange)
+{
+    struct caller *paused = exchange->has_paused ? exchange->call.caller : NULL;
+    if (exchange->ok && handlers[exchange->method].run)
+        exchange->ok = encode_result(&exchange->call, &exchange->err);
+    exchange_end(exchange, exchange->err.code == ERR_USAGE ? RPC_INVALID_PARAMS : RPC_FAILED);
+    if (paused)
+        paused->ops->resume(paused);
+}
+
+static void exchange_pause(struct exchange *exchange)
+{
+    if (!exchange->has_paused)
+        exchange->call.caller->ops->pause(exchange->call.caller);
+    exchange->has_paused = true;
+}
+
 static void exchange_run(struct exchange *exchange)
 {
     const struct handler *handler = &handlers[exchange->method];
     if (exchange->ok && handler->run)
-        exchange->ok = handler->run(&exchange->call, &exchange->err) &&
-                       encode_result(&exchange->call, &exchange->err);
-    exchange_end(exchange, exchange->err.code == ERR_USAGE ? RPC_INVALID_PARAMS : RPC_FAILED);
+        exchange->ok = handler->run(&exchange->call, &exchange->err);
+    if (exchange->call.is_postponed)
+        exchange_pause(exchange);
+    else
+        exchange_answer(exchange);
+}
+
+void control_finish(struct call *call, const struct error *failure)
+{
+    struct exchange *exchange = (struct exchange *)call;
+    exchange->ok = !failure;
+    if (failure)
+        exchange->err = *failure;
+    exchange_answer(exchange);
 }
 
 static bool lacks_job(const struct exchange *exchange)
@@ -90,10 +118,7 @@ static void on_work(uv_work_t *work)
 static void on_work_done(uv_work_t *work, int status)
 {
     (void)status;
-    struct exchange *exchange = work->data;
-    struct caller *caller = exchange->call.caller;
-    exchange_run(exchange);
-    caller->ops->resume(caller);
+    exchange_run(work->data);
 }
 
 static bool exchange_check(struct exchange *exchange, const char *name, enum rpc_code *code)
@@ -103,6 +128,10 @@ static bool exchange_check(struct exchange *exchange, const char *name, enum rpc
     *code = RPC_FAILED;
     if (!exchange->call.is_known && !(known && method_specs[exchange->method].before_login))
         return error_set(err, ERR_DENIED, "over TCP, first send hello with the token");
+    if (known && exchange->call.caller->has_only_ticket &&
+        !method_specs[exchange->method].for_tickets)
+        return error_set(err, ERR_DENIED, "%s needs a token; a viewer's link does not allow it",
+                         name);
     *code = known ? RPC_INVALID_PARAMS : RPC_METHOD_NOT_FOUND;
     return known && method_check_params(exchange->method, exchange->call.params, err);
 }
@@ -123,7 +152,7 @@ static void exchange_start(struct exchange *exchange, const char *name)
         return;
     }
     exchange->work.data = exchange;
-    call->caller->ops->pause(call->caller);
+    exchange_pause(exchange);
     uv_queue_work(call->service->loop, &exchange->work, on_work, on_work_done);
 }
 

@@ -3,6 +3,7 @@
 #include "base/folders.h"
 #include "jobs/access.h"
 #include "jobs/uploads.h"
+#include "net/view/view_handlers.h"
 #include "net/waiter.h"
 #include "proto/json.h"
 
@@ -83,8 +84,8 @@ static bool run_submit(struct call *call, struct error *err)
 static bool work_list(struct call *call, struct error *err)
 {
     cJSON *jobs;
-    return queue_list(call->service->queue, call->uid, json_text(call->params, "tag"), &jobs,
-                      err) &&
+    return queue_list(call->service->queue, call->uid, json_text(call->params, "tag"),
+                      (size_t)number_or(call, "last", QUEUE_MAX_LISTED), &jobs, err) &&
            answer(call, json_object_with("jobs", jobs));
 }
 
@@ -247,4 +248,10 @@ const struct handler handlers[METHOD_COUNT] = {
     [METHOD_PROBE] = {.work = work_probe},
     [METHOD_UPLOAD] = {.work = work_upload},
     [METHOD_TOKEN] = {.work = work_token},
+    [METHOD_VIEW] = {.work = work_view, .run = run_view},
+    [METHOD_CAMERAS] = {.run = run_cameras},
+    [METHOD_FRAME] = {.run = run_frame},
+    [METHOD_PHOTO] = {.run = run_photo},
+    [METHOD_SIBR] = {.run = run_sibr},
+    [METHOD_SIBR_FILE] = {.run = run_sibr_file},
 };

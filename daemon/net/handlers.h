@@ -13,8 +13,9 @@ struct call {
     char *bulk;                       /* The raw bytes that came with it. */
     size_t bulk_bytes;
 
-    cJSON *result; /* Left NULL, it means that memory ran out. */
-    bool deferred; /* The answer goes another way, such as through a waiter. */
+    cJSON *result;     /* Left NULL, it means that memory ran out. */
+    bool deferred;     /* The answer goes another way, such as through a waiter. */
+    bool is_postponed; /* `run` has set something going, which ends with control_finish. */
     struct packet reply;
 };
 

@@ -2,14 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "net/address.h"
 #include "net/connection.h"
 #include "net/socket_file.h"
+#include "net/tcp_socket.h"
+#include "net/view/gallery.h"
+#include "net/view/http.h"
 #include "net/waiter.h"
 
 enum { ACCEPT_RETRY_MS = 100 };
@@ -24,6 +27,7 @@ struct listener {
 
     struct socket_file file;
     struct connection_set connections;
+    struct http *http;
     int port;
     bool serving;
 };
@@ -111,71 +115,56 @@ static bool open_unix(struct listener *listener, uv_loop_t *loop,
     return rc == 0 || error_set(err, ERR_IO, "cannot listen on %s: %s", path, uv_strerror(rc));
 }
 
-static int try_listen(const struct sockaddr_storage *address, int *fd)
-{
-    const int on = 1;
-    *fd = socket(address->ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (*fd < 0)
-        return uv_translate_sys_error(errno);
-    /* Connections of a daemon that was killed must not keep its port from the next one. */
-    if (setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-        bind(*fd, (const struct sockaddr *)address, sizeof *address) == 0 &&
-        listen(*fd, SOMAXCONN) == 0)
-        return 0;
-    int rc = uv_translate_sys_error(errno);
-    close(*fd);
-    return rc;
-}
-
-/* Of a name with both kinds of address, such as localhost, it takes the IPv4 one. */
-static bool resolve(const char *host, struct sockaddr_storage *address, struct error *err)
-{
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found;
-    int rc = getaddrinfo(host, NULL, &hints, &found);
-    if (rc != 0)
-        return error_set(err, ERR_IO, "cannot listen on %s: %s", host, gai_strerror(rc));
-    const struct addrinfo *chosen = found;
-    while (chosen->ai_family != AF_INET && chosen->ai_next)
-        chosen = chosen->ai_next;
-    memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
-    freeaddrinfo(found);
-    return true;
-}
-
-/* The socket is made by hand, since a libuv handle that met a busy port cannot try another. */
 static bool open_tcp(struct listener *listener, uv_loop_t *loop,
                      const struct listener_settings *settings, union address *address,
                      struct error *err)
 {
-    int fd, rc;
-    if (settings->passed.tcp_fd) {
-        rc = borrow_socket(settings->passed.tcp_fd, &fd);
-    } else if (resolve(settings->tcp->host, &address->storage, err)) {
-        *address_port(address) = htons((uint16_t)settings->tcp->port);
-        rc = try_listen(&address->storage, &fd);
-    } else {
+    int fd, bytes = sizeof *address;
+    if (settings->passed.tcp_fd && borrow_socket(settings->passed.tcp_fd, &fd) != 0)
+        return error_set(err, ERR_IO, "cannot take systemd's socket: %s", strerror(errno));
+    if (!settings->passed.tcp_fd &&
+        !tcp_socket_open(settings->tcp, settings->any_port_if_busy, "--listen", &fd, address, err))
         return false;
-    }
-    if (rc == UV_EADDRINUSE && settings->any_port_if_busy) {
-        *address_port(address) = 0;
-        rc = try_listen(&address->storage, &fd);
-    }
-    if (rc == 0) {
-        rc = adopt(listener, &listener->tcp, uv_tcp_init(loop, &listener->tcp));
-        if (rc == 0)
-            rc = uv_tcp_open(&listener->tcp, fd);
-        if (rc != 0)
-            close(fd);
-    }
-    int bytes = sizeof *address;
+    int rc = adopt(listener, &listener->tcp, uv_tcp_init(loop, &listener->tcp));
+    if (rc == 0)
+        rc = uv_tcp_open(&listener->tcp, fd);
+    if (rc != 0)
+        close(fd);
     if (rc == 0)
         rc = uv_listen((uv_stream_t *)&listener->tcp, SOMAXCONN, on_connection);
     if (rc == 0)
         rc = uv_tcp_getsockname(&listener->tcp, &address->any, &bytes);
     listener->port = ntohs(*address_port(address));
-    char name[ADDRESS_TEXT_BYTES];
-    return rc == 0 || error_set(err, ERR_IO, "cannot listen on %s: %s; see --listen",
-                                address_text(address, name), uv_strerror(rc));
+    return rc == 0 || error_set(err, ERR_IO, "cannot listen on TCP: %s", uv_strerror(rc));
+}
+
+/* A link names the machine as the flag did, or by its own name if that was every address. */
+static bool open_http(struct listener *listener, const struct listener_settings *settings,
+                      struct error *err)
+{
+    struct service *service = settings->service;
+    const char *named = settings->http->host;
+    char own_name[HOST_NAME_MAX + 1] = "", names[HTTP_NAMES_BYTES];
+    union address address = {0};
+    int fd;
+    if (!tcp_socket_open(settings->http, settings->any_http_port_if_busy, "--http", &fd, &address,
+                         err))
+        return false;
+    if (!address_is_loopback(&address.any))
+        gethostname(own_name, sizeof own_name - 1);
+    const char *host = named[strspn(named, "0.:")] ? named : own_name;
+    snprintf(service->http_url, sizeof service->http_url,
+             strchr(host, ':') ? "http://[%s]:%d" : "http://%s:%d", host,
+             ntohs(*address_port(&address)));
+    snprintf(names, sizeof names, "localhost %s %s %s", host, own_name,
+             settings->http_names ? settings->http_names : "");
+    return http_open(service, fd, names, &listener->http, err);
+}
+
+static bool is_open_to_others(const char *socket_path)
+{
+    struct stat info;
+    return stat(socket_path, &info) != 0 || (info.st_mode & (S_IWGRP | S_IWOTH));
 }
 
 bool listener_open(const struct listener_settings *settings, struct listener **out,
@@ -198,10 +187,14 @@ bool listener_open(const struct listener_settings *settings, struct listener **o
     int rc = adopt(listener, &listener->retry, uv_timer_init(loop, &listener->retry));
     if (rc == 0)
         rc = adopt(listener, &listener->news, uv_async_init(loop, &listener->news, on_news));
+    service->gallery = gallery_open(loop);
+    if (!service->gallery)
+        rc = UV_ENOMEM;
     if (rc != 0)
         error_format(err, ERR_IO, "cannot listen: %s", uv_strerror(rc));
     if (rc != 0 || !open_unix(listener, loop, settings, err) ||
-        (has_tcp && !open_tcp(listener, loop, settings, &address, err))) {
+        (has_tcp && !open_tcp(listener, loop, settings, &address, err)) ||
+        (settings->http && !open_http(listener, settings, err))) {
         listener_close(listener);
         return false;
     }
@@ -212,10 +205,15 @@ bool listener_open(const struct listener_settings *settings, struct listener **o
     size_t bytes = sizeof name - 1;
     bool is_named =
         settings->passed.unix_fd && uv_pipe_getsockname(&listener->pipe, name, &bytes) == 0;
-    logger_print(service->logger, LOG_INFO, "listening on %s",
-                 is_named ? name : settings->socket_path);
+    const char *socket_path = is_named ? name : settings->socket_path;
+    service->sibr_port =
+        settings->has_data_roots || is_open_to_others(socket_path) ? 0 : listener->port;
+    logger_print(service->logger, LOG_INFO, "listening on %s", socket_path);
     if (has_tcp)
         logger_print(service->logger, LOG_INFO, "listening on %s", address_text(&address, name));
+    if (settings->http)
+        logger_print(service->logger, LOG_INFO, "serving %s; 'gtrainctl view' logs in",
+                     service->http_url);
     *out = listener;
     return true;
 }
@@ -225,7 +223,7 @@ void listener_announce_restart(struct listener *listener)
     struct connection *connection = TAILQ_FIRST(&listener->connections.all), *next;
     for (; connection; connection = next) {
         next = TAILQ_NEXT(connection, link);
-        if (connection->state == CONNECTION_MEMBER)
+        if (connection->state == CONNECTION_MEMBER && !connection->speaks_sibr)
             caller_send(&connection->caller,
                         message_notification("restarting", cJSON_CreateObject()));
     }
@@ -246,6 +244,9 @@ void listener_close(struct listener *listener)
         waiters_fail(&connection->caller, "the daemon was stopped before the job ended");
         connection_close(connection);
     }
+    http_close(listener->http);
+    gallery_close(connections->service->gallery);
+    connections->service->gallery = NULL;
     listener_unref(listener);
 }
 

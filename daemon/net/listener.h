@@ -29,6 +29,10 @@ struct listener_settings {
     const char *socket_path;
     const struct host_port *tcp; /* NULL for none; port 0 for any. */
     bool any_port_if_busy;
+    const struct host_port *http; /* Like `tcp`. */
+    bool any_http_port_if_busy;
+    const char *http_names; /* As in http_open; may be NULL. */
+    bool has_data_roots;    /* That, or a socket that others may use, makes it a system daemon. */
     mode_t socket_mode;
     struct passed_sockets passed; /* Each takes the place of the one that is named above. */
     struct service *service;

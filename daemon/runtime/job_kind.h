@@ -9,6 +9,7 @@
 #include "runtime/engine.h"
 #include "runtime/memory.h"
 #include "runtime/snapshot.h"
+#include "runtime/viewing.h"
 
 enum { JOB_MAX_METRICS = 8 };
 enum log_level { LOG_INFO, LOG_WARNING, LOG_ERROR };
@@ -64,6 +65,7 @@ struct job_kind {
     const struct option_table *options;
     const char *metrics[JOB_MAX_METRICS]; /* Unused entries are NULL. */
     const char *const *result_files;      /* What `export` writes; ends with NULL. */
+    const struct job_viewing *viewing;    /* NULL if there is nothing to look at. */
 
     /* Optional, and quick: it loads nothing large and keeps no state. A job that cannot fit gets
      * ERR_MEMORY, with its need, the limit and the options that would help. */

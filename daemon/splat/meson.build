@@ -2,6 +2,7 @@ subdir('scene')
 subdir('export')
 subdir('kernels')
 subdir('selftest')
+subdir('view')
 
 # gtrainctl links the option table, to check flags and print help with no daemon.
 splat_options_dep = declare_dependency(
@@ -18,7 +19,7 @@ splat_dep = declare_dependency(
     'rebuild.c', 'steps.c', 'parallel/division.c', 'parallel/replicas.c', 'parallel/shard.c',
     'parallel/shard_pixels.c', 'parallel/shard_records.c', 'parallel/shares.c', 'parallel/stepper.c',
     'strategy/census.c', 'strategy/classic.c', 'strategy/default.c', 'strategy/mcmc.c',
-    'strategy/paper.c',
+    'strategy/paper.c', splat_view_sources,
     c_args: '-fno-math-errno',
     dependencies: splat_dependencies,
   ),

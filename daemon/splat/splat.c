@@ -6,6 +6,7 @@
 #include "runtime/lockstep.h"
 #include "splat/results.h"
 #include "splat/state.h"
+#include "splat/view/live.h"
 
 enum { METRIC_LOSS, METRIC_GAUSSIANS };
 
@@ -116,8 +117,9 @@ static void on_close(void *state)
 const struct job_kind splat_job_kind = {
     .name = "splat",
     .options = &splat_option_table,
-    .metrics = {[METRIC_LOSS] = "loss", [METRIC_GAUSSIANS] = "gaussians"},
+    .metrics = {[METRIC_LOSS] = "loss", [METRIC_GAUSSIANS] = "gaussians", [METRIC_PSNR] = "psnr"},
     .result_files = (const char *const[]){"model.ply", "preview.png", NULL},
+    .viewing = &splat_viewing,
     .plan = on_plan,
     .prepare = on_prepare,
     .open = on_open,

@@ -10,13 +10,12 @@
 
 enum { SIGHT_SAMPLES = 2000 };
 
-static bool read_cloud(struct start *start, const struct job_host *host, struct error *err)
+bool cloud_read_input(struct cloud *cloud, const struct job_host *host, const char *path,
+                      struct cloud_reading *reading, struct error *err)
 {
-    const struct splat_options *options = host->options;
-    struct cloud_reading reading = {0};
     struct stat status;
     int fd;
-    if (!job_open_input(host, options->init, &fd, err)) {
+    if (!job_open_input(host, path, &fd, err)) {
         err->code = err->code == ERR_NOT_FOUND ? ERR_INPUT : err->code;
         return false;
     }
@@ -25,8 +24,16 @@ static bool read_cloud(struct start *start, const struct job_host *host, struct 
         close(fd);
         return error_set(err, ERR_INPUT, "it is not a model file");
     }
-    bool ok = cloud_read(&start->cloud, file, (uint64_t)status.st_size, &reading, err);
+    bool ok = cloud_read(cloud, file, (uint64_t)status.st_size, reading, err);
     fclose(file);
+    return ok;
+}
+
+static bool read_cloud(struct start *start, const struct job_host *host, struct error *err)
+{
+    const struct splat_options *options = host->options;
+    struct cloud_reading reading = {0};
+    bool ok = cloud_read_input(&start->cloud, host, options->init, &reading, err);
     if (reading.dropped)
         job_log(host, LOG_WARNING, "--init: dropped %zu Gaussians that were not finite",
                 reading.dropped);

@@ -21,3 +21,8 @@ void start_close(struct start *start); /* Also accepts a half-open or zeroed one
 MUST_CHECK bool start_lay_out(const struct start *start, int sh_degree, struct model_arrays *host,
                               struct error *err);
 void host_model_free(struct model_arrays *host);
+
+/* Reads a model that the job's user names. The message gives the cause alone. */
+struct cloud_reading;
+MUST_CHECK bool cloud_read_input(struct cloud *cloud, const struct job_host *host, const char *path,
+                                 struct cloud_reading *reading, struct error *err);

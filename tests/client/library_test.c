@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/paths.h"
+#include "base/sockets.h"
 #include "client/lib/client.h"
 #include "client/lib/fields.h"
 #include "tests/support/harness.h"
@@ -186,7 +187,7 @@ TEST(only_loopback_addresses_count_as_loopback)
     for (size_t i = 0; i < COUNT_OF(addresses); i++) {
         struct addrinfo *parsed;
         REQUIRE(t, getaddrinfo(addresses[i], NULL, &hints, &parsed) == 0);
-        CHECK_THAT(t, gtrain_address_is_loopback(parsed->ai_addr) == (i < 4), "%s", addresses[i]);
+        CHECK_THAT(t, address_is_loopback(parsed->ai_addr) == (i < 4), "%s", addresses[i]);
         freeaddrinfo(parsed);
     }
 }

@@ -30,7 +30,12 @@ COMMANDS = [
     "retry",
     "cancel",
     "fetch",
+    "view",
+    "render",
+    "eval",
     "rm",
+    "inspect",
+    "convert",
     "devices",
     "token",
     "relay",
@@ -39,14 +44,15 @@ COMMANDS = [
 
 def test_the_manual_names_every_command_and_option(ctl):
     manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
-    assert re.findall(r"^  ([a-z]+) .*  [A-Z]", ctl("--help").stdout, re.M) == COMMANDS
-    options = set()
+    assert re.findall(r"^  (?!gtrainctl)([a-z]+) ", ctl("--help").stdout, re.M) == COMMANDS
+    options, rare = set(), set()
     for command in COMMANDS:
         assert f"| `{command}" in manual
-        usual = ctl(command, "-h").stdout.partition("Seldom needed")[0]
+        usual, _, seldom = ctl(command, "-h").stdout.partition("Seldom needed")
+        rare.update(re.findall(r"^  (--[a-z-]+)", seldom, re.M))
         options.update(re.findall(r"^  (?:-., )?(--[a-z-]+)", usual, re.M))
     assert {"--steps", "--max-gaussians", "--scene-only", "--socket"} <= options
-    assert options == set(re.findall(r"`(--[a-z][a-z-]*)", manual))
+    assert options == set(re.findall(r"`(--[a-z][a-z-]*)", manual)) - rare
 
 
 @pytest.mark.parametrize("command", COMMANDS)

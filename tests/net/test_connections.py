@@ -27,7 +27,7 @@ def descriptor_count(daemon):
         (frame(b"\xff\xfegarbage"), "not JSON"),
         (frame(b"[" * 5000), "not JSON"),
         (frame(b"[]"), "must be one JSON object"),
-        (frame(b'{"resolution_x": 0}'), 'lacks "jsonrpc"'),
+        (frame(b'{"width": 0}'), 'lacks "jsonrpc"'),
         (request(id=1, result={}), "not a request"),
         (frame(b""), "the frame is empty"),
         (b"\x10\x00", "ended after 2 of its header's 4 bytes"),

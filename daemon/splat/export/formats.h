@@ -1,6 +1,7 @@
 /* Reading and writing models as PLY, SPZ, SOG and .splat. Threads: any. */
 #pragma once
 
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -32,6 +33,9 @@ MUST_CHECK bool cloud_read(struct cloud *cloud, FILE *stream, uint64_t bytes,
  * unpacked SOG, or a folder with that, model.ply or point_cloud/iteration_N. Messages name it. */
 MUST_CHECK bool cloud_load(struct cloud *cloud, const char *path, struct cloud_reading *reading,
                            struct error *err);
+
+/* The file that cloud_load would read. */
+MUST_CHECK bool cloud_find_file(char file[PATH_MAX], const char *path, struct error *err);
 
 /* Zero it for the defaults. */
 struct cloud_writing {

@@ -34,7 +34,7 @@ static bool find_last_iteration(char file[PATH_MAX], const char *folder)
     return last >= 0;
 }
 
-static bool find_file(char file[PATH_MAX], const char *path, struct error *err)
+bool cloud_find_file(char file[PATH_MAX], const char *path, struct error *err)
 {
     static const char *const names[] = {"model.ply", "point_cloud.ply", "meta.json"};
     struct stat info;
@@ -64,7 +64,7 @@ bool cloud_load(struct cloud *cloud, const char *path, struct cloud_reading *rea
     *cloud = (struct cloud){0};
     char file[PATH_MAX];
     struct intake in = {.memory_bytes = reading->memory_bytes, .cloud = cloud};
-    if (!find_file(file, path, err))
+    if (!cloud_find_file(file, path, err))
         return false;
     if (!intake_open(&in, file, err))
         return error_prefix(err, "%s", file);

@@ -57,6 +57,12 @@ static bool save(const struct picture *picture, const char *path, struct error *
     return output_finish(&output, ok, err);
 }
 
+bool picture_write_rgb(const char *path, const uint8_t *rgb, int width, int height,
+                       struct error *err)
+{
+    return save(&(struct picture){rgb, width, height, 3, .compressed = true}, path, err);
+}
+
 bool picture_write_quickly(const char *path, const uint8_t *rgb, int width, int height,
                            struct error *err)
 {
