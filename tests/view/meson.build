@@ -1,0 +1,1 @@
+fuzzers += {'sibr': [files('fuzz_sibr.c'), [net_dep]]}
