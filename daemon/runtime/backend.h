@@ -34,6 +34,11 @@ struct backend {
                    struct error *err);
     bool (*check)(void *context, struct error *err); /* Optional; see device_check. */
 
+    /* Optional, for plugins, which call the driver themselves: the driver's own handle of a stream,
+     * and what one of its status codes means for the device. */
+    void *(*native_stream)(struct stream *stream);
+    bool (*check_native)(struct stream *stream, int status, const char *what, struct error *err);
+
     /* NULL if work has always ended by the time that the op which issued it returns. */
     const struct backend_events *events;
 };

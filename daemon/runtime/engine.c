@@ -14,19 +14,46 @@ void engine_add_ready(struct engine *engine, struct pending_op *op)
         return;
     }
     list_append(&op->lane->ready, &op->link);
+    op->lane->ready_count++;
     pthread_cond_signal(&op->lane->filled);
+    if (op->lane == &op->scope->pool.lane)
+        blocking_pool_grow(op->scope);
 }
 
-void engine_skip_ready(struct engine *engine, const struct scope *scope)
+static void skip_in_lane(struct engine *engine, struct lane *lane, const struct scope *scope)
 {
-    for (size_t i = 0; i < engine->lane_count; i++) {
-        LIST_EACH (at, &engine->lanes[i].ready) {
-            if (LIST_ITEM(at, struct pending_op, link)->scope == scope) {
-                list_remove(at);
-                list_append(&engine->skipped, at);
-            }
+    LIST_EACH (at, &lane->ready) {
+        if (LIST_ITEM(at, struct pending_op, link)->scope == scope) {
+            list_remove(at);
+            lane->ready_count--;
+            list_append(&engine->skipped, at);
         }
     }
+}
+
+void engine_skip_ready(struct engine *engine, struct scope *scope)
+{
+    for (size_t i = 0; i < engine->lane_count; i++)
+        skip_in_lane(engine, &engine->lanes[i], scope);
+    skip_in_lane(engine, &scope->pool.lane, scope);
+}
+
+static bool is_caller(const struct worker *worker, const struct scope *scope)
+{
+    return worker->op && worker->op->scope == scope &&
+           pthread_equal(worker->runs_as, pthread_self());
+}
+
+const struct pending_op *engine_op_of_caller(struct scope *scope)
+{
+    const struct engine *engine = scope->engine;
+    for (size_t i = 0; i < engine->worker_count; i++)
+        if (is_caller(&engine->workers[i], scope))
+            return engine->workers[i].op;
+    LIST_EACH (at, &scope->pool.workers)
+        if (is_caller(LIST_ITEM(at, struct worker, link), scope))
+            return LIST_ITEM(at, struct worker, link)->op;
+    return NULL;
 }
 
 /* Without the lock. */
@@ -48,9 +75,17 @@ static bool run_op(struct engine *engine, struct pending_op *op, const uint64_t 
     return ok && (!sync || stream_synchronize(op->stream, op->end_mark, err));
 }
 
-static void take_op(struct engine *engine, struct lane *lane)
+void worker_take_op(struct worker *worker)
 {
-    struct pending_op *op = LIST_ITEM(list_pop(&lane->ready), struct pending_op, link);
+    struct engine *engine = worker->engine;
+    struct pending_op *op = LIST_ITEM(list_pop(&worker->lane->ready), struct pending_op, link);
+    worker->lane->ready_count--;
+    worker->op = op;
+    worker->runs_as = pthread_self();
+    bool blocks = worker->lane == &op->scope->pool.lane;
+    op->scope->pool.busy_count += blocks;
+    for (size_t i = 0; i < op->access_count; i++)
+        op->accesses[i].variable->running_count++;
     uint64_t marks[MAX_STREAMS];
     accesses_collect_marks(op, marks);
     bool sync = op->scope->sync;
@@ -66,12 +101,16 @@ static void take_op(struct engine *engine, struct lane *lane)
         error_format_prefix(&err, "%s", op->name);
 
     pthread_mutex_lock(&engine->lock);
+    worker->op = NULL;
+    op->scope->pool.busy_count -= blocks;
+    for (size_t i = 0; i < op->access_count; i++)
+        op->accesses[i].variable->running_count--;
     scope_finish_op(op, seconds, ok ? NULL : &err);
 }
 
 static void *worker_main(void *argument)
 {
-    const struct worker *worker = argument;
+    struct worker *worker = argument;
     struct engine *engine = worker->engine;
     if (worker->device && worker->device->spec.backend->bind_thread)
         worker->device->spec.backend->bind_thread(worker->device->spec.context);
@@ -81,7 +120,7 @@ static void *worker_main(void *argument)
         if (list_is_empty(&worker->lane->ready))
             pthread_cond_wait(&worker->lane->filled, &engine->lock);
         else
-            take_op(engine, worker->lane);
+            worker_take_op(worker);
     }
     pthread_mutex_unlock(&engine->lock);
     return NULL;

@@ -2,7 +2,8 @@
  * the one pushed first runs first if either writes it. Readers overlap.
  * Ownership: the engine borrows its devices; a scope owns its variables and its pending ops.
  * Threads: one worker for each device, another for its STREAM_COLLECTIVE, and a pool for host ops.
- * Any thread may push, an op too. An op must not wait for another, except through a communicator.
+ * Host ops that may block get threads of their scope's own, so that they hold up no other op.
+ * Any thread may push, an op too. Only those ops may wait for another, but through a communicator.
  */
 #pragma once
 
@@ -21,8 +22,10 @@ struct op {
     const char *name;      /* Static text; it prefixes the op's error and keys its timing. */
     struct device *device; /* NULL for the host pool. */
     enum stream_role stream;
+    bool may_block; /* For a host op. */
     op_function *run;
-    const void *arguments; /* Copied by the push. */
+    void (*on_skipped)(const void *arguments); /* Optional; see scope_report_skipped. */
+    const void *arguments;                     /* Copied by the push. */
     size_t argument_bytes;
     struct variable *reads[OP_MAX_VARIABLES]; /* NULL entries are ignored. */
     struct variable *writes[OP_MAX_VARIABLES];
@@ -40,8 +43,12 @@ void engine_close(struct engine *engine); /* After its scopes. Accepts NULL. */
 
 MUST_CHECK bool scope_open(struct engine *engine, struct scope **out, struct error *err);
 
-/* Skips the ops that have not begun, and waits for the others. Accepts NULL. */
+/* Skips the ops that have not begun, waits for the others, and reports those skipped.
+ * Accepts NULL. */
 void scope_close(struct scope *scope);
+
+/* Calls `on_skipped`, once, for each op that was pushed and has been skipped so far. */
+void scope_report_skipped(struct scope *scope);
 
 /* From now on, the device's work is waited for and checked after each launch and copy. */
 void scope_set_sync(struct scope *scope);
@@ -58,11 +65,16 @@ bool scope_has_failed(const struct scope *scope); /* Takes no lock, for an op to
 MUST_CHECK bool scope_add_variable(struct scope *scope, struct variable **out, struct error *err);
 
 /* These three fail with the scope's first error. A steady stream of pushes allocates nothing.
- * When a wait fails, none of the scope's ops is running or will run. */
+ * When a wait fails, none of the scope's ops is running or will run. Inside an op that holds only
+ * for those on the variable, and a wait that could never end is refused with ERR_USAGE. */
 MUST_CHECK bool scope_push(struct scope *scope, const struct op *op, struct error *err);
 MUST_CHECK bool scope_wait(struct scope *scope, struct error *err);
 MUST_CHECK bool scope_wait_variable(struct scope *scope, struct variable *variable,
                                     struct error *err); /* For the ops pushed on it so far. */
+
+/* Holds back a thread that pushes faster than ops end: waits until at most so many are pending. */
+MUST_CHECK bool scope_wait_for_room(struct scope *scope, size_t most_pending, struct error *err);
+uint64_t scope_pushed_count(struct scope *scope);
 
 /* Time spent in each op name, in order of first use. Returns how many it wrote. */
 size_t scope_timings(struct scope *scope, struct op_timing *timings, size_t capacity);

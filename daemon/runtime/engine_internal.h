@@ -11,17 +11,30 @@
 enum { MAX_STREAMS = MAX_DEVICES * STREAM_ROLES, MAX_HOST_WORKERS = 8 };
 enum { DEVICE_LANES = 2 }; /* The second is for STREAM_COLLECTIVE. */
 
-/* Pushed ops that may run now, for one of a device's workers or for the host pool. */
+/* Pushed ops that may run now, for one of a device's workers or for a pool. */
 struct lane {
     struct link ready;
+    size_t ready_count;
     pthread_cond_t filled;
 };
 
 struct worker {
     struct engine *engine;
     struct lane *lane;
-    struct device *device; /* NULL in the host pool. */
+    struct device *device; /* NULL in a pool. */
     pthread_t thread;
+    struct link link;            /* In a blocking pool. */
+    const struct pending_op *op; /* That it is running, as the thread `runs_as`; or NULL. */
+    pthread_t runs_as;
+};
+
+/* A scope's threads for its ops that may block. It grows until each ready op has one. */
+struct blocking_pool {
+    struct lane lane;
+    struct link workers;
+    size_t count, busy_count;
+    size_t waiting_count; /* The busy ones that wait for other ops. */
+    bool closing;
 };
 
 struct engine {
@@ -47,7 +60,8 @@ struct scope {
     int64_t step;
     uint64_t pushed_count;
     size_t pending_count;
-    struct link variables, spare_ops, waiters;
+    struct link variables, spare_ops, unreported_ops, waiters;
+    struct blocking_pool pool;
     struct op_timing *timings;
     size_t timing_count, timing_capacity;
     uint64_t marks[MAX_STREAMS]; /* Where the device work of its finished ops ends. */
@@ -59,6 +73,7 @@ struct variable {
     size_t reader_count; /* Granted and not yet finished. */
     bool has_writer;
     size_t pending_count; /* Blocked or granted. */
+    size_t running_count;
 
     /* Where the device work of its finished ops ends: of the last writer, and of all. */
     size_t written_stream;
@@ -74,13 +89,14 @@ struct access {
 };
 
 struct pending_op {
-    struct link link; /* In a lane, or among the skipped or spare ops. */
+    struct link link; /* In a lane, or among the skipped, unreported or spare ops. */
     struct scope *scope;
     uint64_t serial;
     int64_t step;
     const char *name;
     size_t timing_index;
     op_function *run;
+    void (*on_skipped)(const void *arguments);
     struct lane *lane;
     struct stream *stream; /* NULL on the host. */
     size_t stream_index;
@@ -99,7 +115,16 @@ void accesses_collect_marks(const struct pending_op *op, uint64_t *marks); /* To
 
 /* engine.c: who runs it. */
 void engine_add_ready(struct engine *engine, struct pending_op *op);
-void engine_skip_ready(struct engine *engine, const struct scope *scope);
+void engine_skip_ready(struct engine *engine, struct scope *scope);
+void worker_take_op(struct worker *worker); /* Lets go of the lock while the op runs. */
+const struct pending_op *engine_op_of_caller(struct scope *scope); /* NULL outside its ops. */
+
+/* blocking_pool.c. The first and the last are called without the lock. */
+void blocking_pool_init(struct blocking_pool *pool);
+MUST_CHECK bool blocking_pool_start(struct scope *scope, struct error *err); /* Its first thread. */
+void blocking_pool_grow(
+    struct scope *scope); /* If a ready op lacks a thread, and one can be had. */
+void blocking_pool_close(struct scope *scope);
 
 /* scope.c: what follows. */
 void scope_finish_op(struct pending_op *op, double seconds, const struct error *failure);

@@ -24,7 +24,7 @@ typedef bool reducer_apply(void *context, size_t device, struct flat_gradients s
                            struct error *err);
 
 struct reducer_settings {
-    struct communicator *communicator;
+    struct communicator *communicator; /* NULL with one rank. */
     struct scope *scope;
     struct device *devices[MAX_DEVICES]; /* As the communicator has them. */
     struct account *accounts[MAX_DEVICES];

@@ -8,8 +8,10 @@
 /* Lives on the waiting thread's stack, and is signalled once. */
 struct waiter {
     struct link link;
-    const struct variable *variable; /* NULL to wait until the scope has no ops. */
-    uint64_t below_serial;           /* Ops on the variable that were pushed later do not count. */
+    const struct variable *variable; /* NULL to wait until the scope has `most_pending` ops. */
+    size_t most_pending;
+    bool is_inside_op;
+    uint64_t below_serial; /* Ops on the variable that were pushed later do not count. */
     size_t remaining_count;
     bool done;
     pthread_cond_t woken;
@@ -26,9 +28,19 @@ static bool uses(const struct pending_op *op, const struct variable *variable)
     return false;
 }
 
+static bool has_waited_enough(const struct scope *scope, const struct waiter *waiter)
+{
+    if (!waiter->variable)
+        return scope->pending_count <= waiter->most_pending;
+    /* The rest will be skipped, but perhaps only after the op that waits. */
+    if (waiter->is_inside_op && scope_has_failed(scope))
+        return waiter->variable->running_count == 0;
+    return waiter->remaining_count == 0;
+}
+
 static void wake_if_done(struct scope *scope, struct waiter *waiter)
 {
-    if (waiter->done || (waiter->variable ? waiter->remaining_count : scope->pending_count))
+    if (waiter->done || !has_waited_enough(scope, waiter))
         return;
     waiter->done = true;
     memcpy(waiter->marks, waiter->variable ? waiter->variable->marks : scope->marks,
@@ -49,7 +61,7 @@ static void retire(struct pending_op *op)
             waiter->remaining_count--;
         wake_if_done(scope, waiter);
     }
-    list_append(&scope->spare_ops, &op->link);
+    list_append(op->on_skipped ? &scope->unreported_ops : &scope->spare_ops, &op->link);
 }
 
 /* Here and not on a worker, so that a failed job never waits behind another job's op. */
@@ -67,6 +79,8 @@ static void fail(struct scope *scope, const struct error *failure)
     atomic_store(&scope->failed, true);
     engine_skip_ready(scope->engine, scope);
     retire_skipped(scope->engine);
+    LIST_EACH (at, &scope->waiters)
+        wake_if_done(scope, LIST_ITEM(at, struct waiter, link));
 }
 
 static bool check(const struct scope *scope, struct error *err)
@@ -81,29 +95,36 @@ void scope_finish_op(struct pending_op *op, double seconds, const struct error *
     struct scope *scope = op->scope;
     scope->timings[op->timing_index].runs++;
     scope->timings[op->timing_index].seconds += seconds;
+    op->on_skipped = NULL;
     if (failure)
         fail(scope, failure);
     retire(op);
     retire_skipped(scope->engine);
 }
 
+/* Lets go of the lock. */
+static void await_ops(struct scope *scope, struct waiter *waiter)
+{
+    list_append(&scope->waiters, &waiter->link);
+    wake_if_done(scope, waiter);
+    while (!waiter->done)
+        pthread_cond_wait(&waiter->woken, &scope->engine->lock);
+    list_remove(&waiter->link);
+    pthread_cond_destroy(&waiter->woken);
+}
+
 /* Waits for the ops, and then for the work that they left on streams. Lets go of the lock. */
-static void await(struct scope *scope, const struct variable *variable)
+static void await(struct scope *scope, const struct variable *variable, bool is_inside_op)
 {
     struct engine *engine = scope->engine;
     struct waiter waiter = {
         .variable = variable,
+        .is_inside_op = is_inside_op,
         .below_serial = scope->pushed_count,
         .remaining_count = variable ? variable->pending_count : 0,
         .woken = PTHREAD_COND_INITIALIZER,
     };
-    list_append(&scope->waiters, &waiter.link);
-    wake_if_done(scope, &waiter);
-    while (!waiter.done)
-        pthread_cond_wait(&waiter.woken, &engine->lock);
-    list_remove(&waiter.link);
-    pthread_cond_destroy(&waiter.woken);
-
+    await_ops(scope, &waiter);
     for (size_t s = 0; s < engine->stream_count; s++) {
         if (!waiter.marks[s])
             continue;
@@ -116,15 +137,55 @@ static void await(struct scope *scope, const struct variable *variable)
     }
 }
 
+static bool await_inside(const struct pending_op *op, const struct variable *variable,
+                         struct error *err)
+{
+    struct scope *scope = op->scope;
+    if (op->lane != &scope->pool.lane)
+        return error_set(err, ERR_USAGE, "only a host op may wait for other ops");
+    if (!variable || uses(op, variable))
+        return error_set(err, ERR_USAGE, "it would wait for itself");
+    scope->pool.waiting_count++;
+    blocking_pool_grow(scope);
+    await(scope, variable, true);
+    scope->pool.waiting_count--;
+    return check(scope, err);
+}
+
+static bool end_wait(struct scope *scope, struct error *err)
+{
+    if (scope_has_failed(scope))
+        await(scope, NULL, false);
+    return check(scope, err);
+}
+
 bool scope_wait_variable(struct scope *scope, struct variable *variable, struct error *err)
 {
     pthread_mutex_lock(&scope->engine->lock);
-    await(scope, variable);
-    if (scope_has_failed(scope))
-        await(scope, NULL);
-    bool ok = check(scope, err);
+    const struct pending_op *caller = engine_op_of_caller(scope);
+    if (!caller)
+        await(scope, variable, false);
+    bool ok = caller ? await_inside(caller, variable, err) : end_wait(scope, err);
     pthread_mutex_unlock(&scope->engine->lock);
     return ok;
+}
+
+bool scope_wait_for_room(struct scope *scope, size_t most_pending, struct error *err)
+{
+    struct waiter waiter = {.most_pending = most_pending, .woken = PTHREAD_COND_INITIALIZER};
+    pthread_mutex_lock(&scope->engine->lock);
+    await_ops(scope, &waiter);
+    bool ok = end_wait(scope, err);
+    pthread_mutex_unlock(&scope->engine->lock);
+    return ok;
+}
+
+uint64_t scope_pushed_count(struct scope *scope)
+{
+    pthread_mutex_lock(&scope->engine->lock);
+    uint64_t count = scope->pushed_count;
+    pthread_mutex_unlock(&scope->engine->lock);
+    return count;
 }
 
 bool scope_wait(struct scope *scope, struct error *err)
@@ -160,11 +221,16 @@ static void add_op(struct scope *scope, const struct op *description)
 {
     struct engine *engine = scope->engine;
     struct device *device = description->device;
+    bool blocks = !device && description->may_block;
+    struct error err;
+    if (blocks && !blocking_pool_start(scope, &err)) {
+        fail(scope, &err);
+        return;
+    }
     size_t timing_index;
     struct pending_op *op =
         find_timing(scope, description->name, &timing_index) ? take_spare_op(scope) : NULL;
     if (!op) {
-        struct error err;
         error_format(&err, ERR_MEMORY, "%s: no memory to queue it", description->name);
         fail(scope, &err);
         return;
@@ -175,9 +241,10 @@ static void add_op(struct scope *scope, const struct op *description)
     op->name = description->name;
     op->timing_index = timing_index;
     op->run = description->run;
+    op->on_skipped = description->on_skipped;
     bool beside = description->stream == STREAM_COLLECTIVE;
-    op->lane =
-        &engine->lanes[device ? DEVICE_LANES * device->index + beside : engine->lane_count - 1];
+    size_t lane = device ? DEVICE_LANES * device->index + beside : engine->lane_count - 1;
+    op->lane = blocks ? &scope->pool.lane : &engine->lanes[lane];
     op->stream = device ? device_stream(device, description->stream) : NULL;
     op->stream_index = device ? device->index * STREAM_ROLES + description->stream : 0;
     assert(!device || engine->streams[op->stream_index] == op->stream);
@@ -207,9 +274,26 @@ bool scope_open(struct engine *engine, struct scope **out, struct error *err)
     scope->engine = engine;
     list_init(&scope->variables);
     list_init(&scope->spare_ops);
+    list_init(&scope->unreported_ops);
     list_init(&scope->waiters);
+    blocking_pool_init(&scope->pool);
     *out = scope;
     return true;
+}
+
+/* Not as they are skipped, since that is under the lock, and a callback may call the engine. */
+void scope_report_skipped(struct scope *scope)
+{
+    pthread_mutex_lock(&scope->engine->lock);
+    while (!list_is_empty(&scope->unreported_ops)) {
+        struct pending_op *op =
+            LIST_ITEM(list_pop(&scope->unreported_ops), struct pending_op, link);
+        pthread_mutex_unlock(&scope->engine->lock);
+        op->on_skipped(op->arguments);
+        free(op);
+        pthread_mutex_lock(&scope->engine->lock);
+    }
+    pthread_mutex_unlock(&scope->engine->lock);
 }
 
 void scope_close(struct scope *scope)
@@ -218,8 +302,10 @@ void scope_close(struct scope *scope)
         return;
     scope_cancel(scope);
     pthread_mutex_lock(&scope->engine->lock);
-    await(scope, NULL);
+    await(scope, NULL, false);
     pthread_mutex_unlock(&scope->engine->lock);
+    scope_report_skipped(scope);
+    blocking_pool_close(scope);
     LIST_EACH (at, &scope->variables)
         free(LIST_ITEM(at, struct variable, link));
     LIST_EACH (at, &scope->spare_ops)

@@ -1,1 +1,2 @@
 executable('kernel_bench', 'kernel_bench.c', dependencies: [selftest_dep, kernels_dep])
+executable('engine_bench', 'engine_bench.c', dependencies: runtime_dep)

@@ -140,7 +140,7 @@ void reducer_adopt(struct reducer *r)
 bool reducer_submit(struct reducer *r, struct error *err)
 {
     uint64_t generation = r->slots[r->current].generation;
-    if (!push_sum(r, err) || !reducer_flush(r, generation, err))
+    if ((r->settings.communicator && !push_sum(r, err)) || !reducer_flush(r, generation, err))
         return false;
     reducer_adopt(r);
     return r->settings.double_buffer || reducer_flush(r, generation, err);

@@ -169,6 +169,13 @@ static const struct backend_events gpu_events = {
     .synchronize = event_synchronize,
 };
 
+static void *gpu_native_stream(struct stream *stream) { return stream_cuda(stream); }
+
+static bool gpu_check_native(struct stream *stream, int status, const char *what, struct error *err)
+{
+    return cuda_check(stream, (cudaError_t)status, what, err);
+}
+
 static const struct backend gpu_backend = {
     .type = DEVICE_CUDA,
     .close = gpu_close,
@@ -182,6 +189,8 @@ static const struct backend gpu_backend = {
     .zero = gpu_zero,
     .issued = gpu_issued,
     .check = gpu_check_service,
+    .native_stream = gpu_native_stream,
+    .check_native = gpu_check_native,
     .events = &gpu_events,
 };
 
