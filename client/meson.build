@@ -1,2 +1,3 @@
 subdir('lib')
 subdir('ctl')
+subdir('python')

@@ -2,7 +2,7 @@ documents = get_option('datadir') / 'doc/gtrain'
 install_data('../README.md', '../LICENSE', install_dir: documents)
 install_subdir('../docs', install_dir: documents)
 
-installed = [gtraind, gtrainctl] + (mpi.found() ? [mpi_module] : [])
+installed = [gtraind, gtrainctl, client_shared_library] + (mpi.found() ? [mpi_module] : [])
 if meson.can_run_host_binaries()
   man_pages = get_option('mandir') / 'man1'
   bash_completions = get_option('datadir') / 'bash-completion/completions'

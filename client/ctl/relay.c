@@ -36,7 +36,7 @@ enum exit_code run_relay(const struct arguments *args)
     pthread_t thread;
     if (args->given[FLAG_HOST])
         return report_failure(&(struct error){ERR_USAGE, "relay does not take --host"});
-    if (!(named ? path_absolute(path, named, &err) : default_socket(path, &err)))
+    if (!(named ? path_absolute(path, named, &err) : gtrain_default_socket(path, &err)))
         return report_failure(&err);
     signal(SIGPIPE, SIG_IGN);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);

@@ -71,28 +71,9 @@ static bool greet(struct session *s, const char *where)
     return error_prefix(&s->err, "%s", where);
 }
 
-static bool is_listening(const char *path)
-{
-    struct gtrain_client *client = NULL;
-    struct error ignored;
-    bool listens = gtrain_open_unix(path, &client, &ignored);
-    gtrain_close(client);
-    return listens;
-}
-
-bool default_socket(char path[PATH_MAX], struct error *err)
-{
-    const char *named = getenv("GTRAIN_SYSTEM_SOCKET"), *shared = named ? named : SYSTEM_SOCKET;
-    struct daemon_paths paths;
-    if (!daemon_paths_resolve(&paths, NULL, NULL, err))
-        return false;
-    bool takes_shared = access(shared, F_OK) == 0 && !is_listening(paths.socket);
-    return path_format(path, err, "%s", takes_shared ? shared : paths.socket);
-}
-
 static bool connect_default(struct session *s, char path[PATH_MAX])
 {
-    return default_socket(path, &s->err) && gtrain_open_unix(path, &s->client, &s->err);
+    return gtrain_default_socket(path, &s->err) && gtrain_open_unix(path, &s->client, &s->err);
 }
 
 static bool connect_ssh(struct session *s, const char *host)

@@ -6,8 +6,6 @@
 
 #include "client/ctl/private_daemon.h"
 
-#define SYSTEM_SOCKET "/run/gtrain/gtrain.sock"
-
 struct session {
     const struct arguments *args;
     struct gtrain_client *client;
@@ -28,9 +26,6 @@ MUST_CHECK bool session_open_or_start(struct session *session, const struct argu
 /* After the daemon has said that it restarts: waits for it, or starts a private one again.
  * Ctrl-C is held from then on. */
 MUST_CHECK bool session_reconnect(struct session *session);
-
-/* Where a daemon listens unasked: the user's own socket, or if that is not there, the system's. */
-MUST_CHECK bool default_socket(char path[PATH_MAX], struct error *err);
 
 /* Disconnects, stops a private daemon and, unless `ok`, reports `err`. Follows either open. */
 enum exit_code session_close(struct session *session, bool ok);

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
-#include <unistd.h>
 
 #include "base/paths.h"
 #include "client/ctl/format.h"
@@ -35,29 +33,14 @@ static void on_sent(void *progress, uint64_t sent_bytes, uint64_t total_bytes)
 bool job_deliver(struct session *s, const char *path, char remote[PATH_MAX])
 {
     bool is_forced = s->args->given[FLAG_UPLOAD];
-    bool is_there = !is_forced && (s->daemon.pid || access(path, F_OK) != 0);
-    if (!is_there && !is_forced && !gtrain_can_read(s->client, path, &is_there, &s->err))
-        return false;
-    if (is_there)
+    if (s->daemon.pid && !is_forced)
         return path_format(remote, &s->err, "%s", path);
     struct progress progress;
     const struct gtrain_upload_watcher watcher = {.on_sent = on_sent, .context = &progress};
     progress_open(&progress, stderr);
-    bool ok = gtrain_upload(s->client, path, &watcher, remote, &s->err);
+    bool ok = gtrain_deliver(s->client, path, is_forced, &watcher, remote, &s->err);
     progress_close(&progress);
     return ok;
-}
-
-/* A transforms.json names photographs that lie beside it, so its folder travels with it. */
-static bool deliver_scene(struct session *s, const char *path, char remote[PATH_MAX])
-{
-    const char *name = strrchr(path, '/'), *ending = strrchr(name, '.');
-    char folder[PATH_MAX], remote_folder[PATH_MAX];
-    if (!ending || strcasecmp(ending, ".json") != 0 || name == path || access(path, F_OK) != 0)
-        return job_deliver(s, path, remote);
-    return path_format(folder, &s->err, "%.*s", (int)(name - path), path) &&
-           job_deliver(s, folder, remote_folder) &&
-           path_format(remote, &s->err, "%s%s", remote_folder, name);
 }
 
 static bool deliver_path_option(struct session *s, cJSON *option)
@@ -98,7 +81,7 @@ bool job_submit(struct session *s, const char *input, const char *key, cJSON **j
     const char *const *given = s->args->given;
     char remote[PATH_MAX];
     cJSON *options;
-    if (!deliver_scene(s, input, remote) || !job_deliver_options(s, &options))
+    if (!job_deliver(s, input, remote) || !job_deliver_options(s, &options))
         return false;
     cJSON *params = json_object_with("options", options);
     params = json_finish(params, put_if_given(params, "input", remote) &&

@@ -1,10 +1,14 @@
 #include "client/lib/client.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/paths.h"
 #include "client/lib/fields.h"
 #include "proto/frame.h"
 #include "proto/message.h"
+
+#define SYSTEM_SOCKET "/run/gtrain/gtrain.sock"
 
 static bool client_create(struct gtrain_stream *stream, struct gtrain_client **out,
                           struct error *err)
@@ -29,6 +33,25 @@ bool gtrain_open_unix(const char *path, struct gtrain_client **out, struct error
 {
     struct gtrain_stream stream;
     return gtrain_stream_open_unix(&stream, path, err) && client_create(&stream, out, err);
+}
+
+static bool is_listening(const char *path)
+{
+    struct gtrain_client *client = NULL;
+    struct error ignored;
+    bool listens = gtrain_open_unix(path, &client, &ignored);
+    gtrain_close(client);
+    return listens;
+}
+
+bool gtrain_default_socket(char path[PATH_MAX], struct error *err)
+{
+    const char *named = getenv("GTRAIN_SYSTEM_SOCKET"), *shared = named ? named : SYSTEM_SOCKET;
+    struct daemon_paths paths;
+    if (!daemon_paths_resolve(&paths, NULL, NULL, err))
+        return false;
+    bool takes_shared = access(shared, F_OK) == 0 && !is_listening(paths.socket);
+    return path_format(path, err, "%s", takes_shared ? shared : paths.socket);
 }
 
 bool gtrain_open_socket(int fd, struct gtrain_client **out, struct error *err)

@@ -4,6 +4,8 @@
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
 
 #include "base/folders.h"
 #include "client/lib/client.h"
@@ -124,11 +126,11 @@ static bool send_all(struct shipment *s, const char *path, struct error *err)
     return ok;
 }
 
-bool gtrain_upload(struct gtrain_client *client, const char *path,
+static bool upload(struct gtrain_client *client, const char *path,
                    const struct gtrain_upload_watcher *watcher, char remote[PATH_MAX],
                    struct error *err)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = strrchr(path, '/') + 1;
     struct shipment s = {
         .client = client, .watcher = watcher, .top_name = name[0] ? name : "scene"};
     return survey(&s, path, err) &&
@@ -139,7 +141,8 @@ bool gtrain_upload(struct gtrain_client *client, const char *path,
            path_format(remote, err, "%s/%s", s.folder, s.top_name);
 }
 
-bool gtrain_can_read(struct gtrain_client *client, const char *path, bool *can, struct error *err)
+/* Whether the daemon sees this very file or folder at `path`, and may read it for us. */
+static bool can_read(struct gtrain_client *client, const char *path, bool *can, struct error *err)
 {
     struct stat info;
     cJSON *reply;
@@ -153,4 +156,33 @@ bool gtrain_can_read(struct gtrain_client *client, const char *path, bool *can, 
         stat(path, &info) == 0 && strcmp(gtrain_text(reply, "stamp"), file_stamp(&info).text) == 0;
     cJSON_Delete(reply);
     return true;
+}
+
+static bool deliver_whole(struct gtrain_client *client, const char *path, bool forces,
+                          const struct gtrain_upload_watcher *watcher, char remote[PATH_MAX],
+                          struct error *err)
+{
+    bool is_there = !forces && access(path, F_OK) != 0;
+    if (!is_there && !forces && !can_read(client, path, &is_there, err))
+        return false;
+    return is_there ? path_format(remote, err, "%s", path)
+                    : upload(client, path, watcher, remote, err);
+}
+
+bool gtrain_deliver(struct gtrain_client *client, const char *path, bool forces,
+                    const struct gtrain_upload_watcher *watcher, char remote[PATH_MAX],
+                    struct error *err)
+{
+    char folder[PATH_MAX], remote_folder[PATH_MAX];
+    struct stat info;
+    if (path[0] != '/')
+        return error_set(err, ERR_USAGE, "the path must be absolute, not '%s'", path);
+    const char *name = strrchr(path, '/'), *ending = strrchr(name, '.');
+    /* Such a file names others that lie beside it. */
+    if (!ending || strcasecmp(ending, ".json") != 0 || name == path || stat(path, &info) != 0 ||
+        !S_ISREG(info.st_mode))
+        return deliver_whole(client, path, forces, watcher, remote, err);
+    return path_format(folder, err, "%.*s", (int)(name - path), path) &&
+           deliver_whole(client, folder, forces, watcher, remote_folder, err) &&
+           path_format(remote, err, "%s%s", remote_folder, name);
 }

@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -38,6 +40,39 @@ def test_the_demo_runs_from_either_package(packages, prefix, folder):
     for number, place in enumerate([prefix, packages / "some where"]):
         run(place / "bin/gtrainctl", "demo", "-o", str(number), *small, cwd=folder, env=bare())
         assert (folder / f"{number}/model.ply").stat().st_size > 1000
+
+
+def test_the_c_example_builds_and_trains_from_either_package(
+    packages, prefix, start_daemon, folder
+):
+    (folder / "input").write_text("a scene")
+    start_daemon("--data-roots", folder / "home", state_dir=None)
+    for name, place in [("deb", prefix), ("tarball", packages / "some where")]:
+        description = next(place.glob("lib*/**/gtrain-client.pc"))
+        moved = [f"--define-variable=prefix={place}"] if name == "deb" else []
+        env = {**os.environ, "PKG_CONFIG_PATH": str(description.parent)}
+        asked = run("pkg-config", "--cflags", "--libs", *moved, "gtrain-client", env=env)
+        flags = shlex.split(asked.stdout)
+        flags += [f"-Wl,-rpath,{description.parents[1]}"] if name == "deb" else []
+        example = place / "share/doc/gtrain/examples/train_scene.c"
+        run("cc", "-Wall", "-Wextra", "-Werror", example, "-o", folder / "example", *flags)
+        run(folder / "example", "input", name, "4", cwd=folder)
+        assert (folder / name / "sum.txt").read_text() == "10\n"
+
+
+def test_the_client_library_exports_its_header_and_no_more(prefix):
+    header = prefix / "include/gtrain/client.h"
+    run("cc", "-std=c11", "-pedantic-errors", "-fsyntax-only", "-xc", header)
+    run("c++", "-pedantic-errors", "-fsyntax-only", "-xc++", header)
+    library = next(prefix.glob("lib*/**/libgtrain-client.so.0"))
+    exported = re.findall(r" [A-Z] (\w+)", run("nm", "-D", "--defined-only", library).stdout)
+    assert sorted(exported) == sorted(re.findall(r"\b(gtrain_\w+)\(", header.read_text()))
+
+
+def test_the_python_package_is_in_both(packages):
+    for place in ["deb/usr/lib/python3/dist-packages", "some where/share/gtrain/python"]:
+        script = "import gtrain; print(gtrain.train.__code__.co_filename)"
+        assert place in run(sys.executable, "-S", "-c", script, cwd=packages / place).stdout
 
 
 def bare():

@@ -65,7 +65,7 @@ def test_errors_are_exceptions_and_the_client_outlives_them(client, files):
     with pytest.raises(gtrain.JobFailedError, match="job 2 failed: failed on request") as caught:
         list(job.progress())
     assert pickle.loads(pickle.dumps(caught.value)).status == job.status()
-    job.retry(fail=None)
+    job.retry(fail="none", steps=None)
     assert job.wait().step == 10
     client.close()
     with pytest.raises(gtrain.UsageError, match="closed"):

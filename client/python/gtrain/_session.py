@@ -55,6 +55,10 @@ class Session:
         connection = self._take()
         try:
             yield connection
+        except ConnectionLostError:
+            if self.private:
+                self._await_return(None)  # Which says how it died.
+            raise
         finally:
             with self._lock:
                 if connection.is_reusable() and not self._is_closed:

@@ -29,7 +29,7 @@ class Job:
         self._session = session
         self._is_attached = False
         self._was_cancelled_here = False
-        self._logged_until = 0.0
+        self._logged: set[LogLine] = set()
 
     def __repr__(self) -> str:
         return f"<gtrain.Job {self.id}>"
@@ -50,8 +50,8 @@ class Job:
 
     def _log(self, line: LogLine) -> None:
         """Each wait hears the log from its start. An error is left to the exception."""
-        if line.time > self._logged_until:
-            self._logged_until = line.time
+        if line not in self._logged:
+            self._logged.add(line)
             level = logging.WARNING if line.level == "warning" else logging.INFO
             LOGGER.log(level, "job %d: %s", self.id, line.text)
 
@@ -105,8 +105,7 @@ class Job:
 
     def _come_back(self, method: str, options: dict[str, object]) -> Status:
         texts = self._session.deliver_options(self.status().kind, options)
-        defaults = dict.fromkeys(name for name, value in options.items() if value is None)
-        status = self._ask(method, options={**defaults, **texts})
+        status = self._ask(method, options=texts)
         self._was_cancelled_here = False
         self._session.want(self.id, True)
         return status
