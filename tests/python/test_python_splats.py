@@ -79,7 +79,7 @@ def test_a_render_is_the_picture_that_the_report_scored(scene):
 
 
 def test_pip_installs_it_and_the_sweep_runs_on_the_standard_library(scene, ctl, monkeypatch):
-    pip = ["-m", "pip", "install", "-q", "--no-index", "--no-build-isolation", "--no-compile"]
+    pip = ["-m", "pip", "install", "-q", "--no-index", "--no-compile"]
     subprocess.run([sys.executable, *pip, "--target", "site", PACKAGE], check=True, timeout=120)
     version = ctl("--version").stdout.split()[1]
     assert (
