@@ -6,23 +6,42 @@ import { addChild, byId, formatCount, formatShort, setText } from "./dom.js";
 
 /**
  * @typedef {object} Measure
- * @property {string} key
+ * @property {string | null} metric One of the kind's; null for the speed.
  * @property {string} title
- * @property {string} colour A variable of the style sheet.
  * @property {(value: number) => string} format
  * @property {boolean} [fromZero]
+ * @property {boolean} [isSparse] Each value is repeated until the next one is taken.
  */
 
+const COLOURS = ["--amber", "--green", "--violet", "--blue", "--red"]; // Variables of the style sheet.
+
+/** @type {Measure} */
+const SPEED = { metric: null, title: "Steps a second", format: formatShort, fromZero: true };
+
 /** @type {Measure[]} */
-const MEASURES = [
-  { key: "loss", title: "Loss", colour: "--amber", format: (v) => v.toPrecision(3) },
-  { key: "psnr", title: "Held-out PSNR", colour: "--green", format: (v) => `${v.toFixed(2)} dB` },
-  { key: "gaussians", title: "Gaussians", colour: "--violet", format: formatCount, fromZero: true },
-  { key: "speed", title: "Steps a second", colour: "--blue", format: formatShort, fromZero: true },
+const SPLAT_MEASURES = [
+  { metric: "loss", title: "Loss", format: (v) => v.toPrecision(3) },
+  { metric: "psnr", title: "Held-out PSNR", format: (v) => `${v.toFixed(2)} dB`, isSparse: true },
+  { metric: "gaussians", title: "Gaussians", format: formatCount, fromZero: true },
 ];
+
+/**
+ * Whatever the job's kind declares, and the speed.
+ * @param {Job} job
+ * @returns {Measure[]}
+ */
+function measuresOf(job) {
+  const known = job.kind === "splat" ? SPLAT_MEASURES : [];
+  const others = Object.keys(job.metrics).filter((metric) => !known.some((measure) => measure.metric === metric));
+  return [...known, ...others.map((metric) => ({ metric, title: metric, format: formatShort })), SPEED];
+}
 
 /** @type {typeof import("dygraphs").default | undefined} */
 const Dygraph = /** @type {any} */ (window).Dygraph;
+
+// Its legend, even when hidden, sets a style attribute, which the page's security policy forbids.
+const library = /** @type {any} */ (Dygraph);
+library?.PLUGINS.splice(library.PLUGINS.indexOf(library.Plugins.Legend), 1);
 
 class Chart {
   /** @type {import("dygraphs").default | undefined} */
@@ -30,16 +49,24 @@ class Chart {
   #latest = "";
   #isHovered = false;
 
-  /** @param {Measure} measure */
-  constructor(measure) {
+  /**
+   * @param {Measure} measure
+   * @param {string} colour
+   */
+  constructor(measure, colour) {
     const card = addChild(byId("charts"), "div", "chart"), header = addChild(card, "header");
     this.measure = measure;
+    this.colour = colour;
     this.title = addChild(header, "h2");
     this.value = addChild(header, "b");
     this.plot = addChild(card, "div", "plot");
     this.hint = addChild(card, "p", "hint");
     this.plot.hidden = !Dygraph;
-    card.dataset.measure = measure.key;
+  }
+
+  close() {
+    this.#graph?.destroy();
+    this.plot.parentElement?.remove();
   }
 
   #showLatest() {
@@ -52,14 +79,14 @@ class Chart {
     /** @param {number | Date} value */
     const axisLabelFormatter = (value) => formatShort(Number(value));
     return {
-      labels: ["step", this.measure.title],
-      colors: [getComputedStyle(this.plot).getPropertyValue(this.measure.colour)],
+      labels: ["step", "value"],
+      colors: [getComputedStyle(this.plot).getPropertyValue(this.colour)],
+      width: this.plot.clientWidth,
       height: this.plot.clientHeight,
       strokeWidth: 1.6,
       fillGraph: true,
       fillAlpha: 0.1,
       includeZero: this.measure.fromZero,
-      legend: "never",
       interactionModel: {},
       gridLineColor: "#2c323f",
       gridLineWidth: 1,
@@ -68,7 +95,7 @@ class Chart {
       yRangePad: 5,
       axes: {
         x: { drawGrid: false, pixelsPerLabel: 50, axisLabelWidth: 34, axisLabelFormatter },
-        y: { pixelsPerLabel: 24, axisLabelWidth: 28, axisLabelFormatter },
+        y: { pixelsPerLabel: Math.max(this.plot.clientHeight / 6, 24), axisLabelWidth: 32, axisLabelFormatter },
       },
       highlightCallback: (_event, step, points) => {
         this.#isHovered = true;
@@ -96,27 +123,38 @@ class Chart {
     this.plot.style.visibility = hasLine ? "" : "hidden";
     if (!Dygraph || !hasLine) return;
     this.#graph ??= new Dygraph(addChild(this.plot, "div"), points, this.#options());
-    if (this.#graph.getOption("height") !== this.plot.clientHeight) {
-      this.#graph.updateOptions({ height: this.plot.clientHeight }, true);
-      this.#graph.resize(this.plot.clientWidth, this.plot.clientHeight);
-    }
+    this.#graph.resize(this.plot.clientWidth, this.plot.clientHeight);
     this.#graph.updateOptions({ file: points });
   }
 }
 
 /**
- * @param {string} key
+ * @param {Measure} measure
  * @param {History} history
  */
-function pointsOf(key, history) {
-  const values = key === "speed" ? history.steps_per_second : (history.metrics[key] ?? []);
-  // A score is repeated until the next one is taken.
-  return values.flatMap((value, i) =>
-    value === null || (key === "psnr" && value === values[i - 1]) ? [] : [[history.step[i], value]]);
+function pointsOf({ metric, isSparse }, history) {
+  const values = metric === null ? history.steps_per_second.map((speed) => speed || null) : (history.metrics[metric] ?? []);
+  return values.flatMap((value, i) => (value === null || (isSparse && value === values[i - 1]) ? [] : [[history.step[i], value]]));
+}
+
+/**
+ * A finished job's report has the exact figure.
+ * @param {Measure} measure
+ * @param {Job} job
+ */
+function latestOf({ metric }, job) {
+  return metric === null ? job.steps_per_second || null : (job.summary?.[metric] ?? job.metrics[metric]);
 }
 
 export class Charts {
-  #charts = MEASURES.map((measure) => new Chart(measure));
+  /** @type {Chart[]} */
+  #charts = [];
+  #layout = "";
+  #draw = () => {};
+
+  constructor() {
+    new ResizeObserver(() => this.#draw()).observe(byId("charts"));
+  }
 
   /**
    * @param {Job | undefined} job
@@ -124,13 +162,26 @@ export class Charts {
    */
   show(job, history) {
     byId("charts").hidden = !job?.steps;
-    if (!job?.steps || !history) return;
+    this.#draw = () => job?.steps && history && this.#drawJob(job, history);
+    this.#draw();
+  }
+
+  /**
+   * @param {Job} job
+   * @param {History} history
+   */
+  #drawJob(job, history) {
+    const measures = measuresOf(job), layout = JSON.stringify([measures, byId("charts").clientHeight]);
+    if (layout !== this.#layout) {
+      for (const chart of this.#charts) chart.close();
+      this.#charts = measures.map((measure, i) => new Chart(measure, COLOURS[i % COLOURS.length]));
+      this.#layout = JSON.stringify([measures, byId("charts").clientHeight]);
+    }
     for (const chart of this.#charts) {
-      const key = chart.measure.key, final = job.state === "done" ? job.summary?.[key] : null;
-      const latest = key === "speed" ? job.steps_per_second || null : (final ?? job.metrics[key]);
-      const needsHoldout = key === "psnr" && !job.options.holdout && typeof latest !== "number";
-      const hint = needsHoldout ? "Train with --holdout 8 to score it" : "Too few points for a line";
-      chart.show(pointsOf(key, history), latest, hint);
+      const latest = latestOf(chart.measure, job), points = pointsOf(chart.measure, history);
+      const needsHoldout = chart.measure.isSparse && !job.options.holdout && typeof latest !== "number";
+      const hint = needsHoldout ? "Train with --holdout 8 to score it" : points.length ? "One value so far" : "No values yet";
+      chart.show(points, latest, job.state === "done" && !needsHoldout ? "Too few values for a line" : hint);
     }
   }
 }

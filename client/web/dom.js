@@ -49,9 +49,10 @@ export function formatCount(count) {
   return Math.round(count).toLocaleString("en");
 }
 
-/** @param {number} count */
-export function formatShort(count) {
-  return count.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+/** @param {number} value */
+export function formatShort(value) {
+  const isExtreme = value && (Math.abs(value) < 1e-3 || Math.abs(value) >= 1e15);
+  return value.toLocaleString("en", { notation: isExtreme ? "scientific" : "compact", maximumSignificantDigits: 3 }).replace("E", "e");
 }
 
 /** @param {number} bytes */

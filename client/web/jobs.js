@@ -45,7 +45,8 @@ export function isActive(job) {
 
 /** @param {Job} job */
 function describeProgress(job) {
-  if (job.state === "done") return job.steps ? `${formatCount(job.steps)} steps` : "model file";
+  if (job.state === "done") return job.kind === "model" ? "model file" : `${formatCount(job.steps)} steps`;
+  if (!job.steps) return job.activity ?? job.stage;
   if (job.state === "queued" && !job.step) return job.activity ?? job.stage;
   return `step ${formatCount(job.step)} of ${formatCount(job.steps)}`;
 }
@@ -97,8 +98,9 @@ export function showHeading(job, complaint) {
   setText(byId("job-state"), job.state);
   byId("job-state").dataset.state = job.state;
   setText(byId("job-facts"), joinFacts([
+    job.kind !== "splat" && job.kind !== "model" && job.kind,
     describeProgress(job),
-    job.state === "running" && job.activity,
+    job.state === "running" && job.steps > 0 && job.activity,
     job.steps > 0 && job.elapsed_seconds >= 1 && formatDuration(job.elapsed_seconds),
     remaining !== null && !job.activity && `${formatDuration(remaining)} left`,
     job.steps > 0 && job.devices.join(", "),
@@ -110,5 +112,5 @@ export function showHeading(job, complaint) {
   byId("pause").hidden = !isActive(job);
   byId("resume").hidden = !(job.state === "paused" || (job.state === "cancelled" && hasCheckpoint));
   byId("cancel").hidden = !isActive(job) && job.state !== "paused";
-  byId("download").hidden = !(job.state === "done" || job.state === "running" || hasCheckpoint);
+  byId("download").hidden = job.kind === "model" || !(job.state === "done" || job.state === "running" || hasCheckpoint);
 }

@@ -26,7 +26,6 @@ class Page {
       this.#complaint = "";
       this.#alarm.ring();
     });
-    addEventListener("resize", () => (this.#chartedRevision = ""));
     document.addEventListener("visibilitychange", () => this.#alarm.ring());
     onClick("pause", () => this.#act("pause"));
     onClick("resume", () => this.#act("resume"));
@@ -39,6 +38,8 @@ class Page {
   }
 
   #showNotice() {
+    // A job that draws nothing gives the stage's room to its charts.
+    document.body.classList.toggle("charts-only", this.#link === "connected" && this.#viewport.drawsNothing && Boolean(this.#job?.steps));
     showNotice(this.#link, this.#job, this.#wantedId, this.#viewport);
   }
 

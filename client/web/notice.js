@@ -8,7 +8,8 @@ import { byId, sentence, setText } from "./dom.js";
  * @param {import("./viewport.js").Viewport} viewport
  * @returns {Notice | null}
  */
-function noticeOfJob(job, { hasPicture, refusal }) {
+function noticeOfJob(job, { hasPicture, drawsNothing, refusal }) {
+  if (drawsNothing) return ["This job has no picture", "Its charts appear here with its first step."];
   if (refusal && refusal.code !== "not_found" && refusal.code !== "offline")
     return ["This model cannot be shown", `${sentence(refusal.message)} The page keeps trying.`];
   if (hasPicture) return null;

@@ -1,8 +1,9 @@
-// What the daemon sends; docs/protocol.md and docs/viewer.md describe each field.
+// What the daemon sends; docs/protocol.md describes each field.
 
 /**
  * @typedef {object} Job
  * @property {number} id
+ * @property {string} kind
  * @property {string} name
  * @property {"queued" | "running" | "paused" | "done" | "failed" | "cancelled"} state
  * @property {string | null} stage

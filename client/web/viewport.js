@@ -47,7 +47,10 @@ export class Viewport {
   /** @type {import("./api.js").Refusal | null} */
   refusal = null;
 
-  /** @param {() => void} onChange Of those two. */
+  /** Whether the job's kind has no pictures at all. */
+  drawsNothing = false;
+
+  /** @param {() => void} onChange Of those three. */
   constructor(onChange) {
     this.onChange = onChange;
     this.frames = new FrameStream(this);
@@ -80,12 +83,12 @@ export class Viewport {
     this.#job = job;
     if (isAnother) {
       this.#scene = this.#rig = this.refusal = null;
-      this.hasPicture = false;
+      this.hasPicture = this.drawsNothing = false;
       byId("frame").hidden = byId("overlay").hidden = true;
       setText(byId("frame-facts"), "");
       this.#change(() => this.#photos.close());
     }
-    if (job && !this.#scene && this.#loadingId !== job.id) this.#loadScene(job.id);
+    if (job && !this.#scene && !this.drawsNothing && this.#loadingId !== job.id) this.#loadScene(job.id);
   }
 
   /** @param {number} id */
@@ -99,7 +102,9 @@ export class Viewport {
       byId("tool-photos").hidden = byId("tool-cameras").hidden = !scene.photographed;
       this.#goHome();
     } catch (thrown) {
-      if (id === this.#job?.id) this.fail(asRefusal(thrown));
+      if (id !== this.#job?.id) return;
+      this.drawsNothing = asRefusal(thrown).code === "usage";
+      this.fail(asRefusal(thrown));
     } finally {
       if (this.#loadingId === id) this.#loadingId = 0;
     }

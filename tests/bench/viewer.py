@@ -1,0 +1,226 @@
+"""Measures how fast frames stream, and what viewers cost a job that trains."""
+
+import argparse
+import contextlib
+import http.client
+import itertools
+import json
+import math
+import socket
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from service import BUILD, Service, serving
+from status import LENGTH, percentile
+
+Camera = dict[str, Any]
+Show = Callable[[Camera], None]
+
+DRAFT_QUALITY = 75  # These three are the page's.
+IDLE_POLL_SECONDS = 2
+LISTED_JOBS = 100
+
+
+class Viewers:
+    """Each way of watching goes on until `stop` is set. The cameras are the scene's own."""
+
+    def __init__(self, service: Service, job: int, width: int, height: int) -> None:
+        view = service.call("view")
+        self.link, self.sibr_port = urlsplit(view["url"]), view["sibr_port"]
+        self.job, self.stop, self.frames = job, threading.Event(), 0
+        self.cameras: list[Camera] = []
+        for camera in service.call("cameras", id=job)["views"]:
+            focal = camera["fx"] * width / camera["width"]
+            pose = {key: camera[key] for key in ("position", "rotation")}
+            self.cameras.append(pose | {"width": width, "height": height, "fx": focal})
+
+    def http(self) -> "contextlib.closing[http.client.HTTPConnection]":
+        return contextlib.closing(http.client.HTTPConnection(self.link.netloc))
+
+    def post(self, link: "http.client.HTTPConnection", method: str, **params: Any) -> Any:
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        link.request("POST", self.link.path + "rpc", body, {"Accept": "application/octet-stream"})
+        response = link.getresponse()
+        data = response.read()
+        return json.loads(response.getheader("Gtrain-Reply") or data).get("result", {})
+
+    def counted_seconds(self) -> float:
+        with self.http() as link:
+            link.request("GET", self.link.path + "metrics")
+            text = link.getresponse().read().decode()
+        return float(text.partition("\ngtrain_viewer_seconds_total ")[2].split()[0])
+
+    @contextlib.contextmanager
+    def page(self) -> Iterator[Show]:
+        with self.http() as link:
+
+            def show(camera: Camera) -> None:
+                frame = self.post(link, "frame", id=self.job, camera=camera, quality=DRAFT_QUALITY)
+                self.frames += "bytes" in frame
+
+            yield show
+
+    @contextlib.contextmanager
+    def sibr(self, reads: bool = True) -> Iterator[Show]:
+        pixels = bytearray(3 * self.cameras[0]["width"] * self.cameras[0]["height"])
+        with socket.create_connection(("127.0.0.1", self.sibr_port)) as link:
+
+            def show(camera: Camera) -> None:
+                body = json.dumps(sibr_request(camera)).encode()
+                link.sendall(LENGTH.pack(len(body)) + body)
+                if reads:
+                    link.recv_into(pixels, 0, socket.MSG_WAITALL)
+                    (length,) = LENGTH.unpack(link.recv(LENGTH.size, socket.MSG_WAITALL))
+                    self.frames += len(link.recv(length, socket.MSG_WAITALL) if length else b"") > 0
+
+            yield show
+
+    def steer(self, viewer: "contextlib.AbstractContextManager[Show]", cameras: int | None) -> None:
+        with viewer as show:
+            for camera in itertools.cycle(self.cameras[:cameras]):
+                if self.stop.is_set():
+                    return
+                show(camera)
+
+    def leave_page_open(self) -> None:
+        step = 0
+        with self.http() as link:
+            while not self.stop.is_set():
+                self.post(link, "list", last=LISTED_JOBS)
+                self.post(link, "devices")
+                self.post(link, "metrics", id=self.job)
+                frame = self.post(link, "frame", id=self.job, camera=self.cameras[0], since=step)
+                self.frames += "step" in frame
+                step = frame.get("step", step)
+                self.stop.wait(IDLE_POLL_SECONDS)
+
+    def stall(self) -> None:
+        with self.sibr(reads=False) as show:
+            for camera in self.cameras:
+                show(camera)
+            self.stop.wait()
+
+
+def sibr_request(camera: Camera) -> dict[str, Any]:
+    rows = []
+    for i, sign in enumerate((1, -1, -1)):
+        axis = [sign * value for value in camera["rotation"][3 * i : 3 * i + 3]]
+        rows.append([*axis, -sum(a * p for a, p in zip(axis, camera["position"], strict=True))])
+    rows.append([0, 0, 0, 1])
+    return {
+        "resolution_x": camera["width"],
+        "resolution_y": camera["height"],
+        "fov_x": 2 * math.atan(camera["width"] / 2 / camera["fx"]),
+        "fov_y": 2 * math.atan(camera["height"] / 2 / camera["fx"]),
+        "view_matrix": [row[column] for column in range(4) for row in rows],
+        "train": 1,
+        "keep_alive": 0,
+    }
+
+
+WAYS: dict[str, Callable[[Viewers], object]] = {
+    "nobody": lambda v: None,
+    "SIBR, moving": lambda v: v.steer(v.sibr(), None),
+    "page, moving": lambda v: v.steer(v.page(), None),
+    "SIBR, at rest": lambda v: v.steer(v.sibr(), 1),
+    "page, left open": Viewers.leave_page_open,
+    "SIBR, stalled": Viewers.stall,
+}
+
+
+def measure_streaming(service: Service, viewers: Viewers, frames: int) -> None:
+    for name, viewer in [("SIBR", viewers.sibr()), ("page", viewers.page())]:
+        timings = []
+        with viewer as show:
+            show(viewers.cameras[-1])
+            before, cpu_before = service.resident_mib(), service.cpu_seconds()
+            for camera in itertools.islice(itertools.cycle(viewers.cameras), frames):
+                start = time.perf_counter()
+                show(camera)
+                timings.append(time.perf_counter() - start)
+        print(
+            f"  {name}: {frames / sum(timings):.1f} frames a second, 95th percentile "
+            f"{1e3 * percentile(sorted(timings), 95):.1f} ms, "
+            f"{1e3 * (service.cpu_seconds() - cpu_before) / frames:.1f} ms of CPU each, "
+            f"memory {service.resident_mib() - before:+.1f} MiB"
+        )
+
+
+def watch_training(
+    service: Service, viewers: Viewers, way: str, scene: Path, options: dict[str, Any]
+) -> tuple[float, float, int]:
+    """The seconds of training, those that the daemon counted as the viewer's, and the frames."""
+    counted = viewers.counted_seconds()
+    viewers.stop.clear()
+    viewers.frames = 0
+    viewers.job = service.call("submit", input=str(scene), options=options)["id"]
+    while service.call("status", id=viewers.job)["state"] == "queued":
+        time.sleep(0.01)
+    with ThreadPoolExecutor(1) as pool:
+        watching = pool.submit(WAYS[way], viewers)
+        try:
+            seconds = service.call("wait", id=viewers.job)["summary"]["train_seconds"]
+        finally:
+            viewers.stop.set()
+        watching.result()
+    return seconds, viewers.counted_seconds() - counted, viewers.frames
+
+
+def measure_costs(
+    service: Service, viewers: Viewers, scene: Path, options: dict[str, Any], rounds: int
+) -> None:
+    """Every run takes the same steps. A cost is the share of the speed that is lost."""
+    runs = [
+        {way: watch_training(service, viewers, way, scene, options) for way in WAYS}
+        for _ in range(rounds)
+    ]
+    alone = statistics.median(run["nobody"][0] for run in runs)
+    print(f"training takes {alone:.2f} s unwatched; of {rounds} runs each:")
+    print(f"  {'viewer':16} {'cost':>6} {'least':>7} {'most':>7} {'counted':>8} {'frames/s':>9}")
+    for way in WAYS:
+        seconds, counted, frames = zip(*(run[way] for run in runs), strict=True)
+        costs = [1 - alone / each for each in seconds]
+        print(
+            f"  {way:16} {statistics.median(costs):6.1%} {min(costs):7.1%} {max(costs):7.1%} "
+            f"{sum(counted) / sum(seconds):8.2%} {sum(frames) / sum(seconds):9.1f}"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scene", nargs="?", type=Path, help="by default, the demo's")
+    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--size", type=int, nargs=2, default=[960, 540], metavar=("W", "H"))
+    parser.add_argument("--frames", type=int, default=300, help="to stream while nothing trains")
+    parser.add_argument("--rounds", type=int, default=3, help="0 leaves out the costs")
+    parser.add_argument("--viewer-share", default="20")
+    args = parser.parse_args()
+    options = {"steps": args.steps, "holdout": 8}
+    flags = ["--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--viewer-share", args.viewer_share]
+    with tempfile.TemporaryDirectory(prefix="gtrain-") as scratch:
+        if not args.scene:
+            demo = [str(BUILD / "client/ctl/gtrainctl"), "demo", "--scene-only", "-o", scratch]
+            subprocess.run(demo, check=True, capture_output=True)
+        scene = args.scene.resolve() if args.scene else Path(scratch) / "scene"
+        with serving("daemon/gtraind", *flags) as service:
+            job = service.run(scene, **options)
+            viewers = Viewers(service, job["id"], *args.size)
+            gaussians = job["summary"]["gaussians"]
+            print(f"{gaussians} Gaussians at {args.size[0]}x{args.size[1]}, with nothing training:")
+            service.call("view", id=job["id"], choose=True)
+            measure_streaming(service, viewers, args.frames)
+            service.call("view", choose=True)
+            if args.rounds:
+                measure_costs(service, viewers, scene, options, args.rounds)
+
+
+if __name__ == "__main__":
+    main()

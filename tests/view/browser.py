@@ -1,0 +1,34 @@
+"""Playwright's page, from Python: `page.mouse.move(1, 2)` makes that call in browser.mjs."""
+
+import contextlib
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+
+class Remote:
+    def __init__(self, process, path=()):
+        self._process, self._path = process, path
+
+    def __getattr__(self, name):
+        return Remote(self._process, (*self._path, name))
+
+    def __call__(self, *words):
+        print(json.dumps([self._path, words]), file=self._process.stdin, flush=True)
+        reply = json.loads(self._process.stdout.readline() or '{"error": "the browser has gone"}')
+        assert "error" not in reply, reply["error"]
+        return reply.get("result")
+
+
+def is_installed():
+    return shutil.which("chromium") and shutil.which("node") and (HERE / "node_modules").exists()
+
+
+@contextlib.contextmanager
+def launched():
+    command = ["node", HERE / "browser.mjs", shutil.which("chromium")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as node:
+        yield Remote(node)

@@ -1,0 +1,157 @@
+"""gtrainctl view, render and eval."""
+
+import base64
+import json
+import os
+import pty
+import re
+import shutil
+import signal
+import subprocess
+from urllib.request import ProxyHandler, build_opener
+
+import numpy as np
+import pytest
+from PIL import Image
+from viewer import Model
+from watching import psnr
+
+from support.rpc import wait_until
+
+LINK = r"http://127\.0\.0\.1:\d+/t/[\w-]+/"
+
+
+@pytest.fixture(scope="module")
+def trained(build, scene, tmp_path_factory):
+    """Folders of the same model: in the scene's coordinates, and turned upright."""
+    folder = tmp_path_factory.mktemp("trained")
+    for name, flags in [("plain", []), ("upright", ["--upright"])]:
+        command = [build / "client/ctl/gtrainctl", "train", scene, "-o", folder / name, *flags]
+        command += ["--private", "--devices=cpu:0", "--steps=60", "--holdout=4", "--background=white"]
+        stderr = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+        assert re.search(f"watch it at {LINK}#1\n", stderr)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(trained):
+    return Model((trained / "plain/model.ply").read_bytes())
+
+
+def read(path):
+    with Image.open(path) as image:
+        return np.array(image)
+
+
+def ask(link, method, **params):
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+    with build_opener(ProxyHandler({})).open(link + "rpc", body) as response:
+        return json.load(response)["result"]
+
+
+@pytest.mark.parametrize("name", ["plain/model.ply", "upright"])
+def test_render_draws_a_file_from_the_scenes_cameras(ctl, trained, scene, capture, model, name):
+    files = ctl("render", trained / name, scene, "-o", "out", "--json").json()["files"]
+    assert files == [f"{i:03}.png" for i in range(8)]
+    wanted = model.render(capture, capture.views[3], (1, 1, 1))
+    assert psnr(read(ctl.folder / "out/003.png"), wanted) >= 40
+    held_out = ctl("render", trained / name, scene, "-o", "few", "--holdout=4", "--json")
+    assert held_out.json()["files"] == ["000.png", "004.png"]
+
+
+def test_render_draws_a_job_and_an_orbit(ctl, studio, capture, trained, folder):
+    job, socket = studio.train(), f"--socket={studio.daemon.socket}"
+    assert ctl(socket, "render", str(job), "-o", "job").stdout == "8 pictures in job\n"
+    wanted = studio.model(job).render(capture, capture.views[6])
+    assert psnr(read(folder / "job/006.png"), wanted) >= 40
+    for name, source in [("a", str(job)), ("b", trained / "plain")]:
+        ctl(socket, "render", source, "-o", name, "--orbit=3", "--size=40x30")
+        pictures = [read(folder / name / f"{i:05}.png") for i in range(3)]
+        assert all(picture.shape == (30, 40, 3) and picture.std() > 10 for picture in pictures)
+        assert len({picture.tobytes() for picture in pictures}) == 3
+
+
+def test_depth_is_brighter_where_the_scene_is_nearer(ctl, trained, scene, capture, model):
+    ctl("render", trained / "plain", scene, "-o", "out", "--depth", "--holdout=8")
+    view, nearness = capture.views[0], Model((trained / "plain/model.ply").read_bytes())
+    nearness.colours = lambda eye: np.tile(1 / np.linalg.norm(model.positions - eye, axis=1), (3, 1)).T
+    wanted, got = nearness.render(capture, view)[..., 0], read(ctl.folder / "out/000.png")[..., 1]
+    assert np.corrcoef(np.log(wanted + 1e-3).ravel(), got.ravel())[0, 1] > 0.8
+
+
+def test_eval_agrees_with_another_renderer_and_saves_the_pairs(ctl, trained, scene, capture, model):
+    everything = ctl("eval", trained / "upright", scene, "--holdout=0", "-o", "out", "--json").json()
+    assert len(everything["views"]) == 8
+    scores = ctl("eval", trained / "plain", scene, "--holdout=4", "-o", "out", "--json").json()
+    report = json.loads((trained / "plain/report.json").read_text())
+    assert scores["ssim"] == pytest.approx(report["ssim"], abs=1e-3)
+    pairs = ctl.folder / "out/test/ours_60"
+    assert sorted(os.listdir(pairs / "gt")) == ["00000.png", "00001.png"]
+    for number, (score, view) in enumerate(zip(scores["views"], capture.views[::4], strict=True)):
+        assert score["psnr"] == pytest.approx(model.psnr(capture, [view], (1, 1, 1)), abs=0.05)
+        assert (read(pairs / f"gt/{number:05}.png") == view.pixels).all()
+        saved = read(pairs / f"renders/{number:05}.png")
+        assert psnr(saved, view.pixels / 255) == pytest.approx(score["psnr"], abs=0.01)
+
+
+def test_eval_takes_a_bare_ply_and_prints_names_as_text(ctl, trained, capture, model, folder):
+    scene = capture.write(folder / "scene")
+    (scene / "images/000.png").rename(scene / "images/0\x1b[31m.png")
+    listing = scene / "sparse/0/images.txt"
+    listing.write_text(listing.read_text().replace("000.png", "0\x1b[31m.png"))
+    shutil.copy(trained / "plain/model.ply", folder / "point_cloud.ply")
+    _, row, mean = ctl("eval", "point_cloud.ply", scene).stdout.splitlines()
+    assert row.endswith(r"0\x1b[31m.png") and f"1 view, with {len(model)} Gaussians" in mean
+    assert float(row.split()[0]) == pytest.approx(model.psnr(capture, capture.views[:1]), abs=0.05)
+
+
+def test_mistakes_are_named(ctl, trained, scene, folder):
+    (folder / "cut.ply").write_bytes((trained / "plain/model.ply").read_bytes()[:5000])
+    good = trained / "plain"
+    for words, code, cause in [
+        (["eval", "nothing.ply", scene], 1, "cannot open the model nothing.ply"),
+        (["eval", "cut.ply", scene], 1, "cut.ply"),
+        (["eval", good, "home"], 1, "home"),
+        (["view", "cut.ply"], 1, "cut.ply"),
+        (["render", good, "-o", "out", "--size=9999x10"], 2, "cannot be 9999x10"),
+        (["render", good, "-o", "out", "--size=big"], 2, "such as 1920x1080"),
+        (["render", "3", scene, "-o", "out"], 2, "a job has its own"),
+        (["view", "--port=1"], 2, "goes with --sibr"),
+        (["view"], 3, "daemon"),
+    ]:
+        assert cause in ctl(*words, code=code).stderr
+
+
+def test_view_prints_a_link_and_opens_it_only_from_a_terminal(ctl, tiny_studio, folder):
+    opener, opened = folder / "browser", folder / "opened"
+    opener.write_text(f'#!/bin/sh\necho "$1" >> {opened}\n')
+    opener.chmod(0o755)
+    env, socket = os.environ | {"BROWSER": str(opener)}, f"--socket={tiny_studio.daemon.socket}"
+    link = ctl(socket, "view", env=env).stdout.strip()
+    assert re.fullmatch(LINK, link) and ask(link, "list") == {"jobs": []}
+    assert "no job 1" in ctl(socket, "view", "1", code=1).stderr
+    tiny_studio.rpc.run()
+    ends = pty.openpty()
+    for words in [["--no-open"], ["1"]]:
+        subprocess.run([ctl.program, socket, "view", *words], stdout=ends[1], env=env, check=True)
+    for end in ends:
+        os.close(end)
+    assert wait_until(lambda: opened.exists() and opened.read_text()) == f"{link}#1\n"
+
+
+def test_view_of_a_daemon_with_no_page_says_how_to_get_one(ctl, start_daemon):
+    daemon = start_daemon("--http", "off")
+    assert "--http" in ctl("--socket", daemon.socket, "view", code=1).stderr
+
+
+def test_view_serves_a_file_until_it_is_interrupted(ctl, trained, scene, capture, model, folder):
+    (folder / "tmp").mkdir()
+    env = os.environ | {"TMPDIR": str(folder / "tmp")}
+    view = ctl.start("view", trained / "upright", scene, env=env).wait_for("Ctrl-C ends it")
+    link = re.match(LINK, view.process.stdout.readline().decode())[0]
+    frame = ask(link, "frame", id=1, camera=ask(link, "cameras", id=1)["views"][3], quality=0)
+    pixels = np.frombuffer(base64.b64decode(frame["data"]), np.uint8).reshape(48, 64, 3)
+    assert psnr(pixels, model.render(capture, capture.views[3], (1, 1, 1))) >= 40
+    view.signal_group(signal.SIGINT)
+    view.finish(-signal.SIGINT)
+    assert not list((folder / "tmp").iterdir())
