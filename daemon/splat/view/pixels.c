@@ -1,6 +1,8 @@
 #include "splat/view/pixels.h"
 
+#include <endian.h>
 #include <math.h>
+#include <string.h>
 
 #include "splat/ranking.h"
 #include "splat/scene/photo.h"
@@ -10,21 +12,27 @@ enum { RUN_PIXELS = IMAGE_ALIGNMENT, SAMPLE_SIDE = 48, RAMP_STEPS = 1024 };
 #define SOLID_COVER 0.5f    /* A pixel that is less covered does not set the range of depths. */
 #define OUTLIER_SHARE 0.02f /* Of the pixels, at each end of that range. */
 
+static uint32_t byte_of(float value)
+{
+    return (uint32_t)(int32_t)CLAMP(value * 255 + 0.5f, 0.0f, 255.0f);
+}
+
+/* Whole runs, into the row's padding, so that it is vectorised. A pixel is then one store. */
 void pixels_of_colour(struct image image, const struct rgb_image *out)
 {
     uint8_t *to = out->pixels;
     for (int y = 0; y < image.height; y++) {
+        const float *red = image_row(image, 0, y), *green = image_row(image, 1, y),
+                    *blue = image_row(image, 2, y);
         for (int left = 0; left < image.width; left += RUN_PIXELS) {
-            int32_t run[3]
-                       [RUN_PIXELS]; /* Whole runs, into the padding, so that it is vectorised. */
-            for (int c = 0; c < 3; c++) {
-                const float *from = image_row(image, c, y) + left;
-                for (int x = 0; x < RUN_PIXELS; x++)
-                    run[c][x] = (int32_t)CLAMP(from[x] * 255 + 0.5f, 0.0f, 255.0f);
-            }
-            for (int x = 0; x < MIN(image.width - left, RUN_PIXELS); x++)
-                for (int c = 0; c < 3; c++)
-                    *to++ = (uint8_t)run[c][x];
+            uint32_t run[RUN_PIXELS];
+            for (int x = 0; x < RUN_PIXELS; x++)
+                run[x] = htole32(byte_of(red[left + x]) | byte_of(green[left + x]) << 8 |
+                                 byte_of(blue[left + x]) << 16);
+            int last = MIN(image.width - left, RUN_PIXELS) - 1;
+            for (int x = 0; x < last; x++, to += 3)
+                memcpy(to, &run[x], sizeof *run);
+            to = mempcpy(to, &run[last], 3);
         }
     }
 }
