@@ -16,9 +16,10 @@ static const double ATTENTION_SECONDS = 3, WATCH_SECONDS = 30;
 static const double ATTENDED_ASSESSING = 0.02, UNATTENDED_ASSESSING = 0.002;
 static const double LEAST_ASSESSING_GAP_SECONDS = 0.25;
 
+/* The rest of the share is for what no clock here sees: cold caches, and sending the frame. */
 static double viewer_share(const struct job *job)
 {
-    return (double)job->queue->settings.policy.viewer_percent / 100;
+    return 0.9 * (double)job->queue->settings.policy.viewer_percent / 100;
 }
 
 static bool should_hold(const struct job *job)
