@@ -84,6 +84,8 @@ class Chart {
       width: this.plot.clientWidth,
       height: this.plot.clientHeight,
       strokeWidth: 1.6,
+      drawPoints: Boolean(this.measure.isSparse),
+      pointSize: 1.5,
       fillGraph: true,
       fillAlpha: 0.1,
       includeZero: this.measure.fromZero,
@@ -92,10 +94,10 @@ class Chart {
       gridLineWidth: 1,
       axisLineColor: "transparent",
       axisLabelFontSize: 10,
-      yRangePad: 5,
+      yRangePad: 6,
       axes: {
-        x: { drawGrid: false, pixelsPerLabel: 50, axisLabelWidth: 34, axisLabelFormatter },
-        y: { pixelsPerLabel: Math.max(this.plot.clientHeight / 6, 24), axisLabelWidth: 32, axisLabelFormatter },
+        x: { drawGrid: false, pixelsPerLabel: 44, axisLabelWidth: 34, axisLabelFormatter },
+        y: { pixelsPerLabel: Math.max(this.plot.clientHeight / 8, 14), axisLabelWidth: 30, axisLabelFormatter },
       },
       highlightCallback: (_event, step, points) => {
         this.#isHovered = true;
@@ -112,9 +114,10 @@ class Chart {
   /**
    * @param {number[][]} points
    * @param {number | null | undefined} latest
+   * @param {number} lastStep Every chart ends there.
    * @param {string} hint For when there is no line to draw.
    */
-  show(points, latest, hint) {
+  show(points, latest, lastStep, hint) {
     this.#latest = typeof latest === "number" ? this.measure.format(latest) : "–";
     if (!this.#isHovered) this.#showLatest();
     const hasLine = points.length > 1;
@@ -124,7 +127,7 @@ class Chart {
     if (!Dygraph || !hasLine) return;
     this.#graph ??= new Dygraph(addChild(this.plot, "div"), points, this.#options());
     this.#graph.resize(this.plot.clientWidth, this.plot.clientHeight);
-    this.#graph.updateOptions({ file: points });
+    this.#graph.updateOptions({ file: points, dateWindow: [0, lastStep] });
   }
 }
 
@@ -179,9 +182,11 @@ export class Charts {
     }
     for (const chart of this.#charts) {
       const latest = latestOf(chart.measure, job), points = pointsOf(chart.measure, history);
+      // The report's score ends the line of its estimates.
+      if (chart.measure.isSparse && job.state === "done" && latest && points.at(-1)?.[0] !== job.step) points.push([job.step, latest]);
       const needsHoldout = chart.measure.isSparse && !job.options.holdout && typeof latest !== "number";
-      const hint = needsHoldout ? "Train with --holdout 8 to score it" : points.length ? "One value so far" : "No values yet";
-      chart.show(points, latest, job.state === "done" && !needsHoldout ? "Too few values for a line" : hint);
+      const hint = needsHoldout ? "Train with --holdout 8 to score it" : "Too few values for a line";
+      chart.show(points, latest, job.step, hint);
     }
   }
 }

@@ -20,7 +20,8 @@ function noticeOfJob(job, { hasPicture, drawsNothing, refusal }) {
       : ["Waiting to start", job.waiting_for ? `It waits for ${job.waiting_for}.` : "The picture comes with the first step."];
   if (job.state === "paused") return ["Paused before its first step", "Resume it to see a model."];
   if (job.state === "done") return ["Nothing to show", sentence(refusal.message)];
-  return ["This job left no model", "It stopped before its first checkpoint. To run it again:", `gtrainctl retry ${job.id}`];
+  return ["This job left no model", `It stopped before its first checkpoint. ${job.error ? "Once the cause is mended, run" : "Run"} it again:`,
+    `gtrainctl retry ${job.id}`];
 }
 
 /**

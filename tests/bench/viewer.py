@@ -42,10 +42,10 @@ class Viewers:
             pose = {key: camera[key] for key in ("position", "rotation")}
             self.cameras.append(pose | {"width": width, "height": height, "fx": focal})
 
-    def http(self) -> "contextlib.closing[http.client.HTTPConnection]":
+    def connect(self) -> contextlib.closing[http.client.HTTPConnection]:
         return contextlib.closing(http.client.HTTPConnection(self.link.netloc))
 
-    def post(self, link: "http.client.HTTPConnection", method: str, **params: Any) -> Any:
+    def post(self, link: http.client.HTTPConnection, method: str, **params: Any) -> Any:
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
         link.request("POST", self.link.path + "rpc", body, {"Accept": "application/octet-stream"})
         response = link.getresponse()
@@ -53,14 +53,14 @@ class Viewers:
         return json.loads(response.getheader("Gtrain-Reply") or data).get("result", {})
 
     def counted_seconds(self) -> float:
-        with self.http() as link:
+        with self.connect() as link:
             link.request("GET", self.link.path + "metrics")
             text = link.getresponse().read().decode()
         return float(text.partition("\ngtrain_viewer_seconds_total ")[2].split()[0])
 
     @contextlib.contextmanager
     def page(self) -> Iterator[Show]:
-        with self.http() as link:
+        with self.connect() as link:
 
             def show(camera: Camera) -> None:
                 frame = self.post(link, "frame", id=self.job, camera=camera, quality=DRAFT_QUALITY)
@@ -83,7 +83,7 @@ class Viewers:
 
             yield show
 
-    def steer(self, viewer: "contextlib.AbstractContextManager[Show]", cameras: int | None) -> None:
+    def steer(self, viewer: contextlib.AbstractContextManager[Show], cameras: int | None) -> None:
         with viewer as show:
             for camera in itertools.cycle(self.cameras[:cameras]):
                 if self.stop.is_set():
@@ -92,7 +92,7 @@ class Viewers:
 
     def leave_page_open(self) -> None:
         step = 0
-        with self.http() as link:
+        with self.connect() as link:
             while not self.stop.is_set():
                 self.post(link, "list", last=LISTED_JOBS)
                 self.post(link, "devices")

@@ -30,5 +30,7 @@ def is_installed():
 @contextlib.contextmanager
 def launched():
     command = ["node", HERE / "browser.mjs", shutil.which("chromium")]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as node:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as node:
         yield Remote(node)

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from PIL import Image
-from viewer import Model
 from watching import psnr
 
 from support.rpc import RpcError, wait_until
+from viewer import Model
 
 ADA = 61001  # A user that the machine does not have.
 RAW = "application/octet-stream"

@@ -69,7 +69,9 @@ def frame_after(page, *actions):
 
 def place(frame):
     """The camera's position, and its right and forward axes."""
-    return np.array(frame["camera"]["position"]), *np.reshape(frame["camera"]["rotation"], (3, 3))[::2]
+    return np.array(frame["camera"]["position"]), *np.reshape(frame["camera"]["rotation"], (3, 3))[
+        ::2
+    ]
 
 
 def open_finished(page, studio, settings):
@@ -81,7 +83,7 @@ def open_finished(page, studio, settings):
 
 
 def test_a_job_is_watched_steered_and_saved_across_a_restart(page, start_studio, folder):
-    studio = start_studio()
+    studio = start_studio("--devices", "cpu:0,cpu:1")  # The job leaves the browser some cores.
     page.open(studio.rpc.call("view")["url"], DESKTOP)
     shows(page, "#notice", "gtrainctl demo")
     options = {"steps": 10**6, "holdout": 4}
@@ -127,12 +129,19 @@ def test_mouse_and_keys_steer_from_an_upright_training_camera(page, studio, capt
 
     def drag(button):
         press = {"button": button}
-        moves = [(mouse.move, 500, 200), (mouse.down, press), (mouse.move, 600, 200), (mouse.up, press)]
+        moves = [
+            (mouse.move, 500, 200),
+            (mouse.down, press),
+            (mouse.move, 600, 200),
+            (mouse.up, press),
+        ]
         return from_home(*moves)
 
     position, _, ahead = drag("left")
     assert (position - start) @ right < 0 and ahead @ right > 0.3
-    assert math.dist(position, scene["centre"]) == pytest.approx(math.dist(start, scene["centre"]), 0.1)
+    assert math.dist(position, scene["centre"]) == pytest.approx(
+        math.dist(start, scene["centre"]), 0.1
+    )
     position, _, ahead = drag("right")
     assert (position - start) @ right < 0 and ahead == pytest.approx(forward)
     for action in [(mouse.wheel, 0, -200), (keys.press, "w")]:
@@ -150,7 +159,9 @@ def test_mouse_and_keys_steer_from_an_upright_training_camera(page, studio, capt
     page.press("#wipe-handle", "ArrowRight")
     assert page.getAttribute("#wipe-handle", "aria-valuenow") == "55"
     assert frame_after(page, (page.click, "#tool-depth"))["depth"]
-    frame_after(page, (page.click, "#tool-cameras"), (mouse.move, 500, 200), *[(mouse.wheel, 0, 300)] * 3)
+    frame_after(
+        page, (page.click, "#tool-cameras"), (mouse.move, 500, 200), *[(mouse.wheel, 0, 300)] * 3
+    )
     wait_until(lambda: pixels_of(page, "overlay").any())
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from viewer import Model
 from watching import NO_SIZE, psnr, sibr_request
 
 from support.rpc import wait_until
+from viewer import Model
 
 HELD = "held by a SIBR viewer"
 
@@ -74,7 +74,9 @@ def check_folder(path, capture):
         translation = -np.array(camera["position"]) @ camera["rotation"]
         assert translation == pytest.approx(view.translation, abs=1e-3)
         assert (camera["width"], camera["fx"]) == (64, pytest.approx(capture.focal[0]))
-    assert f"element vertex {len(capture.points)}\n".encode() in Path(path, "input.ply").read_bytes()
+    assert (
+        f"element vertex {len(capture.points)}\n".encode() in Path(path, "input.ply").read_bytes()
+    )
 
 
 def test_with_no_job_it_gets_black_and_then_follows_the_newest_or_the_chosen(start_studio, capture):

@@ -13,10 +13,10 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 import pytest
 from PIL import Image
-from viewer import Model
 from watching import psnr
 
 from support.rpc import wait_until
+from viewer import Model
 
 LINK = r"http://127\.0\.0\.1:\d+/t/[\w-]+/"
 
@@ -27,7 +27,13 @@ def trained(build, scene, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     for name, flags in [("plain", []), ("upright", ["--upright"])]:
         command = [build / "client/ctl/gtrainctl", "train", scene, "-o", folder / name, *flags]
-        command += ["--private", "--devices=cpu:0", "--steps=60", "--holdout=4", "--background=white"]
+        command += [
+            "--private",
+            "--devices=cpu:0",
+            "--steps=60",
+            "--holdout=4",
+            "--background=white",
+        ]
         stderr = subprocess.run(command, check=True, capture_output=True, text=True).stderr
         assert re.search(f"watch it at {LINK}#1\n", stderr)
     return folder
@@ -74,13 +80,17 @@ def test_render_draws_a_job_and_an_orbit(ctl, studio, capture, trained, folder):
 def test_depth_is_brighter_where_the_scene_is_nearer(ctl, trained, scene, capture, model):
     ctl("render", trained / "plain", scene, "-o", "out", "--depth", "--holdout=8")
     view, nearness = capture.views[0], Model((trained / "plain/model.ply").read_bytes())
-    nearness.colours = lambda eye: np.tile(1 / np.linalg.norm(model.positions - eye, axis=1), (3, 1)).T
+    nearness.colours = lambda eye: (
+        np.tile(1 / np.linalg.norm(model.positions - eye, axis=1), (3, 1)).T
+    )
     wanted, got = nearness.render(capture, view)[..., 0], read(ctl.folder / "out/000.png")[..., 1]
     assert np.corrcoef(np.log(wanted + 1e-3).ravel(), got.ravel())[0, 1] > 0.8
 
 
 def test_eval_agrees_with_another_renderer_and_saves_the_pairs(ctl, trained, scene, capture, model):
-    everything = ctl("eval", trained / "upright", scene, "--holdout=0", "-o", "out", "--json").json()
+    everything = ctl(
+        "eval", trained / "upright", scene, "--holdout=0", "-o", "out", "--json"
+    ).json()
     assert len(everything["views"]) == 8
     scores = ctl("eval", trained / "plain", scene, "--holdout=4", "-o", "out", "--json").json()
     report = json.loads((trained / "plain/report.json").read_text())
@@ -103,6 +113,15 @@ def test_eval_takes_a_bare_ply_and_prints_names_as_text(ctl, trained, capture, m
     _, row, mean = ctl("eval", "point_cloud.ply", scene).stdout.splitlines()
     assert row.endswith(r"0\x1b[31m.png") and f"1 view, with {len(model)} Gaussians" in mean
     assert float(row.split()[0]) == pytest.approx(model.psnr(capture, capture.views[:1]), abs=0.05)
+
+
+def test_a_report_that_cannot_be_read_is_not_passed_over(ctl, trained, scene, folder):
+    report = shutil.copytree(trained / "upright", folder / "copy") / "report.json"
+    text, wanted = report.read_text(), ctl("eval", "copy", scene).stdout
+    report.write_text(text.replace("\n", "\r\n"), "utf-8-sig")
+    assert ctl("eval", "copy", scene).stdout == wanted
+    report.write_text(text, "utf-16")
+    assert "report.json is not JSON" in ctl("eval", "copy", scene).stderr
 
 
 def test_mistakes_are_named(ctl, trained, scene, folder):

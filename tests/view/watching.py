@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 from captures import rotation_matrices
-from viewer import Model
 
 from support.rpc import DEADLINE_SECONDS, frame, wait_until
+from viewer import Model
 
 ENDLESS = 10**7  # Steps.
 NO_SIZE = {"resolution_x": 0, "resolution_y": 0, "fov_x": None, "fov_y": -1e38, "train": 0}

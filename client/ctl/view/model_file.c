@@ -1,7 +1,6 @@
 #include "client/ctl/view/model_file.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -26,11 +25,19 @@ static bool locate(const char *what, const char *path, char out[PATH_MAX], struc
 /* A report speaks only of the files that were written with it. */
 static cJSON *report_beside(const char *path)
 {
-    char folder[PATH_MAX];
+    char folder[PATH_MAX], file[PATH_MAX];
+    struct error ignored;
     if (strncmp(strrchr(path, '/'), "/model.", strlen("/model.")) != 0)
         return NULL;
-    snprintf(folder, sizeof folder, "%s", path);
-    return report_of_folder(dirname(folder));
+    snprintf(folder, sizeof folder, "%.*s", (int)(strrchr(path, '/') - path), path);
+    cJSON *report = report_of_folder(folder);
+    if (!cJSON_IsObject(report) && path_format(file, &ignored, "%s/report.json", folder) &&
+        access(file, F_OK) == 0)
+        print_line(stderr,
+                   "warning: %s is not JSON in UTF-8, so the model's background and any turn by "
+                   "--upright are unknown",
+                   file);
+    return report;
 }
 
 bool model_file_open(struct model_file *file, const struct arguments *args, struct error *err)

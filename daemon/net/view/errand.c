@@ -49,16 +49,24 @@ static bool read_scene_file(struct errand *errand, struct error *err)
     return true;
 }
 
+static bool lacks(const char *what, struct error *err)
+{
+    return error_set(err, ERR_USAGE, "this kind of job has no %s", what);
+}
+
 static bool look(struct errand *errand, const struct sight *sight, struct rgb_image *image,
                  struct error *err)
 {
+    const struct job_viewing *v = sight->viewing;
     switch (errand->type) {
     case ERRAND_FRAME:
-        return sight->viewing->render(sight->subject, &errand->frame, image, err);
+        return v->render(sight->subject, &errand->frame, image, err);
     case ERRAND_PHOTO:
-        return sight->viewing->photograph(sight->subject, errand->number, image, err);
+        return v->photograph ? v->photograph(sight->subject, errand->number, image, err)
+                             : lacks("photographs", err);
     case ERRAND_CAMERAS:
-        return sight->viewing->describe(sight->subject, errand->number, &errand->json, err);
+        return v->describe ? v->describe(sight->subject, errand->number, &errand->json, err)
+                           : lacks("cameras", err);
     case ERRAND_SCENE:
         break;
     }
@@ -77,7 +85,9 @@ double errand_run(struct errand *errand, struct visit *visit)
     errand->is_live = sight.is_live;
     /* On a full disk a frame is still worth having, without its folder. */
     bool has_folder =
-        errand->wants_folder && visit_scene_folder(visit, &sight, errand->folder, err);
+        errand->wants_folder &&
+        (sight.viewing->write_scene ? visit_scene_folder(visit, &sight, errand->folder, err)
+                                    : lacks("scene", err));
     if (!has_folder)
         errand->folder[0] = '\0';
     errand->ok = (has_folder || errand->type != ERRAND_SCENE) && look(errand, &sight, &image, err);
