@@ -1,9 +1,14 @@
 """Viewers that vanish, stall or ask for too much."""
 
 import json
+import os
 import random
+import re
 import socket
 import struct
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from watching import sibr_request
@@ -85,3 +90,13 @@ def test_a_stop_waits_for_no_viewer_and_frees_the_port(start_studio, capture):
         assert studio.daemon.stop() == 0
     again = start_studio(http=f"127.0.0.1:{studio.http_port}")
     again.wait_for_step(job, again.status(job)["step"] + 5)
+
+
+@pytest.mark.skipif(not os.environ.get("GTRAIN_TEST_LONG"), reason="trains seven times")
+def test_the_benchmark_measures_every_kind_of_viewer(scene):
+    command = [sys.executable, Path(__file__).parents[1] / "bench/viewer.py", scene]
+    command += ["--steps=500", "--frames=10", "--rounds=1", "--size", "96", "54"]
+    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert len(re.findall(r"[1-9][\d.]* frames a second", output)) == 2
+    frames = dict(re.findall(r"^  (\S+ \w+) .*% +([\d.]+)$", output, re.M))
+    assert float(frames["SIBR, moving"]) > 0 and float(frames["page, moving"]) > 0

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from PIL import Image
-from watching import psnr
+from watching import psnr, sibr_request
 
 from support.rpc import RpcError, wait_until
 from viewer import Model
@@ -178,9 +178,46 @@ def test_a_job_whose_scene_has_gone_still_shows(studio, capture, folder):
 def test_the_running_score_is_near_that_of_the_model(studio, capture):
     job = studio.start_training()
     camera = studio.rpc.call("cameras", id=job)["views"][0]
-    studio.call_for_bytes("frame", id=job, camera=camera)
-    estimate = wait_until(lambda: studio.status(job)["metrics"]["psnr"])
+    studio.wait_for_step(job, 200)  # From here on, a few steps change the score little.
+    earlier = studio.status(job)["metrics"]["psnr"]
+
+    def fresh_estimate():
+        studio.call_for_bytes("frame", id=job, camera=camera)
+        score = studio.status(job)["metrics"]["psnr"]
+        return score != earlier and score
+
+    estimate = wait_until(fresh_estimate)
     step = studio.rpc.call("pause", id=job)["step"]
     studio.rpc.call("fetch", id=job)
     _, ply = studio.call_for_bytes("fetch", id=job, file="model.ply", step=step)
     assert estimate == pytest.approx(Model(ply).psnr(capture, capture.views[::4]), abs=1)
+
+
+def test_simulated_gpus_draw_a_sharded_job_as_the_cpu_draws_its_checkpoint(
+    build, start_studio, capture, monkeypatch
+):
+    program = "tests/cudasim/gtraind-sim"
+    if not (build / program).exists():
+        pytest.skip("this build has no simulator")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    monkeypatch.setenv("CUDASIM_DEVICES", "2")
+    studio = start_studio("--viewer-share=90", "--allocator=direct", program=program)
+    job = studio.start_training(device_count=2, max_gaussians=400, downscale=2)
+    camera = studio.rpc.call("cameras", id=job)["views"][1]
+
+    def draw():
+        looks = [{}, {"scale": 0.5}, {"depth": True}]
+        frames = [
+            studio.call_for_bytes("frame", id=job, camera=camera, quality=0, **x) for x in looks
+        ]
+        return np.array([np.frombuffer(pixels, np.uint8) for _, pixels in frames])
+
+    studio.sibr().ask(sibr_request(capture, train=0))
+    wait_until(lambda: studio.status(job)["activity"])
+    live = draw()
+    assert studio.rpc.call("pause", id=job)["devices"] == ["cuda:0", "cuda:1"]
+    stored = draw()
+    studio.daemon.stop()
+    studio = start_studio("--devices=cpu:0")
+    for wanted, *others in zip(draw() / 255, live, stored, strict=True):
+        assert wanted.std() > 0.02 and min(psnr(other, wanted) for other in others) >= 40
