@@ -130,7 +130,12 @@ void rpc_start(struct request *request)
     size_t bulk_bytes;
     cJSON *json;
     request->wants_raw_bytes = accepted && strstr(accepted, RAW_BYTES);
-    if (!frame_parse(request->body ? request->body : "", request->body_bytes, &json, &err)) {
+    if (!request->body) {
+        on_reject(caller, NULL, RPC_PARSE_ERROR,
+                  &(struct error){ERR_USAGE, "the request has no body"});
+        return;
+    }
+    if (!frame_parse(request->body, request->body_bytes, &json, &err)) {
         on_reject(caller, NULL, RPC_PARSE_ERROR, &err);
         return;
     }

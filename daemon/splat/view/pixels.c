@@ -89,11 +89,10 @@ void pixels_of_photo(const struct photo *photo, const float background[3],
                      const struct rgb_image *out)
 {
     size_t count = (size_t)photo->width * (size_t)photo->height;
-    const uint8_t *alphas = photo->channels == 4 ? photo_row(photo, 3, 0) : NULL;
     for (int c = 0; c < 3; c++) {
         const uint8_t *plane = photo_row(photo, c, 0);
         for (size_t i = 0; i < count; i++) {
-            float alpha = alphas ? (float)alphas[i] / 255 : 1;
+            float alpha = photo->channels == 4 ? (float)photo_row(photo, 3, 0)[i] / 255 : 1;
             float value = (float)plane[i] * alpha + 255 * background[c] * (1 - alpha);
             out->pixels[3 * i + (size_t)c] = (uint8_t)(int)(value + 0.5f);
         }
