@@ -281,6 +281,7 @@ static bool daemon_open(struct daemon *daemon, const struct job_kind *const *kin
         .queue = daemon->queue,
         .store = &daemon->store,
         .token = &daemon->token,
+        .is_supervised = supervisor_is_present(&daemon->passed),
         .logger = daemon->logger,
     };
     const struct listener_settings listener = {

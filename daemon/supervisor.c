@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -23,6 +24,11 @@ bool supervisor_take_sockets(struct passed_sockets *passed, struct error *err)
         *place = fd;
     }
     return true;
+}
+
+bool supervisor_is_present(const struct passed_sockets *passed)
+{
+    return passed->unix_fd || passed->tcp_fd || getenv("NOTIFY_SOCKET");
 }
 
 /* Only a new process gets a hung device back, and silence makes systemd start one. */

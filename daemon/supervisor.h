@@ -14,6 +14,8 @@ struct supervisor {
 /* The sockets of a socket unit: at most one Unix and one TCP. */
 MUST_CHECK bool supervisor_take_sockets(struct passed_sockets *passed, struct error *err);
 
+bool supervisor_is_present(const struct passed_sockets *passed);
+
 /* Says that the daemon serves, and from then on that it lives: until a job's step is stuck. */
 void supervisor_open(struct supervisor *supervisor, uv_loop_t *loop, struct queue *queue);
 void supervisor_report(struct supervisor *supervisor, const struct queue_health *health);

@@ -1,13 +1,13 @@
 #include "client/ctl/job.h"
 
 #include <inttypes.h>
+#include <time.h>
 
 #include "client/ctl/progress.h"
 #include "client/lib/fields.h"
 
 struct watch {
     struct progress progress;
-    size_t line, first_line;
     cJSON *held_error; /* A log line that may only repeat what job_check_done will say. */
 };
 
@@ -24,7 +24,7 @@ static void on_log(void *context, const cJSON *line)
 {
     struct watch *watch = context;
     const char *text = gtrain_text(line, "text");
-    if (watch->line++ < watch->first_line || strcmp(text, job_state_name(JOB_DONE)) == 0 ||
+    if (strcmp(text, job_state_name(JOB_DONE)) == 0 ||
         strcmp(text, job_state_name(JOB_CANCELLED)) == 0)
         return; /* The command says how the job ended. */
     release_error(watch, NULL);
@@ -40,6 +40,14 @@ static void on_progress(void *context, const cJSON *job)
     progress_update(&watch->progress, job);
 }
 
+/* A daemon that stops answers each wait with an error before it hangs up. */
+static bool will_be_back(struct session *s)
+{
+    struct error ignored;
+    return s->err.code == ERR_IO && gtrain_daemon_restarts(s->client) &&
+           !gtrain_call(s->client, "hello", NULL, NULL, &ignored);
+}
+
 /* A private daemon starts no job of its own accord. */
 static bool rejoin(struct session *s, int64_t id)
 {
@@ -52,19 +60,53 @@ static bool rejoin(struct session *s, int64_t id)
     return ok;
 }
 
+/* Each wait brings the log from its start. */
+struct sieve {
+    const struct gtrain_watcher *watcher;
+    size_t line, first_line;
+};
+
+static void sift_log(void *context, const cJSON *line)
+{
+    struct sieve *sieve = context;
+    if (sieve->line++ >= sieve->first_line)
+        sieve->watcher->on_log(sieve->watcher->context, line);
+}
+
+static void pass_progress(void *context, const cJSON *job)
+{
+    const struct gtrain_watcher *watcher = ((const struct sieve *)context)->watcher;
+    if (watcher->on_progress)
+        watcher->on_progress(watcher->context, job);
+}
+
+bool job_follow(struct session *s, int64_t id, const struct gtrain_watcher *watcher,
+                size_t first_line, cJSON **job)
+{
+    struct sieve sieve = {watcher, 0, first_line};
+    struct gtrain_watcher sifted = {sift_log, pass_progress, &sieve, .attaches = false};
+    while (!gtrain_wait(s->client, id, &sifted, job, &s->err)) {
+        if (!will_be_back(s))
+            return false;
+        cJSON *notice = json_object_with("level", cJSON_CreateString("warning"));
+        if (json_put_number(notice, "time", (double)time(NULL)) &&
+            json_put_text(notice, "text", "the daemon has gone; waiting for it to come back"))
+            watcher->on_log(watcher->context, notice);
+        cJSON_Delete(notice);
+        if (!rejoin(s, id))
+            return false;
+        sieve = (struct sieve){watcher, 0, MAX(sieve.first_line, sieve.line)};
+        sifted.attaches = watcher->attaches;
+    }
+    return true;
+}
+
 bool job_watch(struct session *s, int64_t id, bool attaches, size_t first_line, cJSON **job)
 {
-    struct watch watch = {.first_line = first_line};
-    struct gtrain_watcher watcher = {
-        .on_log = on_log, .on_progress = on_progress, .context = &watch};
+    struct watch watch = {0};
+    const struct gtrain_watcher watcher = {on_log, on_progress, &watch, attaches};
     progress_open(&watch.progress, stderr);
-    bool ok;
-    while (!(ok = gtrain_wait(s->client, id, &watcher, job, &s->err)) &&
-           s->err.code != ERR_CANCELLED && gtrain_daemon_restarts(s->client) && rejoin(s, id)) {
-        watch.first_line = MAX(watch.first_line, watch.line);
-        watch.line = 0;
-        watcher.attaches = attaches;
-    }
+    bool ok = job_follow(s, id, &watcher, first_line, job);
     progress_close(&watch.progress);
     release_error(&watch, ok ? json_text(*job, "error") : NULL);
     if (ok || s->err.code == ERR_CANCELLED || (s->client && gtrain_is_connected(s->client)))

@@ -10,3 +10,8 @@ MUST_CHECK bool job_watch(struct session *session, int64_t id, bool attaches, si
 
 /* Turns a job that is not done into an error. */
 MUST_CHECK bool job_check_done(struct session *session, const cJSON *job);
+
+/* As gtrain_wait, across restarts of the daemon. The watcher hears each line from `first_line` on,
+ * once. Its `attaches` counts only after a restart. */
+MUST_CHECK bool job_follow(struct session *session, int64_t id,
+                           const struct gtrain_watcher *watcher, size_t first_line, cJSON **job);

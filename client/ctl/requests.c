@@ -2,6 +2,8 @@
 #include <pwd.h>
 
 #include "client/ctl/csv.h"
+#include "client/ctl/interrupt.h"
+#include "client/ctl/job.h"
 #include "client/ctl/print.h"
 #include "client/ctl/session.h"
 #include "client/ctl/show.h"
@@ -90,6 +92,7 @@ enum exit_code run_logs(const struct arguments *args)
         return ask(args, gtrain_job_params(args->id), show_log);
     struct session s;
     const struct gtrain_watcher watcher = {.on_log = on_log, .context = &s};
-    bool ok = session_open(&s, args) && gtrain_wait(s.client, args->id, &watcher, NULL, &s.err);
-    return session_close(&s, ok);
+    bool ok = session_open(&s, args) && interrupt_hold(s.client, &s.err) &&
+              job_follow(&s, args->id, &watcher, 0, NULL);
+    return session_close(&s, ok || s.err.code == ERR_CANCELLED);
 }

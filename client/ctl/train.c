@@ -64,14 +64,24 @@ static bool check_older(void *context, struct folder_entry *entry, struct error 
            error_set(err, ERR_DENIED, "from before %s changed", entry->path);
 }
 
+static bool find_file(const char *folder, const char *name, struct stat *info)
+{
+    char path[PATH_MAX];
+    struct error ignored;
+    return path_format(path, &ignored, "%s/%s", folder, name) && stat(path, info) == 0 &&
+           S_ISREG(info->st_mode);
+}
+
 bool train_check_overwrite(const struct arguments *args, const char *folder, const char *key,
                            const char *input, struct error *err)
 {
-    char path[PATH_MAX];
     struct age_check check;
     struct error cause = {ERR_DENIED, "of another scene or other options"};
-    if (args->given[FLAG_FORCE] || !path_format(path, err, "%s/report.json", folder) ||
-        stat(path, &check.report) != 0 || stat(folder, &check.output) != 0)
+    if (args->given[FLAG_FORCE] || stat(folder, &check.output) != 0)
+        return true;
+    /* A model with no report is another program's. */
+    if (!find_file(folder, "report.json", &check.report) &&
+        !find_file(folder, "model.ply", &check.report))
         return true;
     cJSON *report = report_of_folder(folder);
     bool may_go =

@@ -72,7 +72,7 @@ void gtrain_close(struct gtrain_client *client)
 
 bool gtrain_is_loopback(const struct gtrain_client *client) { return client->stream.loopback; }
 bool gtrain_is_connected(const struct gtrain_client *client) { return client->stream.fd >= 0; }
-bool gtrain_daemon_restarts(const struct gtrain_client *client) { return client->heard_restart; }
+bool gtrain_daemon_restarts(const struct gtrain_client *client) { return client->expects_return; }
 void gtrain_interrupt_on(struct gtrain_client *client, int fd) { client->stream.interrupt_fd = fd; }
 
 static bool send_request(struct gtrain_client *client, const char *method, cJSON *params,
@@ -155,7 +155,7 @@ static bool await_reply(struct gtrain_client *client, const struct gtrain_watche
             cJSON_Delete(json);
             return ok;
         }
-        client->heard_restart |= strcmp(message.method, "restarting") == 0;
+        client->expects_return |= strcmp(message.method, "restarting") == 0;
         notify(watcher, &message);
         cJSON_Delete(json);
     }
@@ -218,6 +218,7 @@ bool gtrain_hello(struct gtrain_client *client, const char *token, struct error 
         ok = error_set(err, ERR_IO, "gtraind %s speaks protocol %g, and this client speaks %d",
                        gtrain_text(reply, "version"), json_number(reply, "protocol"),
                        PROTOCOL_VERSION);
+    client->expects_return |= json_is_true(reply, "supervised");
     cJSON_Delete(reply);
     return ok;
 }

@@ -7,7 +7,7 @@
 struct gtrain_client {
     struct gtrain_stream stream;
     int last_request_id;
-    bool heard_restart;
+    bool expects_return;
     bool is_patient; /* With a hello, since a person may be typing a password. */
 };
 

@@ -245,6 +245,8 @@ MUST_CHECK bool queue_check_room(struct queue *queue, const struct user *user, s
 void job_interrupt(struct job *job, enum job_wish wish);
 MUST_CHECK bool job_claim(struct job *job, struct error *err);
 void job_unclaim(struct job *job);
+/* Unlocked. As job_resume, but one that is done checks its input and writes its results again. */
+MUST_CHECK bool job_take_up(struct job *job, struct error *err);
 
 /* runner.c: a runner thread's body; its argument is the job. */
 void *runner_run(void *job);

@@ -93,8 +93,11 @@ void job_unclaim(struct job *job)
     pthread_cond_broadcast(&job->queue->changed);
 }
 
+enum manner { BY_RESUME, BY_RETRY, BY_KEY };
+
 struct comeback {
-    bool is_retry, starts_over, has_changes;
+    enum manner manner;
+    bool starts_over, has_changes;
     enum job_state state; /* These four are as they were when the job was claimed. */
     int64_t checkpoint_step, step;
     bool is_stale;
@@ -132,7 +135,7 @@ static bool merge_options(const struct job *job, const cJSON *changes, struct co
         if (checkpoint_outlasts(now->string))
             continue;
         comeback->starts_over = true;
-        ok = comeback->is_retry ||
+        ok = comeback->manner == BY_RETRY ||
              error_set(err, ERR_USAGE, "a resumed job keeps its '%s'; retry starts a job over",
                        now->string);
     }
@@ -146,7 +149,7 @@ static bool check_comeback(const struct job *job, struct comeback *comeback, str
 {
     double steps = json_number(comeback->options, "steps");
     bool is_past_its_end = steps < (double)comeback->checkpoint_step;
-    if (comeback->is_retry) {
+    if (comeback->manner == BY_RETRY) {
         comeback->starts_over |= comeback->is_stale || is_past_its_end;
         return comeback->state != JOB_DONE ||
                error_set(err, ERR_DENIED, "job %" PRId64 " is done; resume gives it more steps",
@@ -155,7 +158,8 @@ static bool check_comeback(const struct job *job, struct comeback *comeback, str
     if (comeback->state == JOB_DONE && !comeback->checkpoint_step)
         return error_set(err, ERR_DENIED, "job %" PRId64 " is done, and kept no checkpoint",
                          job->id);
-    if (is_past_its_end || (comeback->state == JOB_DONE && !(steps > (double)comeback->step)))
+    if (is_past_its_end || (comeback->state == JOB_DONE && comeback->manner != BY_KEY &&
+                            !(steps > (double)comeback->step)))
         return error_set(err, ERR_USAGE,
                          "job %" PRId64 " has trained %" PRId64 " steps; give more with --steps",
                          job->id, comeback->checkpoint_step);
@@ -215,11 +219,11 @@ static bool rejoin(struct job *job, struct comeback *comeback, struct error *err
            error_prefix(err, "job %" PRId64 " is back in line, but only until a restart", job->id);
 }
 
-static bool come_back(struct job *job, const cJSON *changes, bool is_retry, struct error *err)
+static bool come_back(struct job *job, const cJSON *changes, enum manner manner, struct error *err)
 {
     queue_lock(job->queue);
     bool ok = job_claim(job, err);
-    struct comeback comeback = {.is_retry = is_retry,
+    struct comeback comeback = {.manner = manner,
                                 .state = job->state,
                                 .checkpoint_step = job->checkpoint_step,
                                 .step = job->progress.step,
@@ -240,13 +244,15 @@ static bool come_back(struct job *job, const cJSON *changes, bool is_retry, stru
 
 bool job_resume(struct job *job, const cJSON *changes, struct error *err)
 {
-    return come_back(job, changes, false, err);
+    return come_back(job, changes, BY_RESUME, err);
 }
 
 bool job_retry(struct job *job, const cJSON *changes, struct error *err)
 {
-    return come_back(job, changes, true, err);
+    return come_back(job, changes, BY_RETRY, err);
 }
+
+bool job_take_up(struct job *job, struct error *err) { return come_back(job, NULL, BY_KEY, err); }
 
 static bool check_removable(struct job *job, struct error *err)
 {

@@ -1,7 +1,17 @@
 /* What becomes of a job when its runner leaves. */
 #include "jobs/job.h"
 
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/clock.h"
+
+/* Whichever code met it: a loader, a kind, or a program that either ran. */
+static bool tells_of_full_disk(const char *cause)
+{
+    return strstr(cause, strerror(ENOSPC)) || strstr(cause, strerror(EDQUOT));
+}
 
 static void stop_as_wished(struct job *job)
 {
@@ -20,6 +30,10 @@ static void settle(struct job *job, const struct outcome *outcome)
 {
     const char *cause = outcome->error.text;
     if (outcome->is_done) {
+        if (job->attachment) { /* Its client is about to fetch it, so no other may take it up. */
+            free(job->key);
+            job->key = NULL;
+        }
         job->awaits_fetch = true;
         job->retries_in_sync = false;
         job_note(job, LOG_INFO, "done");
@@ -32,7 +46,7 @@ static void settle(struct job *job, const struct outcome *outcome)
     } else if (job->wish == WISH_CANCEL || outcome->starts_over ||
                (job->wish != WISH_NONE && outcome->error.code == ERR_CANCELLED)) {
         stop_as_wished(job);
-    } else if (outcome->cannot_write) {
+    } else if (outcome->cannot_write || tells_of_full_disk(cause)) {
         job_note(job, LOG_ERROR, "paused: %s", cause);
         job_set_state(job, JOB_PAUSED, cause);
         job->progress.step = job->checkpoint_step;

@@ -12,7 +12,7 @@
 #include "proto/methods.h"
 
 enum {
-    QUEUE_MAX_UNFINISHED = 10000,
+    QUEUE_MAX_UNFINISHED = 30000, /* Beyond one user's default share, so that none fills it. */
     QUEUE_MAX_LISTED = 10000,
     QUEUE_MAX_CRASHES = 5, /* Of one job, with no new checkpoint. */
     JOB_MAX_NAME_BYTES = 255,
@@ -145,4 +145,5 @@ enum { RESULTS_LATEST = -1 };
 MUST_CHECK bool job_list_results(struct job *job, cJSON **out, int64_t *step, struct error *err);
 MUST_CHECK bool job_read_result(struct job *job, int64_t step, const char *name, uint64_t offset,
                                 struct result_part *out, struct error *err); /* Waits. */
-void job_mark_fetched(struct job *job); /* From now on, retention may remove it. */
+/* Once its owner has fetched it, retention may remove it. */
+void job_mark_fetched(struct job *job, uid_t fetcher);

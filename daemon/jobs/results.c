@@ -144,10 +144,10 @@ bool job_read_result(struct job *job, int64_t step, const char *name, uint64_t o
            store_read_result(folder, name, offset, FETCH_MAX_BYTES, out, err);
 }
 
-void job_mark_fetched(struct job *job)
+void job_mark_fetched(struct job *job, uid_t fetcher)
 {
     queue_lock(job->queue);
-    if (job->state == JOB_DONE && job->awaits_fetch) {
+    if (job->state == JOB_DONE && job->awaits_fetch && fetcher == job->owner) {
         job->awaits_fetch = false;
         job_touch(job);
     }

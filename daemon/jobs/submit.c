@@ -24,8 +24,8 @@ static bool is_same_work(const struct job *earlier, const struct job *job)
            strcmp(earlier->texts.asked, job->texts.asked) == 0;
 }
 
-/* The owner's last job with this key, if it is the same work, has more to do, and no other client
- * is attached to it; else NULL. */
+/* The owner's last job with this key, if it is the same work, has more to do or results that
+ * nobody has fetched, and no other client is attached to it; else NULL. */
 static struct job *find_interrupted(const struct job *job)
 {
     struct queue *queue = job->queue;
@@ -38,7 +38,7 @@ static struct job *find_interrupted(const struct job *job)
         return NULL;
     queue_lock(queue);
     bool goes_on = is_same_work(earlier, job) && !earlier->attachment &&
-                   earlier->state != JOB_DONE &&
+                   (earlier->state != JOB_DONE || earlier->awaits_fetch) &&
                    (!job_state_has_ended(earlier->state) || earlier->checkpoint_step > 0);
     if (!goes_on)
         job_drop(earlier);
@@ -87,7 +87,7 @@ bool queue_submit(struct queue *queue, const struct submission *submission, stru
     struct job *earlier = find_interrupted(job);
     if (earlier) {
         job_free(job);
-        if (!job_resume(earlier, NULL, err)) {
+        if (!job_take_up(earlier, err)) {
             job_release(earlier);
             return false;
         }

@@ -48,7 +48,7 @@ static bool refuse_checkpoint(struct runner *runner, int64_t step, struct error 
     runner->outcome.starts_over = job->key != NULL;
     queue_unlock(runner->queue);
     if (!runner->outcome.starts_over)
-        return error_prefix(err, "cannot go on from step %" PRId64 ", so only retry can help",
+        return error_prefix(err, "cannot go on from step %" PRId64 ", and retry would start over",
                             step);
     job_log(&runner->host.lent, LOG_WARNING, "starting over, and not from step %" PRId64 ": %s",
             step, err->text);

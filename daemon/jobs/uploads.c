@@ -4,12 +4,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/folders.h"
 #include "jobs/job.h"
 
 enum { MIN_KEY_DIGITS = 16, MAX_KEY_DIGITS = 64, MAX_DEPTH = 32, DAY_SECONDS = 86400 };
+enum { IDLE_SECONDS = 60 }; /* After which an upload that no job names is nobody's work in hand. */
+
+static const double RESERVED_BYTES = 0x1p32; /* For checkpoints, or half of what is free if less. */
 
 static bool is_key(const char *text)
 {
@@ -33,14 +37,44 @@ bool upload_find(struct upload *upload, struct queue *queue, uid_t owner, const 
     return true;
 }
 
+static bool check_room(const struct upload *upload, uint64_t total_bytes, struct error *err)
+{
+    struct statvfs disk;
+    uint64_t earlier = folder_disk_bytes(upload->part); /* They will be written over. */
+    uint64_t more = total_bytes - MIN(earlier, total_bytes);
+    if (!quota_check(upload->queue, upload->owner, more, err))
+        return false;
+    if (statvfs(upload->queue->settings.store->folder, &disk) != 0 || disk.f_blocks == 0)
+        return true;
+    double unused = (double)disk.f_bavail * (double)disk.f_frsize;
+    double spare = unused - fmin(unused / 2, RESERVED_BYTES);
+    return (double)more <= spare ||
+           error_set(err, ERR_DENIED,
+                     "the upload has %.1f MiB, and the daemon's disk can spare %.1f MiB",
+                     0x1p-20 * (double)more, 0x1p-20 * spare);
+}
+
 bool upload_begin(const struct upload *upload, uint64_t total_bytes, struct error *err)
 {
     if (upload->is_complete)
         return true;
-    uint64_t earlier = folder_disk_bytes(upload->part); /* They will be written over. */
-    return quota_check(upload->queue, upload->owner, total_bytes - MIN(earlier, total_bytes),
-                       err) &&
-           folder_make(upload->part, 0700, err);
+    bool has_room = check_room(upload, total_bytes, err);
+    if (!has_room) { /* No command of the user's removes an upload that never became a job. */
+        uploads_tidy(upload->queue, upload->owner, time_now() - IDLE_SECONDS);
+        has_room = check_room(upload, total_bytes, err);
+    }
+    return has_room && folder_make(upload->part, 0700, err);
+}
+
+static bool write_part(const char *path, uint64_t offset, const void *data, size_t bytes,
+                       struct error *err)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    bool ok = fd >= 0 && lseek(fd, (off_t)offset, SEEK_SET) >= 0 && file_write_all(fd, data, bytes);
+    int cause = ok ? 0 : errno;
+    if (fd >= 0 && close(fd) != 0 && !cause)
+        cause = errno;
+    return !cause || error_set(err, ERR_IO, "cannot write %s: %s", path, strerror(cause));
 }
 
 static size_t count_parts(const char *name)
@@ -70,16 +104,13 @@ bool upload_write(const struct upload *upload, const char *name, uint64_t offset
     if (offset > size)
         return error_set(err, ERR_USAGE, "the offset is past the end of %s", name);
     uint64_t growth = MAX(offset + bytes, size) - size;
-    if (!quota_charge(upload->queue, upload->owner,
-                      growth + (exists ? 0 : count_parts(name) * file_disk_bytes(0)), err) ||
-        (!exists && !folder_make_parent(path, 0700, err)))
-        return false;
-    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    bool ok = fd >= 0 && lseek(fd, (off_t)offset, SEEK_SET) >= 0 && file_write_all(fd, data, bytes);
-    int cause = ok ? 0 : errno;
-    if (fd >= 0 && close(fd) != 0 && !cause)
-        cause = errno;
-    return !cause || error_set(err, ERR_IO, "cannot write %s: %s", path, strerror(cause));
+    bool ok = quota_charge(upload->queue, upload->owner,
+                           growth + (exists ? 0 : count_parts(name) * file_disk_bytes(0)), err) &&
+              (exists || folder_make_parent(path, 0700, err)) &&
+              write_part(path, offset, data, bytes, err);
+    if (!ok) /* Or it would keep the disk full. */
+        folder_remove(upload->part);
+    return ok;
 }
 
 /* Never over a whole one, which a job may be reading; another client may just have finished it. */
@@ -106,7 +137,9 @@ static bool is_unwanted(struct queue *queue, uid_t owner, const char *path, cons
     if (lstat(path, &info) != 0)
         return false;
     double asked_at = (double)info.st_mtim.tv_sec + 1e-9 * (double)info.st_mtim.tv_nsec;
-    if (asked_at >= time_now() - DAY_SECONDS && !(is_key(name) && asked_at <= unwanted_before))
+    if (!is_key(name))
+        unwanted_before = fmin(unwanted_before, time_now() - IDLE_SECONDS);
+    if (asked_at > fmax(unwanted_before, time_now() - DAY_SECONDS))
         return false;
     return database_ask(queue->database, &query, &user_job, &ignored) && !user_job;
 }

@@ -17,6 +17,7 @@ struct service {
     const struct store *store;
     const struct token *token;
     struct logger *logger;
+    bool is_supervised; /* Something will start the daemon again after a crash or an upgrade. */
     LIST_HEAD(, caller) waiting; /* Those that have waiters. */
 
     /* The listener sets these. */

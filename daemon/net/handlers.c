@@ -41,8 +41,11 @@ static bool run_hello(struct call *call, struct error *err)
         caller->uid = call->uid;
     }
     cJSON *result = json_object_with("protocol", cJSON_CreateNumber(PROTOCOL_VERSION));
-    return answer(call, json_finish(result, json_put_text(result, "version", GTRAIN_VERSION) &&
-                                                json_put_number(result, "uid", call->uid)));
+    return answer(call,
+                  json_finish(result, json_put_text(result, "version", GTRAIN_VERSION) &&
+                                          json_put_number(result, "uid", call->uid) &&
+                                          cJSON_AddBoolToObject(result, "supervised",
+                                                                call->service->is_supervised)));
 }
 
 static bool work_submit(struct call *call, struct error *err)
@@ -153,7 +156,7 @@ static bool list_results(struct call *call, struct error *err)
     if (!job_list_results(call->job, &files, &step, err))
         return false;
     if (step == RESULTS_LATEST && json_is_true(call->params, "received"))
-        job_mark_fetched(call->job);
+        job_mark_fetched(call->job, call->uid);
     cJSON *result = json_object_with("files", files);
     return answer(call, json_finish(result, step == RESULTS_LATEST ||
                                                 json_put_number(result, "step", (double)step)));

@@ -108,6 +108,5 @@ bool state_check_scene(const struct snapshot *snapshot, const struct scene *scen
     return snapshot_get(snapshot, "scene", sizeof scene->fingerprint, &saved, err) &&
            (memcmp(saved, scene->fingerprint, sizeof scene->fingerprint) == 0 ||
             error_set(err, ERR_INPUT,
-                      "the scene has changed since the checkpoint, so the job cannot go on; put "
-                      "the scene back, or train it anew"));
+                      "the scene has changed since the checkpoint; put it back to resume"));
 }

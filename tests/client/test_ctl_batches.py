@@ -135,3 +135,45 @@ def test_train_replaces_only_the_same_result_unasked(tiny_ctl, scenes, folder):
     assert (folder / "out/sum.txt").read_text() == "10\n"
     train("a", "--force", steps=5)
     assert (folder / "out/sum.txt").read_text() == "15\n"
+    (folder / "out/report.json").rename(folder / "out/model.ply")
+    assert "--force" in train("a", steps=5, code=1)
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_whoever_waits_outlasts_a_restart_by_systemd(
+    ctl, start_daemon, scenes, folder, monkeypatch, how
+):
+    monkeypatch.setenv("NOTIFY_SOCKET", str(folder / "notify"))
+    first = start_daemon(state_dir=None)
+    assert "no job 1" in ctl("wait", "1", code=1).stderr
+    train = ctl.start(*tiny("train", "a", "-o", "out", hold="step")).wait_for("holding")
+    logs = ctl.start("logs", "1", "--follow")
+    assert b"loading" in logs.process.stdout.readline()
+    wait = ctl.start("wait", "1").wait_for("holding")
+    first.stop(how)
+    start_daemon(state_dir=None)
+    for client in [train, wait]:
+        client.wait_for("(?s)holding.*come back.*holding")
+    train.signal_group(signal.SIGINT)
+    assert "job 1 was cancelled" in wait.finish(1).stderr and wait.stderr.count("holding") == 2
+    assert logs.finish().stdout.endswith("cancelled\n")
+
+
+@pytest.mark.parametrize("changes", [False, True])
+def test_a_train_that_finished_while_its_client_was_away_is_not_trained_again(
+    ctl, start_daemon, scenes, folder, changes
+):
+    words = tiny("train", "a", "-o", "out", step_seconds=0.02, read="images/photo")
+    first = start_daemon("--devices=cpu:0", state_dir=None)
+    first.connect().submit(hold="step")
+    train = ctl.start(*words).wait_for("waiting for")
+    first.stop()
+    train.finish(1)
+    rpc = start_daemon(state_dir=None).connect()
+    rpc.call("cancel", id=1)
+    assert rpc.call("wait", id=2)["state"] == "done"
+    if changes:
+        (folder / "a/images/photo").write_text("changed")
+    assert ("starting over" if changes else "continuing from step 10") in ctl(*words).stderr
+    assert (folder / "out/sum.txt").read_text() == "55\n"
+    assert "submitted as job 3" in ctl(*words).stderr

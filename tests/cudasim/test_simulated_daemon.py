@@ -65,7 +65,7 @@ def test_after_a_fault_the_guilty_job_is_tried_once_in_sync_mode_and_the_others_
     rpc.call("pause", id=rpc.submit(scene, steps=2))
     guilty = rpc.submit(scene, steps=20)
     shown = ctl("--socket", daemon.socket, "wait", str(guilty), code=1).stderr
-    assert shown.count("--sync tells which") == 1 and "again in sync mode" in shown
+    assert shown.count("illegal memory access") == 2 and shown.count("again in sync mode") == 1
     assert re.search(r"job 2 failed: .*\w+ failed at step \d+ on cuda:0", shown)
     rpc = reconnect(daemon, 3)
     if rpc.call("status", id=1)["state"] == "paused":

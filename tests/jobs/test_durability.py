@@ -5,9 +5,11 @@ import os
 import random
 import re
 import resource
+import shutil
 import signal
 import sqlite3
 import subprocess
+import tarfile
 import time
 
 import pytest
@@ -113,7 +115,7 @@ def test_a_changed_input_is_not_resumed_but_can_be_retried(rpc, folder):
     (folder / "photo").write_text("before")
     job = paused_job(rpc, folder, read="photo")
     (folder / "photo").write_text("after")
-    assert "only retry can help: the input has changed" in finish(rpc, job)[0]["error"]
+    assert "retry would start over: the input has changed" in finish(rpc, job)[0]["error"]
     _, expected = finish(rpc, job, "retry")
     assert rpc.fetch(1, "sum.txt") == expected and "continuing" not in log_of(rpc, 1)
 
@@ -159,6 +161,16 @@ def test_a_full_disk_pauses_the_job_and_refuses_new_ones_until_there_is_room(dae
     _, expected = finish(rpc, job)
     assert rpc.fetch(1, "sum.txt") == expected
     assert [job["id"] for job in rpc.call("list")["jobs"]] == [1]
+
+
+def test_a_full_disk_pauses_a_job_that_is_still_loading(start_daemon, folder):
+    entry = tarfile.TarInfo("scene/images/large.png")
+    entry.size = int(0.95 * shutil.disk_usage(folder).free)
+    with open(folder / "scene.tar", "wb") as archive:
+        archive.write(entry.tobuf(tarfile.GNU_FORMAT))
+        archive.truncate(entry.size + 2048)  # A hole, which takes no room.
+    job = start_daemon(program="daemon/gtraind").connect().run(folder / "scene.tar")
+    assert job["state"] == "paused" and "No space left" in job["error"]
 
 
 def test_rm_and_retention_free_the_disk_but_spare_unfetched_results(start_daemon):

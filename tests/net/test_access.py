@@ -2,7 +2,10 @@
 
 import fcntl
 import os
+import resource
+import shutil
 import struct
+import time
 
 import pytest
 
@@ -188,6 +191,38 @@ def test_each_user_has_a_share_of_the_disk(start_daemon):
         bob.submit()
     bob.call("rm", id=job["id"])
     assert bob.run()["state"] == "done"
+
+
+def test_an_upload_never_keeps_the_disk_from_the_jobs(daemon, rpc):
+    with pytest.raises(RpcError, match="disk can spare"):
+        rpc.call("upload", key=KEY, total_bytes=shutil.disk_usage(daemon.state_dir).free)
+    limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (500_000, limits[1]))
+    with pytest.raises(RpcError, match="File too large"):
+        upload(rpc, {"small": b"x", "large": bytes(600_000)})
+    assert not list(daemon.state_dir.glob("users/*/uploads/*"))
+
+
+def test_an_abandoned_upload_makes_way_for_its_users_next(start_daemon):
+    daemon = start_daemon("--user-disk", "1M")
+    rpc = daemon.connect()
+    rpc.call("upload", key=KEY)
+    send_file(rpc, "a", bytes(600_000))
+    with pytest.raises(RpcError, match="may keep"):
+        rpc.call("upload", key=2 * KEY, total_bytes=600_000)
+    os.utime(next(daemon.state_dir.glob("users/*/uploads/*")), (0, time.time() - 120))
+    assert rpc.call("upload", key=2 * KEY, total_bytes=600_000) == {"path": None}
+
+
+def test_an_administrators_fetch_does_not_let_a_users_results_expire(start_daemon):
+    first = start_daemon()
+    ada = log_in(first, ADA)
+    for fetcher in [first.connect(), ada]:
+        fetcher.call("fetch", id=ada.run()["id"], received=True)
+    first.stop()
+    rpc = start_daemon("--keep", "0.01").connect()
+    wait_until(lambda: 2 not in [job["id"] for job in rpc.call("list")["jobs"]])
+    assert rpc.fetch(1, "sum.txt") == b"55\n"
 
 
 def test_the_cache_loses_its_oldest_entries_but_none_in_use(start_daemon, folder):

@@ -4,6 +4,7 @@ import datetime
 import json
 import os
 import pickle
+import signal
 import socket
 import struct
 import threading
@@ -168,6 +169,19 @@ def test_a_lost_daemon_is_an_error_and_the_next_one_is_reached(start_daemon, fil
                 daemon.stop(9)
         start_daemon()
         assert job.cancel().state == "cancelled"
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_wait_outlasts_a_restart_by_systemd(start_daemon, files, folder, monkeypatch, how):
+    monkeypatch.setenv("NOTIFY_SOCKET", str(folder / "notify"))
+    first = start_daemon()
+    with gtrain.connect(socket=first.socket) as client:
+        statuses = client.submit(files, hold="step").progress()
+        next(statuses)
+        first.stop(how)
+        start_daemon().connect().call("cancel", id=1)
+        with pytest.raises(gtrain.JobCancelledError):
+            list(statuses)
 
 
 @pytest.mark.parametrize("name", ["../up", "/absolute", "a/../../b", ".profile", "link/a", "short"])

@@ -71,6 +71,9 @@ def test_another_result_is_replaced_only_with_force(tiny, start_daemon, files, c
     os.utime(files / "images/photo", (0, 2**32))
     with pytest.raises(gtrain.DeniedError, match="photo changed"):
         gtrain.train(files, "out", steps=4)
+    Path("out/report.json").rename("out/model.ply")
+    with pytest.raises(gtrain.DeniedError, match="holds a result"):
+        gtrain.train(files, "out", steps=4)
     with pytest.raises(gtrain.DeniedError, match="already writing"):
         gtrain.train(files, "busy", on_progress=lambda _: gtrain.train(files, "busy"))
 

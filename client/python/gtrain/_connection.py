@@ -50,6 +50,13 @@ class Connection:
         watcher.register(self._stream, select.POLLIN)
         return not watcher.poll(0)
 
+    def still_answers(self) -> bool:
+        """A daemon that stops answers each wait with an error before it hangs up."""
+        try:
+            return bool(self.call("hello"))
+        except Error:
+            return False
+
     def greet(self, token: str | None, timeout: float | None) -> "Connection":
         """Closes the connection if it fails."""
         try:

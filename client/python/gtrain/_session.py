@@ -92,9 +92,8 @@ class Session:
                     yield from connection.exchange("wait", params, deadline)
                     return
                 except Error as error:
-                    # A daemon that stops answers with a plain Error, and then hangs up.
-                    has_gone = type(error) in (Error, ConnectionLostError)
-                    if not has_gone or not connection.expects_return:
+                    is_refusal = type(error) not in (Error, ConnectionLostError)
+                    if is_refusal or not connection.expects_return or connection.still_answers():
                         raise
                     connection.close()
             self._await_return(deadline)

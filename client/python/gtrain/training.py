@@ -34,7 +34,8 @@ def make_key(kind: str | None, path: str, options: Mapping[str, object]) -> str:
 def find_difference(folder: Path, key: str, scene: str) -> str | None:
     """How a finished result in the folder differs from the one that is asked for."""
     report_path, report = folder / "report.json", read_report(folder)
-    if not report_path.exists() or report.get("unfinished"):
+    has_result = report_path.is_file() or (folder / "model.ply").is_file()
+    if not has_result or report.get("unfinished"):
         return None
     if report.get("key") != key:
         return "of another scene or other options"

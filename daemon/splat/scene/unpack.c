@@ -59,8 +59,9 @@ static bool check_room(const struct unpacking *u, uint64_t more, struct error *e
             "yourself, and name the folder",
             0x1p-20 * (double)u->most_bytes);
     if (u->bytes + more > u->disk_bytes)
-        return error_set(err, ERR_IO, "no room to unpack the archive: %s has %.0f MiB to spare",
-                         u->product->folder, 0x1p-20 * (double)u->disk_bytes);
+        return error_set(err, ERR_IO,
+                         "cannot unpack the archive into %s, which has %.0f MiB to spare: %s",
+                         u->product->folder, 0x1p-20 * (double)u->disk_bytes, strerror(ENOSPC));
     return true;
 }
 

@@ -69,7 +69,7 @@ bool gtrain_is_loopback(const struct gtrain_client *client);
 /* False once the stream has ended or lost its place. A refusal by the daemon leaves it true. */
 bool gtrain_is_connected(const struct gtrain_client *client);
 
-/* Whether the daemon has said that it will be back in a moment, with its jobs. */
+/* Whether a daemon that goes away should be back in a moment, with its jobs. */
 bool gtrain_daemon_restarts(const struct gtrain_client *client);
 
 /* Once `fd` is readable, calls fail with GTRAIN_CLIENT_CANCELLED and the connection is spent.
