@@ -27,6 +27,7 @@ Show = Callable[[Camera], None]
 DRAFT_QUALITY = 75  # These three are the page's.
 IDLE_POLL_SECONDS = 2
 LISTED_JOBS = 100
+WARMING_FRAMES = 48  # Until each of the daemon's threads has had a frame in its heap.
 
 
 class Viewers:
@@ -140,7 +141,8 @@ def measure_streaming(service: Service, viewers: Viewers, frames: int) -> None:
     for name, viewer in [("SIBR", viewers.sibr()), ("page", viewers.page())]:
         timings = []
         with viewer as show:
-            show(viewers.cameras[-1])
+            for camera in itertools.islice(itertools.cycle(viewers.cameras[::-1]), WARMING_FRAMES):
+                show(camera)
             before, cpu_before = service.resident_mib(), service.cpu_seconds()
             for camera in itertools.islice(itertools.cycle(viewers.cameras), frames):
                 start = time.perf_counter()
