@@ -2,6 +2,7 @@ kernel_test_deps = [harness_dep, selftest_dep, kernels_dep]
 trainer_test_deps = [harness_dep, splat_dep]
 
 splat_tests = {
+  'course': executable('course_test', 'course_test.c', dependencies: trainer_test_deps),
   'dataset': executable(
     'dataset_test', 'dataset_test.c',
     link_with: scene_fixture, dependencies: trainer_test_deps + scene_test_deps,

@@ -70,6 +70,7 @@ struct learning_rates {
 struct optimiser {
     struct learning_rates rates;
     float beta1, beta2;
+    float settling; /* Rates are divided by (longest axis * settling)^2, where that is above 1. */
     /* Zero: only Gaussians with a gradient move, each with a bias correction of its own.
      * Otherwise all move, and this is the step's number, from 1. */
     int64_t dense_step;

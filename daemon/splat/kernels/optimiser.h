@@ -10,19 +10,20 @@
 /* What a step does to all fields of a Gaussian. With all three zero, it does nothing. */
 struct adam_pace {
     real mean_gain, variance_gain; /* 1 - beta */
-    real correction;               /* Of the bias of both moments. */
+    real correction;               /* For the bias of both moments, and for settling. */
 };
 
 /* `updates` counts this one. */
-FORMULA struct adam_pace adam_pace_of(mask moves, real updates, float beta1, float beta2,
-                                      float log_beta1, float log_beta2)
+FORMULA struct adam_pace adam_pace_of(mask moves, real updates, real longest_axis,
+                                      const struct optimiser *o, float log_beta1, float log_beta2)
 {
     struct adam_pace pace;
     real zero = real_all(0.0f);
-    real correction =
-        real_sqrt(1.0f - real_exp(updates * log_beta2)) / (1.0f - real_exp(updates * log_beta1));
-    pace.mean_gain = real_select(moves, real_all(1.0f - beta1), zero);
-    pace.variance_gain = real_select(moves, real_all(1.0f - beta2), zero);
+    real size = real_max(longest_axis * o->settling, real_all(1.0f));
+    real correction = real_sqrt(1.0f - real_exp(updates * log_beta2)) /
+                      ((1.0f - real_exp(updates * log_beta1)) * size * size);
+    pace.mean_gain = real_select(moves, real_all(1.0f - o->beta1), zero);
+    pace.variance_gain = real_select(moves, real_all(1.0f - o->beta2), zero);
     pace.correction = real_select(moves, correction, zero);
     return pace;
 }

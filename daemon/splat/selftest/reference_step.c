@@ -24,11 +24,10 @@ struct exact_gaussian reference_penalty_gradient(const struct exact_gaussian *g,
     return out;
 }
 
-static double rate_of(const struct learning_rates *rates, const struct exact_gaussian *g, int field)
+static double rate_of(const struct learning_rates *rates, double longest_axis, int field)
 {
-    const double *s = g->fields + FIELD_LOG_SCALE;
     if (field < FIELD_LOG_SCALE)
-        return rates->position + rates->position_per_scale * exp(fmax(fmax(s[0], s[1]), s[2]));
+        return rates->position + rates->position_per_scale * longest_axis;
     if (field < FIELD_ROTATION)
         return rates->log_scale;
     if (field < FIELD_OPACITY_LOGIT)
@@ -50,12 +49,15 @@ void reference_update(struct exact_learner *learner, const struct exact_gaussian
     learner->updates++;
     const struct exact_gaussian before = learner->value;
     struct exact_gaussian penalty = reference_penalty_gradient(&before, o);
+    const double *s = before.fields + FIELD_LOG_SCALE;
+    double longest = exp(fmax(fmax(s[0], s[1]), s[2]));
+    double slowing = pow(fmax(longest * o->settling, 1), 2);
     for (int f = 0; f < fields; f++) {
         struct exact_moments m = {learner->mean.fields[f], learner->variance.fields[f]};
         double step =
             reference_adam(&m, gradient->fields[f] + penalty.fields[f], o->beta1, o->beta2,
                            o->dense_step ? (double)o->dense_step : learner->updates);
-        learner->value.fields[f] -= rate_of(&o->rates, &before, f) * step;
+        learner->value.fields[f] -= rate_of(&o->rates, longest, f) / slowing * step;
         learner->mean.fields[f] = m.mean;
         learner->variance.fields[f] = m.variance;
     }

@@ -130,6 +130,8 @@ struct update_args trial_update_args(const struct trial *t, enum update_form for
                                   .beta1 = t->recipe.dense ? 0.9f : 0.8f,
                                   .beta2 = t->recipe.dense ? 0.999f : 0.99f,
                                   .dense_step = t->recipe.dense ? 1 + t->recipe.count % 50 : 0};
+    if (t->recipe.sh_degree >= 2)
+        optimiser.settling = 6;
     if (t->recipe.sh_degree % 2) {
         optimiser.opacity_penalty = 2e-4f;
         optimiser.scale_penalty = 7e-4f;

@@ -178,11 +178,11 @@ static void block_adam(const struct updating *u, const struct block_work *w)
         field_add(w->arrays[ARRAY_UPDATES], 0, at, real_keep(w->moves[i], real_all(1.0f)));
         real updates =
             o.dense_step ? real_all((float)o.dense_step) : real_load(w->arrays[ARRAY_UPDATES] + at);
-        paces[i] = adam_pace_of(w->moves[i], updates, o.beta1, o.beta2, u->log_beta1, u->log_beta2);
-        real longest = real_all(-INFINITY);
-        for (int f = FIELD_LOG_SCALE; f < FIELD_ROTATION; f++)
-            longest = real_max(longest, real_load(field_at(w->arrays[ARRAY_GEOMETRY], f, at)));
-        position_rates[i] = o.rates.position + o.rates.position_per_scale * real_exp(longest);
+        real fields[GEOMETRY_FIELDS];
+        geometry_load(w, at, fields);
+        real longest = longest_axis_of(fields);
+        paces[i] = adam_pace_of(w->moves[i], updates, longest, &o, u->log_beta1, u->log_beta2);
+        position_rates[i] = o.rates.position + o.rates.position_per_scale * longest;
     }
     for (int f = 0; f < GEOMETRY_FIELDS; f++) {
         struct adam_field field = adam_field_of(w, ARRAY_GEOMETRY, w->geometry_gradient, f);

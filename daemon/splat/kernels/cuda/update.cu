@@ -43,12 +43,13 @@ template <typename Colour> DEVICE bool is_felt(float by_opacity, const Colour &b
 }
 
 /* Counts the update. */
-DEVICE adam_pace begin_adam(const updating &u, size_t gaussian)
+DEVICE adam_pace begin_adam(const updating &u, size_t gaussian,
+                            const float (&geometry)[GEOMETRY_FIELDS])
 {
     const optimiser &o = u.args.optimiser;
     float updates = ++model_column(u.args.view.model, ARRAY_UPDATES, gaussian)[0];
-    return adam_pace_of(true, o.dense_step ? (float)o.dense_step : updates, o.beta1, o.beta2,
-                        u.log_beta1, u.log_beta2);
+    return adam_pace_of(true, o.dense_step ? (float)o.dense_step : updates,
+                        longest_axis_of(geometry), &o, u.log_beta1, u.log_beta2);
 }
 
 /* Turns the gradients of some fields into their steps. All loads come before the first store, so
@@ -158,7 +159,7 @@ static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) update(updating u)
     if (FUSED && !moves_anyway && !is_felt(by.geometry[FIELD_OPACITY_LOGIT], by.rgb))
         return;
 
-    adam_pace pace = FUSED ? begin_adam(u, gaussian) : adam_pace{};
+    adam_pace pace = FUSED ? begin_adam(u, gaussian, geometry) : adam_pace{};
     direction ray = direction_of(position_of(geometry), &a.view.camera);
     float basis[MAX_SH_COEFFICIENTS], by_basis[MAX_SH_COEFFICIENTS];
     sh_basis(ray.unit, DEGREE, basis);
@@ -201,17 +202,17 @@ static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) apply_gradients(updati
     if (!a.optimiser.dense_step && !is_felt(by_geometry[FIELD_OPACITY_LOGIT], by_colour))
         return;
 
-    adam_pace pace = begin_adam(u, gaussian);
+    float geometry[GEOMETRY_FIELDS], by[GEOMETRY_FIELDS];
+    column_load(model_column(model, ARRAY_GEOMETRY, gaussian), 0, geometry);
+    adam_pace pace = begin_adam(u, gaussian, geometry);
     for (int k = 0; k < sh_coefficients(a.view.sh_degree); k++) {
         float values[3], gradient[3];
         column_load(model_column(model, ARRAY_COLOUR, gaussian), 3 * k, values);
         column_load(by_colour, 3 * k, gradient);
         colour_adam(a, gaussian, k, pace, values, gradient);
     }
-    float values[GEOMETRY_FIELDS], gradient[GEOMETRY_FIELDS];
-    column_load(model_column(model, ARRAY_GEOMETRY, gaussian), 0, values);
-    column_load(by_geometry, 0, gradient);
-    geometry_adam(a, gaussian, pace, values, gradient);
+    column_load(by_geometry, 0, by);
+    geometry_adam(a, gaussian, pace, geometry, by);
 }
 
 bool cuda_update(struct stream *stream, const void *args, struct error *err)

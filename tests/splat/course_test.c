@@ -1,0 +1,69 @@
+/* The default recipe's presets. */
+#include "splat/strategy/course.h"
+#include "tests/splat/judge.h"
+
+struct planned {
+    struct dataset dataset;
+    struct splat_options options;
+    struct seeding seeding;
+    struct run run;
+};
+
+static void choose(struct planned *p, size_t views, struct splat_options options)
+{
+    *p = (struct planned){.dataset = {.train_count = views, .pixels = 1e6, .depth = 4},
+                          .options = options};
+    p->options.sh_degree = -1;
+    strategy_default.choose(&p->dataset, DEVICE_CUDA, &p->options, &p->seeding);
+    p->run = (struct run){.dataset = &p->dataset,
+                          .options = &p->options,
+                          .schedule = schedule_by_steps(p->options.steps),
+                          .seed_count = 100};
+}
+
+static struct step_plan next_plan(struct planned *p)
+{
+    struct step_plan plan;
+    strategy_default.plan_step(&p->run, &plan);
+    schedule_advance(&p->run.schedule, 0);
+    return plan;
+}
+
+TEST(best_is_standard_and_then_a_polish)
+{
+    const size_t view_counts[] = {5, 84, 301};
+    for (size_t i = 0; i < COUNT_OF(view_counts); i++) {
+        struct planned standard, best;
+        choose(&standard, view_counts[i], (struct splat_options){.preset = PRESET_STANDARD});
+        choose(&best, view_counts[i], (struct splat_options){.preset = PRESET_BEST});
+        CHECK(t, best.seeding.most == standard.seeding.most);
+        CHECK(t, best.options.sh_degree == standard.options.sh_degree);
+        bool same = true, settles = true;
+        while (!schedule_is_over(&standard.run.schedule)) {
+            struct course ours = course_of(&best.run), theirs = course_of(&standard.run);
+            struct step_plan a = next_plan(&best), b = next_plan(&standard);
+            same &= ours.stage == theirs.stage && ours.last_count == theirs.last_count &&
+                    a.sampling.stride == b.sampling.stride && a.min_alpha == b.min_alpha &&
+                    a.lesson.optimiser.rates.position == b.lesson.optimiser.rates.position &&
+                    a.lesson.optimiser.settling == 0;
+        }
+        struct step_plan last = {0};
+        while (!schedule_is_over(&best.run.schedule)) {
+            last = next_plan(&best);
+            settles &= last.lesson.optimiser.settling > 0;
+        }
+        CHECK(t, same && settles && last.sampling.stride == 1);
+        CHECK(t, course_of(&best.run).last_count == 2.0 * (double)standard.options.max_gaussians);
+    }
+}
+
+TEST(every_length_of_run_ends_cooled_and_at_its_limit_of_gaussians)
+{
+    for (int64_t steps = 1; steps < 100000; steps += steps / 3 + 1) {
+        struct planned p;
+        choose(&p, 84, (struct splat_options){.steps = steps, .max_gaussians = 5001});
+        schedule_resume(&p.run.schedule, steps);
+        struct course end = course_of(&p.run);
+        CHECK_THAT(t, fabs(end.stage - 1) < 1e-9 && end.last_count == 5001, "%d steps", (int)steps);
+    }
+}
