@@ -51,8 +51,18 @@ static bool fails(enum fault fault)
 WRAP(void *, malloc, (size_t bytes), (bytes))
 WRAP(void *, calloc, (size_t count, size_t bytes), (count, bytes))
 WRAP(void *, realloc, (void *data, size_t bytes), (data, bytes))
+WRAP(void *, reallocarray, (void *data, size_t count, size_t bytes), (data, count, bytes))
+WRAP(void *, aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes))
 WRAP(char *, strdup, (const char *text), (text))
 WRAP(char *, strndup, (const char *text, size_t bytes), (text, bytes))
+
+/* Results go through stdio, whose own calls of write stay inside the C library. */
+size_t __real_fwrite_unlocked(const void *data, size_t size, size_t count, FILE *file);
+size_t __wrap_fwrite_unlocked(const void *data, size_t size, size_t count, FILE *file);
+size_t __wrap_fwrite_unlocked(const void *data, size_t size, size_t count, FILE *file)
+{
+    return size && count && fails(FAULT_DISK) ? 0 : __real_fwrite_unlocked(data, size, count, file);
+}
 
 static void *sqlite_malloc(int bytes)
 {

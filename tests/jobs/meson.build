@@ -16,12 +16,15 @@ foreach name, uses : {'config': [harness_dep, daemon_dep], 'queue': queue_rig_de
 endforeach
 
 wrapped = []
-foreach name : ['malloc', 'calloc', 'realloc', 'strdup', 'strndup']
+foreach name : ['malloc', 'calloc', 'realloc', 'reallocarray', 'aligned_alloc', 'strdup', 'strndup', 'fwrite_unlocked']
   wrapped += '-Wl,--wrap=' + name
 endforeach
 test(
   'faults',
-  executable('faults_test', 'faults_test.c', 'faults.c', link_args: wrapped, dependencies: queue_rig_dep),
+  executable(
+    'faults_test', 'faults_test.c', 'faults.c',
+    link_args: wrapped, dependencies: [queue_rig_dep, splat_dep, demo_dep],
+  ),
   protocol: 'tap', suite: 'jobs', timeout: 900,
 )
 

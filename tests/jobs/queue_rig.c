@@ -17,6 +17,12 @@ static void on_news(void *news) { sem_post(news); }
 void queue_rig_open(struct test *t, struct queue_rig *rig, const char *device_names)
 {
     static const struct job_kind *const kinds[] = {&tiny_job_kind, NULL};
+    queue_rig_open_for(t, rig, device_names, kinds);
+}
+
+void queue_rig_open_for(struct test *t, struct queue_rig *rig, const char *device_names,
+                        const struct job_kind *const *kinds)
+{
     const struct device_settings devices = {.names = device_names, .memory_limit = 64 << 20};
     struct queue_settings queue = {.kinds = kinds, .devices = &rig->devices, .store = &rig->store};
     struct error err;

@@ -16,6 +16,8 @@ struct queue_rig {
 
 /* Aborts if it cannot. The state folder is the test's own. */
 void queue_rig_open(struct test *t, struct queue_rig *rig, const char *device_names);
+void queue_rig_open_for(struct test *t, struct queue_rig *rig, const char *device_names,
+                        const struct job_kind *const *kinds);
 void queue_rig_close(struct queue_rig *rig);
 
 /* A job of `owner`, with options as JSON; NULL if it is refused. The queue frees it as it closes.
