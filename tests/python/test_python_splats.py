@@ -78,6 +78,7 @@ def test_a_render_is_the_picture_that_the_report_scored(scene):
         assert len(client.jobs()) == 1
 
 
+@pytest.mark.quality
 def test_pip_installs_it_and_the_sweep_runs_on_the_standard_library(scene, ctl, monkeypatch):
     pip = ["-m", "pip", "install", "-q", "--no-index", "--no-compile"]
     subprocess.run([sys.executable, *pip, "--target", "site", PACKAGE], check=True, timeout=120)
