@@ -15,7 +15,8 @@ add_project_arguments(
 )
 
 # Headers are named from the top of the tree or from daemon/: "base/error.h", "runtime/engine.h".
-includes = include_directories('.', 'daemon')
+# The plugins' header is named as it is installed: "gtrain/plugin.h".
+includes = include_directories('.', 'daemon', 'include')
 
 threads = dependency('threads')
 libm = cc.find_library('m')
@@ -53,6 +54,7 @@ foreach variable, names : {
   ))
 endforeach
 
+subdir('include')
 subdir('proto')
 subdir('client/web')
 subdir('daemon')

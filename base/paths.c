@@ -69,6 +69,21 @@ bool daemon_paths_resolve(struct daemon_paths *paths, const char *state_dir, con
     return path_format(paths->socket, err, "%s/gtrain.sock", runtime ? runtime : paths->state_dir);
 }
 
+bool user_config_find(char out[PATH_MAX])
+{
+    const char *base = folder_from_environment("XDG_CONFIG_HOME");
+    const char *home = folder_from_environment("HOME");
+    struct error ignored;
+    struct stat info;
+    bool found = (base || home) &&
+                 path_format(out, &ignored, "%s%s/gtrain/gtraind.conf", base ? base : home,
+                             base ? "" : "/.config") &&
+                 lstat(out, &info) == 0;
+    if (!found)
+        out[0] = '\0';
+    return found;
+}
+
 static bool make_one_folder(const char *path, mode_t mode, struct error *err)
 {
     if (mkdir(path, mode) == 0)

@@ -21,6 +21,10 @@ struct daemon_paths {
 MUST_CHECK bool daemon_paths_resolve(struct daemon_paths *paths, const char *state_dir,
                                      const char *socket, struct error *err);
 
+/* $XDG_CONFIG_HOME/gtrain/gtraind.conf, else under ~/.config. If it is not there, `out` is empty.
+ */
+bool user_config_find(char out[PATH_MAX]);
+
 /* Fails rather than cut the path short. `out` may not be one of the arguments. */
 MUST_CHECK bool path_format(char out[PATH_MAX], struct error *err, const char *format, ...)
     PRINTF_LIKE(3);

@@ -35,12 +35,29 @@ static bool set_path(char path[PATH_MAX], const char *text, const char *file, st
                        text);
 }
 
+static bool add_path(struct plugin_paths *list, const char *text, const char *file,
+                     struct error *err)
+{
+    char path[PATH_MAX] = "";
+    if (!set_path(path, text, file, err))
+        return false;
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(path, list->paths[i]) == 0) /* The flags are applied twice. */
+            return true;
+    if (list->count == MAX_PLUGINS)
+        return error_set(err, ERR_USAGE, "a daemon loads at most %d plugins", MAX_PLUGINS);
+    memcpy(list->paths[list->count++], path, sizeof path);
+    return true;
+}
+
 static bool key_apply(const struct config_key *key, struct config *config, const char *text,
                       const char *file, struct error *err)
 {
     if (!text || !text[0])
         return error_set(err, ERR_USAGE, "--%s needs a value: %s", key->name,
                          key->value ? key->value : "true or false");
+    if (key->repeats)
+        return add_path((void *)((char *)config + key->offset), text, file, err);
     return key->set ? key->set(key, config, text, err)
                     : set_path((char *)config + key->offset, text, file, err);
 }
@@ -59,7 +76,7 @@ static bool on_file_entry(void *context, const char *name, const char *value, st
         return suggestion_refuse(&nearest, "key", err);
     if (key->flag_only)
         return error_set(err, ERR_USAGE, "'%s' works only as a flag", name);
-    if (pass->seen[key - config_keys])
+    if (pass->seen[key - config_keys] && !key->repeats)
         return error_set(err, ERR_USAGE, "'%s' is set twice", name);
     pass->seen[key - config_keys] = true;
     return key_apply(key, pass->config, value, pass->config->file, err);
@@ -107,7 +124,8 @@ bool config_load(struct config *config, int argc, char **argv, struct error *err
             return false;
     if (!apply_flags(config, argc, argv, err))
         return false;
-    if (!config->file[0] || config->wants_help || config->wants_version)
+    if (config->wants_help || config->wants_version ||
+        (!config->file[0] && !user_config_find(config->file)))
         return true;
     struct file_pass pass = {.config = config};
     return config_file_read(config->file, on_file_entry, &pass, err) &&

@@ -159,13 +159,6 @@ static bool set_share(const struct config_key *key, struct config *config, const
     return set_option(key, spec, config, number, err);
 }
 
-static bool set_plugin(const struct config_key *key, struct config *config, const char *text,
-                       struct error *err)
-{
-    (void)key, (void)config;
-    return error_set(err, ERR_USAGE, "--plugin %s: this version loads no plugins", text);
-}
-
 static bool set_private_fd(const struct config_key *key, struct config *config, const char *text,
                            struct error *err)
 {
@@ -185,7 +178,7 @@ static bool set_private_fd(const struct config_key *key, struct config *config, 
 /* clang-format off */
 const struct config_key config_keys[] = {
     {.name = "config", .value = "FILE", AT(file), .flag_only = true,
-     .help = "Read 'key = value' lines, named like these flags; flags win"},
+     .help = "Read 'key = value' lines, named like these flags, which win (default ~/.config/gtrain/gtraind.conf)"},
     {.name = "state-dir", .value = "DIR", AT(state_dir),
      .help = "Folder for jobs, results and tokens (default ~/.local/state/gtrain)"},
     {.name = "socket", .value = "PATH", AT(socket),
@@ -227,8 +220,10 @@ const struct config_key config_keys[] = {
      .preset = "off", .reloads = true, .help = "Most disk for each user's jobs and uploads"},
     {.name = "user-cache", .value = "SIZE|off", .set = set_size, AT(policy.user_cache_bytes),
      .preset = "20G", .reloads = true, .help = "Most disk for what each user's jobs share"},
-    {.name = "plugin", .value = "FILE", .set = set_plugin,
-     .help = "This version loads no plugins"},
+    {.name = "plugin", .value = "FILE", AT(plugins), .repeats = true,
+     .help = "Load a plugin; may be repeated"},
+    {.name = "list-kinds", .set = set_switch, AT(wants_kinds), .flag_only = true,
+     .help = "Print the kinds of job and their options as JSON, with the plugins', then exit"},
     {.name = "private-fd", .value = "N", .set = set_private_fd, .flag_only = true,
      .help = "For gtrainctl: report the start on this socket, and stop when it closes"},
     {.name = "self-test", .set = set_switch, AT(wants_self_test), .flag_only = true,

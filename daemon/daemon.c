@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "config.h"
+#include "proto/json.h"
 #include "runtime/lockstep.h"
 #include "runtime/thread.h"
 #include "supervisor.h"
@@ -33,6 +34,7 @@ struct daemon {
     int argc;
     char **argv;
     struct config config;
+    struct plugins *plugins;
     struct passed_sockets passed;
     struct daemon_paths paths;
 
@@ -235,6 +237,10 @@ static void log_ready(struct daemon *daemon)
                      list->passed_over.text);
     for (size_t i = 0; i < list->count; i++)
         logger_print(daemon->logger, LOG_INFO, "%s", device_describe(list->devices[i]).text);
+    if (daemon->config.file[0])
+        logger_print(daemon->logger, LOG_INFO, "read the settings in %s", daemon->config.file);
+    for (size_t i = 0; plugins_label(daemon->plugins, i); i++)
+        logger_print(daemon->logger, LOG_INFO, "plugin %s", plugins_label(daemon->plugins, i));
     logger_print(daemon->logger, LOG_INFO, "gtraind %s is ready, with its state in %s",
                  GTRAIN_VERSION, daemon->paths.state_dir);
 }
@@ -250,8 +256,7 @@ static struct device_settings devices_of(const struct config *config)
     };
 }
 
-static bool daemon_open(struct daemon *daemon, const struct job_kind *const *kinds,
-                        struct error *err)
+static bool daemon_open(struct daemon *daemon, struct error *err)
 {
     const struct config *config = &daemon->config;
     const struct device_settings devices = devices_of(config);
@@ -264,7 +269,7 @@ static bool daemon_open(struct daemon *daemon, const struct job_kind *const *kin
         !token_load(&daemon->token, daemon->paths.token, err))
         return false;
     const struct queue_settings queue = {
-        .kinds = kinds,
+        .kinds = plugins_kinds(daemon->plugins),
         .devices = &daemon->devices,
         .engine = daemon->engine,
         .store = &daemon->store,
@@ -354,6 +359,35 @@ static int exit_status(const struct error *err)
     return err->code == ERR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }
 
+static int print_kinds(const struct daemon *daemon)
+{
+    char *text = json_print(kinds_describe(plugins_kinds(daemon->plugins)));
+    int fd = is_private(daemon) ? daemon->config.private_fd : STDOUT_FILENO;
+    bool printed = text && dprintf(fd, "%s\n", text) > 0;
+    cJSON_free(text);
+    return printed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int serve(struct daemon *daemon)
+{
+    const struct device_settings devices = devices_of(&daemon->config);
+    struct error err;
+    int status;
+    if (!lockstep_join(plugins_kinds(daemon->plugins), &devices, &status))
+        return status;
+    bool started = daemon_open(daemon, &err);
+    if (started) {
+        log_ready(daemon);
+        queue_start(daemon->queue);
+        supervisor_open(&daemon->supervisor, &daemon->loop, daemon->queue);
+        if (is_private(daemon))
+            dprintf(daemon->config.private_fd, "ready\n"); /* If this fails, the poll says so. */
+        uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    }
+    daemon_close(daemon);
+    return started ? EXIT_SUCCESS : report_failure(daemon, &err, exit_status(&err));
+}
+
 int daemon_main(int argc, char **argv, const struct job_kind *const *kinds,
                 self_test_function *self_test)
 {
@@ -376,18 +410,9 @@ int daemon_main(int argc, char **argv, const struct job_kind *const *kinds,
                                 : error_set(&err, ERR_USAGE, "this daemon has no self-test");
         return passed ? EXIT_SUCCESS : report_failure(&daemon, &err, exit_status(&err));
     }
-    int status;
-    if (!lockstep_join(kinds, &devices, &status))
-        return status;
-    bool started = daemon_open(&daemon, kinds, &err);
-    if (started) {
-        log_ready(&daemon);
-        queue_start(daemon.queue);
-        supervisor_open(&daemon.supervisor, &daemon.loop, daemon.queue);
-        if (is_private(&daemon))
-            dprintf(daemon.config.private_fd, "ready\n"); /* If this fails, the poll says so. */
-        uv_run(&daemon.loop, UV_RUN_DEFAULT);
-    }
-    daemon_close(&daemon);
-    return started ? EXIT_SUCCESS : report_failure(&daemon, &err, exit_status(&err));
+    if (!plugins_open(&daemon.config.plugins, kinds, &daemon.plugins, &err))
+        return report_failure(&daemon, &err, EXIT_FAILURE);
+    int status = daemon.config.wants_kinds ? print_kinds(&daemon) : serve(&daemon);
+    plugins_close(daemon.plugins);
+    return status;
 }

@@ -13,4 +13,7 @@ daemon_dep = declare_dependency(
 )
 
 gtraind_dependencies = [daemon_dep, splat_dep, selftest_dep]
-gtraind = executable('gtraind', 'main.c', dependencies: gtraind_dependencies, install: true)
+# Plugins built with a sanitizer find its runtime here.
+gtraind = executable(
+  'gtraind', 'main.c', dependencies: gtraind_dependencies, export_dynamic: sanitized, install: true,
+)

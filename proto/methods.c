@@ -55,6 +55,7 @@ const struct method_spec method_specs[METHOD_COUNT] = {
                    {.name = "received", .type = PARAM_FLAG}}},
     [METHOD_DEVICES] = {.name = "devices", .summary = "List the devices and their memory",
         .for_tickets = true},
+    [METHOD_KINDS] = {.name = "kinds", .summary = "List the kinds of job and their options"},
     [METHOD_PROBE] = {.name = "probe", .summary = "Ask whether the daemon may read a scene",
         .params = {{.name = "path", .type = PARAM_TEXT, .required = true}}},
     [METHOD_UPLOAD] = {.name = "upload", .summary = "Send a scene to the daemon",

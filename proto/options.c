@@ -271,9 +271,11 @@ bool options_from_json(const struct option_table *table, const cJSON *json, void
     }
     for (const cJSON *value = json ? json->child : NULL; value; value = value->next) {
         const struct option_spec *spec = options_find(table, value->string);
+        if (cJSON_IsNull(value))
+            continue;
         if (!spec)
             return refuse_key(table, value->string, err);
-        if (!cJSON_IsNull(value) && !option_from_json(spec, value, values, err))
+        if (!option_from_json(spec, value, values, err))
             return false;
     }
     return !table->check || table->check(values, err);
@@ -345,8 +347,27 @@ cJSON *options_to_json(const struct option_table *table, const void *values)
     for (size_t i = 0; complete && i < table->count; i++) {
         const struct option_spec *spec = &table->specs[i];
         char key[OPTION_KEY_BYTES];
+        bool is_idle = spec->is_idle && spec->is_idle(spec->owner, values);
         complete = json_put(json, option_key(spec, key),
-                            option_to_json(spec, (const char *)values + spec->offset));
+                            is_idle ? cJSON_CreateNull()
+                                    : option_to_json(spec, (const char *)values + spec->offset));
     }
     return json_finish(json, complete);
+}
+
+cJSON *option_describe(const struct option_spec *spec)
+{
+    static const char *const types[] = {
+        [OPTION_FLAG] = "flag",         [OPTION_INT] = "integer",   [OPTION_NUMBER] = "number",
+        [OPTION_DURATION] = "duration", [OPTION_CHOICE] = "choice", [OPTION_COLOUR] = "colour",
+        [OPTION_SET] = "set",           [OPTION_TEXT] = "text",     [OPTION_PATH] = "path",
+    };
+    cJSON *json = cJSON_CreateObject();
+    return json_finish(json, json_put_text(json, "name", spec->name) &&
+                                 json_put_text(json, "type", types[spec->type]) &&
+                                 json_put_number(json, "min", is_numeric(spec) ? spec->min : NAN) &&
+                                 json_put_number(json, "max", is_numeric(spec) ? spec->max : NAN) &&
+                                 json_put_text(json, "choices", spec->choices) &&
+                                 json_put_text(json, "default", spec->preset) &&
+                                 json_put_text(json, "help", spec->help));
 }

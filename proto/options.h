@@ -44,6 +44,11 @@ struct option_spec {
 
     /* Optional, for OPTION_TEXT: refuses what the option cannot mean, with ERR_USAGE. */
     bool (*check)(const char *text, struct error *err);
+
+    /* Optional, for a plugin's: whether the job makes no use of the option's owner. It is then
+     * written as null, so that the job does not need that plugin. */
+    bool (*is_idle)(const void *owner, const void *values);
+    const void *owner;
 };
 
 struct option_table {
@@ -57,12 +62,15 @@ struct option_table {
 
 /* Fills `values` from the defaults, then from `json` (an object, or NULL). A value is its JSON
  * type or the text that a user would type; null means the default. An unknown key is ERR_USAGE,
- * and suggests the nearest name. */
+ * unless its value is null, and suggests the nearest name. */
 MUST_CHECK bool options_from_json(const struct option_table *table, const cJSON *json, void *values,
                                   struct error *err);
 
 /* Every option by key, unset ones as null; options_from_json reads it back. NULL without memory. */
 cJSON *options_to_json(const struct option_table *table, const void *values);
+
+/* Its name, type, range, choices, default and help, for a client. NULL without memory. */
+cJSON *option_describe(const struct option_spec *spec);
 
 /* By flag name or JSON key; NULL if there is none. */
 const struct option_spec *options_find(const struct option_table *table, const char *name);

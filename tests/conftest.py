@@ -35,6 +35,7 @@ def home(folder, monkeypatch):
     for variable, name in [("HOME", "home"), ("XDG_STATE_HOME", "xdg"), ("XDG_RUNTIME_DIR", "run")]:
         (folder / name).mkdir()
         monkeypatch.setenv(variable, str(folder / name))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     monkeypatch.setenv("GTRAIN_SYSTEM_SOCKET", str(folder / "system.sock"))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # The same devices on every machine.
     return folder / "home"

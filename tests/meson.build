@@ -21,6 +21,7 @@ subdir('client')
 subdir('bench')
 subdir('parallel')
 subdir('cudasim')
+subdir('plugins')
 
 # Other builds only compile them, so that they keep up with the code.
 foreach name, parts : fuzzers

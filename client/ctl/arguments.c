@@ -9,8 +9,7 @@
 #include "client/ctl/original_flags.h"
 #include "client/ctl/print.h"
 #include "client/ctl/ssh.h"
-#include "proto/json.h"
-#include "proto/methods.h"
+#include "client/lib/fields.h"
 #include "splat/options.h"
 
 enum { NAME_BYTES = 128, MAX_DIGITS = 15 };
@@ -21,6 +20,9 @@ struct parser {
     uint64_t training_options; /* Those given, as a bit for each row of the table. */
     const char *original_flag; /* The first of the original trainer's that was given. */
     char unknown[NAME_BYTES];  /* The first unknown option, as typed. */
+
+    /* The second reading has these. The command and the kind may come after an option. */
+    const struct arguments *first;
 };
 
 const char *arguments_read_count(const char *text, int64_t *count)
@@ -42,6 +44,50 @@ bool arguments_name_splat_job(const struct arguments *args)
     if (args->given[FLAG_SET] && !command_takes(args->command, GROUP_KIND))
         return false; /* Only the daemon knows the kind of a job that exists. */
     return !args->given[FLAG_KIND] || strcmp(args->given[FLAG_KIND], "splat") == 0;
+}
+
+/* A job that exists may be of any kind. */
+static bool may_be_of(const struct arguments *args, const cJSON *kind)
+{
+    const char *wanted = args->given[FLAG_KIND] ? args->given[FLAG_KIND] : "splat";
+    return !command_takes(args->command, GROUP_JOB) ||
+           strcmp(gtrain_text(kind, "name"), wanted) == 0;
+}
+
+const cJSON *arguments_kind(const struct arguments *args)
+{
+    const cJSON *kind = gtrain_first(args->catalogue, "kinds");
+    while (kind && !may_be_of(args, kind))
+        kind = kind->next;
+    return kind;
+}
+
+static bool is_same_name(const char *flag, const char *typed)
+{
+    for (; *flag; flag++, typed++)
+        if (*flag != *typed && !(*flag == '-' && *typed == '_'))
+            return false;
+    return !*typed;
+}
+
+const cJSON *arguments_plugin_option(const struct arguments *args, const char *name)
+{
+    bool names_other_kind = args->given[FLAG_KIND] && !arguments_name_splat_job(args);
+    if (!names_other_kind && options_find(&splat_option_table, name))
+        return NULL;
+    for (const cJSON *kind = arguments_kind(args); kind; kind = kind->next)
+        for (const cJSON *option = gtrain_first(kind, "options"); option; option = option->next)
+            if (may_be_of(args, kind) && is_same_name(gtrain_text(option, "name"), name))
+                return option;
+    return NULL;
+}
+
+bool arguments_flag_is_taken(const char *name)
+{
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if (strcmp(name, flags[id].name) == 0)
+            return true;
+    return false;
 }
 
 /* The last of several values counts, so that an alias can be overridden. */
@@ -81,6 +127,10 @@ static bool parse_flag(struct parser *p, enum flag_id id, const char *value, str
     if (flag->value && !take_value(p, flag->name, &value, err))
         return false;
     p->args->given[id] = value ? value : "";
+    if (id == FLAG_PLUGIN && p->args->plugin_count == MAX_PLUGIN_FLAGS)
+        return error_set(err, ERR_USAGE, "a daemon loads at most %d plugins", MAX_PLUGIN_FLAGS);
+    if (id == FLAG_PLUGIN)
+        p->args->plugins[p->args->plugin_count++] = value;
     if (id != FLAG_SET)
         return true;
     char key[NAME_BYTES];
@@ -97,6 +147,16 @@ static bool parse_training_option(struct parser *p, const struct option_spec *sp
     if (spec->type == OPTION_FLAG && !value)
         value = "true";
     return take_value(p, spec->name, &value, err) && set_option(p->args, spec->name, value, err);
+}
+
+/* The daemon checks its value. */
+static bool parse_plugin_option(struct parser *p, const cJSON *option, const char *value,
+                                struct error *err)
+{
+    const char *name = gtrain_text(option, "name");
+    if (strcmp(gtrain_text(option, "type"), "flag") == 0 && !value)
+        value = "true";
+    return take_value(p, name, &value, err) && set_option(p->args, name, value, err);
 }
 
 static bool parse_word(struct arguments *args, const char *word, struct error *err);
@@ -145,7 +205,8 @@ static bool parse_original(struct parser *p, const struct original_flag *flag, c
     case ORIGINAL_OPTION:
         return set_option(p->args, flag->option, value ? value : flag->value, err);
     case ORIGINAL_IGNORED:
-        print_line(stderr, "%s is ignored: %s", flag->name, flag->why);
+        if (!p->first)
+            print_line(stderr, "%s is ignored: %s", flag->name, flag->why);
         return true;
     default:
         return (flag->harmless && value && strcmp(value, flag->harmless) == 0) ||
@@ -163,6 +224,9 @@ static bool parse_option(struct parser *p, const char *word, struct error *err)
                     : typed[1] && typed[1] == flags[id].letter && !typed[2])
             return parse_flag(p, id, value, err);
     }
+    const cJSON *option = is_long && p->first ? arguments_plugin_option(p->first, typed + 2) : NULL;
+    if (option)
+        return parse_plugin_option(p, option, value, err);
     const struct original_flag *original = original_flag_find(typed);
     if (original)
         return parse_original(p, original, value, err);
@@ -184,6 +248,9 @@ static bool refuse_unknown(const struct parser *p, struct error *err)
     for (size_t i = 0; i < splat_option_table.count; i++)
         if (!command || command_takes_option(command, splat_option_table.specs[i].name))
             suggestion_offer(&nearest, splat_option_table.specs[i].name);
+    for (const cJSON *option = gtrain_first(p->first ? arguments_kind(p->first) : NULL, "options");
+         option; option = option->next)
+        suggestion_offer(&nearest, gtrain_text(option, "name"));
     if (!nearest.name)
         return error_set(err, ERR_USAGE, "unknown option %s", p->unknown);
     return error_set(err, ERR_USAGE, "unknown option %s; did you mean --%s?", p->unknown,
@@ -226,20 +293,23 @@ static bool parse_word(struct arguments *args, const char *word, struct error *e
     return true;
 }
 
+/* Goes on after a failure, to reach the flags that say which daemon knows the plugins' options. */
 static bool parse_words(struct parser *p, struct error *err)
 {
-    bool ok = true, options_ended = false;
-    while (ok && p->next < p->end) {
+    struct error later;
+    bool ok = true, options_ended = false, blames_unknown = false;
+    while (p->next < p->end) {
         const char *word = *p->next++;
         if (options_ended || word[0] != '-' || !word[1])
-            ok = parse_word(p->args, word, err);
+            ok &= parse_word(p->args, word, ok ? err : &later);
         else if (strcmp(word, "--") == 0)
             options_ended = true;
         else
-            ok = parse_option(p, word, err);
+            ok &= parse_option(p, word, ok ? err : &later);
+        /* An unknown option's value is read as a stray word, so the option is the real fault. */
+        blames_unknown |= ok && p->unknown[0];
     }
-    /* An unknown option's value is read as a stray word, so the option is the real fault. */
-    return p->unknown[0] ? refuse_unknown(p, err) : ok;
+    return blames_unknown ? refuse_unknown(p, err) : ok;
 }
 
 static bool check_flags_apply(const struct parser *p, struct error *err)
@@ -331,29 +401,90 @@ static bool check_operands(struct arguments *args, struct error *err)
     return true;
 }
 
-bool arguments_parse(struct arguments *args, int argc, char *const *argv, struct error *err)
+/* Only the daemon knows another kind's options, and those of plugins. */
+static bool check_options(const struct parser *p, struct error *err)
+{
+    struct arguments *args = p->args;
+    if (!arguments_name_splat_job(args))
+        return true;
+    if (!args->id && !original_defaults_apply(args->options, err))
+        return false;
+    cJSON *own = cJSON_Duplicate(args->options, true);
+    for (const cJSON *option = args->options->child; p->first && option; option = option->next)
+        if (arguments_plugin_option(p->first, option->string))
+            cJSON_DeleteItemFromObjectCaseSensitive(own, option->string);
+    struct splat_options checked;
+    bool ok = options_from_json(&splat_option_table, own, &checked, err);
+    cJSON_Delete(own);
+    return ok;
+}
+
+static bool may_name_plugin(const struct parser *p)
+{
+    const struct arguments *args = p->args;
+    struct error ignored;
+    bool has_stranger =
+        p->unknown[0] || (args->given[FLAG_KIND] && !arguments_name_splat_job(args));
+    for (const cJSON *option = args->given[FLAG_SET] ? args->options->child : NULL; option;
+         option = option->next)
+        has_stranger |= !options_find(&splat_option_table, option->string);
+    return args->command && args->command->groups & (GROUP_JOB | GROUP_SET) &&
+           (has_stranger || args->given[FLAG_HELP]) && check_connection(args, &ignored);
+}
+
+static bool parse(struct arguments *args, const struct arguments *first, int argc,
+                  char *const *argv, struct error *err)
 {
     *args = (struct arguments){.options = cJSON_CreateObject(),
                                .operands = calloc((size_t)argc + 1, sizeof(const char *))};
-    if (!args->operands)
+    if (!args->options || !args->operands)
         return error_set(err, ERR_MEMORY, "no memory for the command line");
-    struct parser p = {.args = args, .next = argv + 1, .end = argv + argc};
-    if (!parse_words(&p, err))
-        return false;
-    if (args->given[FLAG_HELP] || args->given[FLAG_VERSION])
-        return true;
+    struct parser p = {.args = args, .next = argv + 1, .end = argv + argc, .first = first};
+    bool ok = parse_words(&p, err);
+    args->may_name_plugin = may_name_plugin(&p);
+    if (!ok || args->given[FLAG_HELP] || args->given[FLAG_VERSION])
+        return ok;
     if (!args->command)
         return error_set(err, ERR_USAGE, "no command was given");
-    struct splat_options checked; /* Only the daemon knows another kind's options. */
     return check_flags_apply(&p, err) && check_connection(args, err) && check_operands(args, err) &&
-           check_values(args, err) &&
-           (!arguments_name_splat_job(args) ||
-            ((args->id || original_defaults_apply(args->options, err)) &&
-             options_from_json(&splat_option_table, args->options, &checked, err)));
+           check_values(args, err) && check_options(&p, err);
+}
+
+bool arguments_parse(struct arguments *args, int argc, char *const *argv, struct error *err)
+{
+    return parse(args, NULL, argc, argv, err);
+}
+
+static bool check_kind(const struct arguments *args, struct error *err)
+{
+    struct suggestion nearest = {.typed = args->given[FLAG_KIND]};
+    if (!nearest.typed || arguments_kind(args))
+        return true;
+    for (const cJSON *kind = gtrain_first(args->catalogue, "kinds"); kind; kind = kind->next)
+        suggestion_offer(&nearest, gtrain_text(kind, "name"));
+    return nearest.name ? suggestion_refuse(&nearest, "job kind", err)
+                        : error_set(err, ERR_USAGE,
+                                    "unknown job kind '%s'; no plugin of the daemon's brings it",
+                                    nearest.typed);
+}
+
+bool arguments_parse_again(struct arguments *args, cJSON *catalogue, int argc, char *const *argv,
+                           struct error *err)
+{
+    args->catalogue = catalogue;
+    if (!check_kind(args, err))
+        return false;
+    struct arguments first = *args;
+    bool ok = parse(args, &first, argc, argv, err);
+    args->catalogue = catalogue;
+    first.catalogue = NULL;
+    arguments_close(&first);
+    return ok;
 }
 
 void arguments_close(struct arguments *args)
 {
+    cJSON_Delete(args->catalogue);
     cJSON_Delete(args->options);
     free((void *)args->operands);
     *args = (struct arguments){0};

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "base/text.h"
+#include "client/ctl/print.h"
+#include "client/lib/fields.h"
 #include "splat/options.h"
 
 enum { PAGE_COLUMNS = 80, LABEL_COLUMNS = 24 };
@@ -74,6 +77,68 @@ static void print_training_options(FILE *out, const struct command *command, boo
     }
 }
 
+static void print_plugin_option(FILE *out, const cJSON *option)
+{
+    static const char *const values[][2] = {{"integer", "N"},
+                                            {"number", "X"},
+                                            {"duration", "TIME"},
+                                            {"text", "TEXT"},
+                                            {"path", "PATH"}};
+    const char *name = gtrain_text(option, "name"), *value = gtrain_text(option, "choices");
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        if (strcmp(gtrain_text(option, "type"), values[i][0]) == 0)
+            value = values[i][1];
+    char label[2 * HELP_LABEL_BYTES], help[1024];
+    if (arguments_flag_is_taken(name))
+        snprintf(label, sizeof label, "--set %s=%s", name, value[0] ? value : "true");
+    else
+        snprintf(label, sizeof label, "--%s%s%s", name, value[0] ? " " : "", value);
+    if (value[0] && json_text(option, "default"))
+        snprintf(help, sizeof help, "%s (default: %s)", gtrain_text(option, "help"),
+                 json_text(option, "default"));
+    else
+        snprintf(help, sizeof help, "%s", gtrain_text(option, "help"));
+    print_row(out, text_make_printable(label), text_make_printable(help));
+}
+
+/* `part` is the kind itself, or one of its operators. */
+static void print_plugin_part(FILE *out, const cJSON *kind, const cJSON *part)
+{
+    const char *name = gtrain_text(part, "name"), *help = gtrain_text(part, "help");
+    fputc('\n', out);
+    print_line(out, "%s%s%s%s:", help, help[0] ? " (" : "", name, help[0] ? ")" : "");
+    for (const cJSON *option = gtrain_first(kind, "options"); option; option = option->next)
+        if (part == kind || strcmp(gtrain_text(option, "operator"), name) == 0)
+            print_plugin_option(out, option);
+}
+
+static void print_plugin_kinds(FILE *out, const cJSON *catalogue)
+{
+    const char *heading = "\nKinds of job from plugins; add --help for their options:\n";
+    for (const cJSON *kind = gtrain_first(catalogue, "kinds"); kind; kind = kind->next) {
+        char label[HELP_LABEL_BYTES], help[1024];
+        if (!json_text(kind, "plugin"))
+            continue;
+        snprintf(label, sizeof label, "--kind %s", gtrain_text(kind, "name"));
+        snprintf(help, sizeof help, "%s", gtrain_text(kind, "help"));
+        fputs(heading, out);
+        heading = "";
+        print_row(out, text_make_printable(label), text_make_printable(help));
+    }
+}
+
+static void print_splat_options(FILE *out, const struct arguments *args)
+{
+    const cJSON *kind = arguments_kind(args);
+    if (command_takes(args->command, GROUP_TRAINING))
+        fputs("\nTraining:\n", out);
+    print_training_options(out, args->command, false);
+    for (const cJSON *part = gtrain_first(kind, "operators"); part; part = part->next)
+        print_plugin_part(out, kind, part);
+    if (command_takes(args->command, GROUP_KIND))
+        print_plugin_kinds(out, args->catalogue);
+}
+
 void help_write_synopsis(const struct command *command, char text[HELP_LABEL_BYTES])
 {
     size_t used = (size_t)snprintf(text, HELP_LABEL_BYTES, "%s", command->name);
@@ -107,8 +172,9 @@ static void print_overview(FILE *out)
           out);
 }
 
-void help_print(FILE *out, const struct command *command)
+void help_print(FILE *out, const struct arguments *args)
 {
+    const struct command *command = args->command;
     if (!command) {
         print_overview(out);
         return;
@@ -119,12 +185,17 @@ void help_print(FILE *out, const struct command *command)
     if (command->details)
         print_wrapped(out, 0, command->details);
     print_flags(out, "Options", command->groups & ~(unsigned)GROUP_PRIVATE);
-    if (command_takes(command, GROUP_TRAINING))
-        fputs("\nTraining:\n", out);
-    print_training_options(out, command, false);
+    const cJSON *other_kind =
+        args->given[FLAG_KIND] && !arguments_name_splat_job(args) ? arguments_kind(args) : NULL;
+    if (other_kind)
+        print_plugin_part(out, other_kind, other_kind);
+    else
+        print_splat_options(out, args);
     print_flags(out, "Private daemon, started when none is running",
                 command->groups & GROUP_PRIVATE);
     print_flags(out, "Options of every command", GROUP_GLOBAL);
+    if (other_kind)
+        return;
     if (command_takes(command, GROUP_TRAINING))
         fputs("\nSeldom needed:\n", out);
     print_training_options(out, command, true);

@@ -2,13 +2,13 @@
 
 #include <stdio.h>
 
-#include "client/ctl/commands.h"
+#include "client/ctl/arguments.h"
 #include "proto/options.h"
 
 enum { HELP_LABEL_BYTES = 96 };
 
 /* With no command, the overview. */
-void help_print(FILE *out, const struct command *command);
+void help_print(FILE *out, const struct arguments *args);
 
 void help_write_synopsis(const struct command *command, char text[HELP_LABEL_BYTES]);
 const char *help_option_value(const struct option_spec *spec); /* Such as "N"; "" for a flag. */

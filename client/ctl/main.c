@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/ctl/arguments.h"
+#include "client/ctl/catalogue.h"
 #include "client/ctl/help.h"
 #include "client/ctl/interrupt.h"
 #include "client/ctl/print.h"
@@ -25,17 +25,17 @@ static enum exit_code run(struct arguments *args, int argc, char **argv)
 {
     struct error err;
     if (argc < 2) {
-        help_print(stderr, NULL);
+        help_print(stderr, args);
         return EXIT_USAGE;
     }
-    if (!arguments_parse(args, argc, argv, &err)) {
+    if (!catalogue_parse_arguments(args, argc, argv, &err)) {
         print_line(stderr, "gtrainctl: %s", err.text);
         print_line(stderr, "See 'gtrainctl %s%s--help'.", args->command ? args->command->name : "",
                    args->command ? " " : "");
         return EXIT_USAGE;
     }
     if (args->given[FLAG_HELP])
-        help_print(stdout, args->command);
+        help_print(stdout, args);
     else if (args->given[FLAG_VERSION])
         puts(args->given[FLAG_JSON] ? "{\"version\":\"" GTRAIN_VERSION "\"}"
                                     : "gtrainctl " GTRAIN_VERSION);

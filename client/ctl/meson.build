@@ -5,7 +5,7 @@ ctl_deps = [client_dep, splat_dep, demo_dep, threads]
 ctl_dep = declare_dependency(
   link_with: static_library(
     'ctl',
-    'arguments.c', 'batch.c', 'commands.c', 'convert_command.c', 'csv.c', 'demo_command.c', 'format.c', 'help.c',
+    'arguments.c', 'batch.c', 'catalogue.c', 'commands.c', 'convert_command.c', 'csv.c', 'demo_command.c', 'format.c', 'help.c',
     'inspect_command.c', 'interrupt.c', 'job.c', 'original_flags.c',
     'output_folder.c', 'print.c', 'private_daemon.c', 'progress.c',
     'relay.c', 'requests.c', 'session.c', 'show.c', 'ssh.c', 'submit.c', 'train.c',

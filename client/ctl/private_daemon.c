@@ -19,7 +19,10 @@
 #include "runtime/launch.h"
 
 enum { QUIET_MS = 3000 };
+enum { DAEMON_FLAG_WORDS = 2 * (FLAG_COUNT + MAX_PLUGIN_FLAGS) };
 enum { STOP_DEADLINE_MS = 70000 }; /* Beyond the time that it gives a last checkpoint. */
+
+#define REFUSAL "error: "
 
 /* What a start needs only until the client has connected. */
 struct launch {
@@ -109,8 +112,13 @@ static void add_daemon_flags(const char **argv, char names[FLAG_COUNT][32],
     size_t count = 0;
     while (argv[count])
         count++;
+    for (size_t i = 0; i < args->plugin_count; i++) {
+        argv[count++] = "--plugin";
+        argv[count++] = args->plugins[i];
+    }
     for (int id = 0; id < FLAG_COUNT; id++) {
-        if (flags[id].group == GROUP_PRIVATE && flags[id].value && args->given[id]) {
+        if (flags[id].group == GROUP_PRIVATE && flags[id].value && args->given[id] &&
+            id != FLAG_PLUGIN) {
             snprintf(names[id], sizeof names[id], "--%s", flags[id].name);
             argv[count++] = names[id];
             argv[count++] = args->given[id];
@@ -135,11 +143,51 @@ bool private_daemon_join_launch(struct arguments *args, struct error *err)
     if (place.rank == 0)
         return true;
     char program[PATH_MAX], names[FLAG_COUNT][32];
-    const char *argv[2 + 2 * FLAG_COUNT] = {program};
+    const char *argv[2 + DAEMON_FLAG_WORDS] = {program};
     find_program(program);
     add_daemon_flags(argv, names, args);
     execvp(program, (char *const *)argv);
     return error_set(err, ERR_IO, "cannot run %s: %s", program, strerror(errno));
+}
+
+static bool spawn_daemon(pid_t *pid, const char *const *argv, struct error *err)
+{
+    /* Under a unit of ours, it must not speak for that unit. */
+    unsetenv("NOTIFY_SOCKET");
+    signal(SIGCHLD, SIG_DFL); /* If a parent left it ignored, the exit status would be lost. */
+    int cause = spawn_detached(pid, argv, STDOUT_FILENO);
+    if (cause == ENOENT)
+        return error_set(err, ERR_IO, "cannot find gtraind beside gtrainctl or on PATH");
+    return !cause || error_set(err, ERR_IO, "cannot run %s: %s", argv[0], strerror(cause));
+}
+
+/* It answers on the private descriptor, since a plugin may print to stdout as it loads. */
+bool private_daemon_list_kinds(const struct arguments *args, cJSON **catalogue, struct error *err)
+{
+    char program[PATH_MAX], fd_text[16], names[FLAG_COUNT][32], *said = NULL;
+    const char *argv[5 + DAEMON_FLAG_WORDS] = {program, "--list-kinds", "--private-fd", fd_text};
+    int ends[2], status = 0;
+    pid_t pid;
+    if (pipe(ends) != 0)
+        return error_set(err, ERR_IO, "cannot make a pipe: %s", strerror(errno));
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    snprintf(fd_text, sizeof fd_text, "%d", ends[1]);
+    find_program(program);
+    add_daemon_flags(argv, names, args);
+    bool ok = spawn_daemon(&pid, argv, err);
+    close(ends[1]);
+    FILE *answer = fdopen(ends[0], "r");
+    bool has_line = answer && getline(&said, &(size_t){0}, answer) > 0;
+    (void)(answer ? fclose(answer) : close(ends[0]));
+    if (ok)
+        waitpid(pid, &status, 0);
+    if (ok && has_line && strncmp(said, REFUSAL, strlen(REFUSAL)) == 0)
+        ok = error_set(err, ERR_IO, "%.*s", (int)strcspn(said + strlen(REFUSAL), "\n"),
+                       said + strlen(REFUSAL));
+    ok = ok &&
+         ((has_line && (*catalogue = cJSON_Parse(said))) || private_daemon_failed(status, err));
+    free(said);
+    return ok;
 }
 
 static bool spawn(struct private_daemon *daemon, const struct launch *launch,
@@ -147,18 +195,12 @@ static bool spawn(struct private_daemon *daemon, const struct launch *launch,
 {
     char fd_text[16], names[FLAG_COUNT][32];
     snprintf(fd_text, sizeof fd_text, "%d", launch->daemon_end_fd);
-    const char *argv[8 + 2 * FLAG_COUNT] = {
+    const char *argv[8 + DAEMON_FLAG_WORDS] = {
         launch->program, "--state-dir",  daemon->state_dir, "--socket",
         launch->socket,  "--private-fd", fd_text,
     };
     add_daemon_flags(argv, names, args);
-    /* Under a unit of ours, it must not speak for that unit. */
-    unsetenv("NOTIFY_SOCKET");
-    signal(SIGCHLD, SIG_DFL); /* If a parent left it ignored, the exit status would be lost. */
-    int cause = spawn_detached(&daemon->pid, argv, STDOUT_FILENO);
-    if (cause == ENOENT)
-        return error_set(err, ERR_IO, "cannot find gtraind beside gtrainctl or on PATH");
-    return !cause || error_set(err, ERR_IO, "cannot run %s: %s", launch->program, strerror(cause));
+    return spawn_daemon(&daemon->pid, argv, err);
 }
 
 static bool start_process(struct private_daemon *daemon, struct launch *launch,
@@ -181,7 +223,7 @@ static bool start_process(struct private_daemon *daemon, struct launch *launch,
 
 static bool await_ready(struct private_daemon *daemon, struct error *err)
 {
-    static const char ready[] = "ready\n", refusal[] = "error: ";
+    static const char ready[] = "ready\n", refusal[] = REFUSAL;
     char said[1024] = "";
     size_t used = 0;
     while (strcmp(said, ready) != 0) {

@@ -24,6 +24,10 @@ MUST_CHECK bool private_daemon_start(struct private_daemon *daemon, const struct
                                      const char *folder, struct gtrain_client **client,
                                      struct error *err);
 
+/* What one would answer to the method `kinds`. It opens no device and no state. */
+MUST_CHECK bool private_daemon_list_kinds(const struct arguments *args, cJSON **catalogue,
+                                          struct error *err);
+
 /* Returns its wait status once it has exited; 0 if none was running. `state_dir` stays set. */
 int private_daemon_stop(struct private_daemon *daemon);
 

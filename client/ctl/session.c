@@ -121,16 +121,20 @@ static bool check_no_daemon_flags(struct session *s, const char *socket)
     return true;
 }
 
+/* Under Slurm a running daemon is outside the allocation, and would not use its devices. */
+bool session_wants_private(const struct arguments *args)
+{
+    const char *slurm_job = getenv("SLURM_JOB_ID");
+    return args->given[FLAG_PRIVATE] || (slurm_job && slurm_job[0]);
+}
+
 bool session_open_or_start(struct session *s, const struct arguments *args, const char *folder)
 {
     if (args->given[FLAG_HOST] || args->given[FLAG_SOCKET])
         return session_open(s, args);
     *s = (struct session){.args = args};
-    /* Under Slurm a running daemon is outside the allocation, and would not use its devices. */
-    const char *slurm_job = getenv("SLURM_JOB_ID");
-    bool wants_private = args->given[FLAG_PRIVATE] || (slurm_job && slurm_job[0]);
     char path[PATH_MAX];
-    if (!wants_private && connect_default(s, path))
+    if (!session_wants_private(args) && connect_default(s, path))
         return check_no_daemon_flags(s, path) && greet(s, path);
     s->private_folder = folder;
     return private_daemon_start(&s->daemon, args, folder, &s->client, &s->err) &&

@@ -19,7 +19,11 @@ struct session {
 /* Connects to the daemon that the flags name, or to the default one. */
 MUST_CHECK bool session_open(struct session *session, const struct arguments *args);
 
-/* The same, but starts a private daemon in `folder` if one is asked for or none is running. */
+/* Whether a private daemon is asked for, by --private or by running under Slurm. */
+bool session_wants_private(const struct arguments *args);
+
+/* As session_open, but starts a private daemon in `folder` if one is asked for or none is running.
+ */
 MUST_CHECK bool session_open_or_start(struct session *session, const struct arguments *args,
                                       const char *folder);
 

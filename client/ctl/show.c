@@ -170,4 +170,10 @@ void show_summary(const cJSON *job, const cJSON *report, double total_seconds)
     if (isfinite(psnr))
         print_line(stdout, "Held-out views: PSNR %.2f dB, SSIM %.4f", psnr,
                    json_number(report, "ssim"));
+    for (const cJSON *metric = gtrain_first(job, "metrics"); metric; metric = metric->next) {
+        double value = json_number(report, metric->string);
+        if (metric->string && isfinite(value) && strcmp(metric->string, "gaussians") != 0 &&
+            strcmp(metric->string, "psnr") != 0) /* A plugin's. */
+            print_line(stdout, "%s: %.*g", metric->string, value == floor(value) ? 15 : 4, value);
+    }
 }

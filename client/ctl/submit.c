@@ -63,8 +63,10 @@ bool job_deliver_options(struct session *s, cJSON **options)
     bool ok = *options || error_set(&s->err, ERR_MEMORY, "no memory for the options");
     for (cJSON *option = ok ? (*options)->child : NULL; ok && option; option = option->next) {
         const struct option_spec *spec = options_find(&splat_option_table, option->string);
-        if (arguments_name_splat_job(s->args) && spec && spec->type == OPTION_PATH &&
-            cJSON_IsString(option))
+        const char *type = gtrain_text(arguments_plugin_option(s->args, option->string), "type");
+        if (cJSON_IsString(option) &&
+            (strcmp(type, "path") == 0 ||
+             (arguments_name_splat_job(s->args) && spec && spec->type == OPTION_PATH)))
             ok = deliver_path_option(s, option);
     }
     *options = json_finish(*options, ok);

@@ -32,7 +32,9 @@ const SPLAT_MEASURES = [
  */
 function measuresOf(job) {
   const known = job.kind === "splat" ? SPLAT_MEASURES : [];
-  const others = Object.keys(job.metrics).filter((metric) => !known.some((measure) => measure.metric === metric));
+  // A splat job also lists the metrics of operators that it does not use.
+  const others = Object.keys(job.metrics).filter((metric) =>
+    !known.some((measure) => measure.metric === metric) && (!known.length || job.metrics[metric] !== null));
   return [...known, ...others.map((metric) => ({ metric, title: metric, format: formatShort })), SPEED];
 }
 

@@ -43,6 +43,7 @@ bool host_open(struct host *host, struct job *job, const char *options, bool for
     const struct queue_policy policy = queue_policy(job->queue);
     *host = (struct host){.job = job, .options = cJSON_Parse(options)};
     host->lent = (struct job_host){
+        .kind = job->kind,
         .input = job->input,
         .options = malloc(job->kind->options->struct_bytes + 1),
         .cancelled = for_running ? &job->cancelled : &host->never_cancelled,
@@ -107,7 +108,7 @@ bool job_plan(struct job *job, const char *options, struct demand *demand, struc
         if (can_ask && job->queue->held.code == ERR_NONE &&
             !job->kind->plan(&host.lent, &offer, &plan, &cause)) {
             plan.least_bytes = 0;
-            if (cause.code == ERR_MEMORY) {
+            if (cause.code == ERR_MEMORY || cause.code == ERR_DEVICE) {
                 *err = cause;
                 continue;
             }

@@ -7,6 +7,7 @@ jobs_dep = declare_dependency(
     'recovery.c', 'report.c', 'results.c', 'rights.c', 'runner.c', 'saver.c', 'scheduler.c',
     'scribe.c', 'store.c', 'submit.c', 'text_file.c', 'training.c', 'transcript.c', 'uploads.c',
     'lending.c', 'visit.c',
+    'plugins/declarations.c', 'plugins/describe.c', 'plugins/kind.c', 'plugins/plugins.c',
     dependencies: jobs_dependencies,
   ),
   dependencies: jobs_dependencies,

@@ -347,6 +347,11 @@ static cJSON *describe_device(struct queue *queue, size_t index, uid_t caller)
                            json_put_number(json, "job", holder_id));
 }
 
+const struct job_kind *const *queue_kinds(const struct queue *queue)
+{
+    return queue->settings.kinds;
+}
+
 cJSON *queue_devices(struct queue *queue, uid_t caller)
 {
     cJSON *list = cJSON_CreateArray();

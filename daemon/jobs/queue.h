@@ -114,6 +114,7 @@ void job_release(struct job *job); /* Accepts NULL. */
 MUST_CHECK bool queue_list(struct queue *queue, uid_t caller, const char *tag, size_t count,
                            cJSON **out, struct error *err);
 cJSON *queue_devices(struct queue *queue, uid_t caller); /* An array. Waits. */
+const struct job_kind *const *queue_kinds(const struct queue *queue);
 
 /* The jobs with this attachment save a checkpoint, and are cancelled. */
 void queue_abandon(struct queue *queue, const void *attachment);

@@ -15,6 +15,17 @@ cJSON *report_new(const struct job_kind *kind)
                                    cJSON_AddStringToObject(report, "kind", kind->name));
 }
 
+bool report_has_core_field(const char *name)
+{
+    static const char *const names[] = {"format_version", "kind",      "steps", "train_seconds",
+                                        "peak_bytes",     "devices",   "key",   "op_seconds",
+                                        "options",        "unfinished"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
 static cJSON *op_seconds(struct scope *scope)
 {
     struct op_timing timings[MAX_OP_NAMES];

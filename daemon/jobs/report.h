@@ -27,3 +27,6 @@ MUST_CHECK bool report_write_unfinished(const struct job_kind *kind, int64_t ste
 
 /* The report's numbers, as JSON text to release with cJSON_free. NULL without memory. */
 char *report_summarise(const cJSON *report);
+
+/* Whether the core writes a field of that name, which a kind therefore must not. */
+bool report_has_core_field(const char *name);

@@ -73,7 +73,7 @@ static bool export_checkpoint(const struct job *job, int64_t *step, struct error
         return false;
     bool ok = checkpoint_read(&checkpoint, folder, &damage, err) &&
               results_path(job, checkpoint.step, results, err) && store_begin_draft(draft, err) &&
-              job->kind->export_snapshot(&checkpoint.snapshot, draft, err) &&
+              job->kind->export_snapshot(job->kind, &checkpoint.snapshot, draft, err) &&
               report_write_unfinished(job->kind, checkpoint.step, draft, err) &&
               store_commit_draft(draft, results, true, err);
     snapshot_close(&checkpoint.snapshot);

@@ -2,6 +2,7 @@
 
 #include "base/folders.h"
 #include "jobs/access.h"
+#include "jobs/plugins/plugins.h"
 #include "jobs/uploads.h"
 #include "net/view/view_handlers.h"
 #include "net/waiter.h"
@@ -186,6 +187,12 @@ static bool work_devices(struct call *call, struct error *err)
                   json_object_with("devices", queue_devices(call->service->queue, call->uid)));
 }
 
+static bool work_kinds(struct call *call, struct error *err)
+{
+    (void)err;
+    return answer(call, kinds_describe(queue_kinds(call->service->queue)));
+}
+
 static bool work_probe(struct call *call, struct error *err)
 {
     const char *path = json_text(call->params, "path");
@@ -248,6 +255,7 @@ const struct handler handlers[METHOD_COUNT] = {
     [METHOD_RM] = {.work = work_rm},
     [METHOD_FETCH] = {.work = work_fetch},
     [METHOD_DEVICES] = {.work = work_devices},
+    [METHOD_KINDS] = {.work = work_kinds},
     [METHOD_PROBE] = {.work = work_probe},
     [METHOD_UPLOAD] = {.work = work_upload},
     [METHOD_TOKEN] = {.work = work_token},

@@ -16,8 +16,9 @@ enum log_level { LOG_INFO, LOG_WARNING, LOG_ERROR };
 
 /* The core owns this, and keeps it until `close` returns. */
 struct job_host {
-    const char *input; /* The path that the user submitted; absolute. */
-    void *options;     /* The kind's struct. It fills in what it chose, for the report. */
+    const struct job_kind *kind; /* With what plugins added; may be NULL outside a daemon. */
+    const char *input;           /* The path that the user submitted; absolute. */
+    void *options;               /* The kind's struct. It fills in what it chose, for the report. */
     const atomic_bool *cancelled; /* Long host work polls this and fails with ERR_CANCELLED. */
 
     /* Folders for the kind's own files; NULL if there is none. The first lasts as long as the job's
@@ -67,8 +68,15 @@ struct job_kind {
     const char *const *result_files;      /* What `export` writes; ends with NULL. */
     const struct job_viewing *viewing;    /* NULL if there is nothing to look at. */
 
+    /* The loader of plugins fills in the last two, in a copy: with the operators if the kind takes
+     * any, or for a plugin's own kind, with that. */
+    bool takes_operators;
+    const struct plugin_part *parts;
+    size_t part_count;
+
     /* Optional, and quick: it loads nothing large and keeps no state. A job that cannot fit gets
-     * ERR_MEMORY, with its need, the limit and the options that would help. */
+     * ERR_MEMORY, with its need, the limit and the options that would help. One that cannot run on
+     * that type of device gets ERR_DEVICE. */
     bool (*plan)(const struct job_host *host, const struct device_offer *offer,
                  struct memory_plan *plan, struct error *err);
 
@@ -90,7 +98,8 @@ struct job_kind {
     bool (*save)(void *state, struct snapshot *snapshot, struct error *err);
 
     /* Optional. Writes what result files it can from a snapshot alone, on any thread. */
-    bool (*export_snapshot)(const struct snapshot *snapshot, const char *folder, struct error *err);
+    bool (*export_snapshot)(const struct job_kind *kind, const struct snapshot *snapshot,
+                            const char *folder, struct error *err);
 
     /* Writes the result files into `folder`, and adds the kind's fields to `report`. The core adds
      * format_version, kind, steps, train_seconds, peak_bytes, devices, op_seconds and options,

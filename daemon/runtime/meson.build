@@ -28,7 +28,7 @@ runtime_dep = declare_dependency(
     'memory.c', 'pool.c', 'scope.c', 'stream.c', 'team.c', 'thread.c', 'variable.c',
     'collective/communicator.c', 'collective/mpi_transport.c', 'collective/patience.c',
     'collective/reducer.c', 'collective/shared.c', 'collective/vigil.c', 'collective/cluster.c',
-    has_job_kinds ? ['collective/follow.c', 'collective/lead.c', 'job_kind.c', 'snapshot.c', 'viewing.c'] : [],
+    has_job_kinds ? ['collective/follow.c', 'collective/lead.c', 'job_kind.c', 'plugin/api.c', 'plugin/part.c', 'snapshot.c', 'viewing.c'] : [],
     have_cuda ? [cuda_device_sources, cuda_generator.process(cuda_probe_source)] : 'cuda/absent.c',
     c_args: '-DMPI_MODULE_FOLDER="../@0@"'.format(mpi_module_folder),
     dependencies: runtime_dependencies,

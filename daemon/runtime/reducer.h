@@ -66,5 +66,10 @@ bool reducer_pending(const struct reducer *r, uint64_t generation, size_t device
                      struct flat_gradients *sum);
 void reducer_adopt(struct reducer *r);
 
+/* The sum alone, of a buffer on each of the communicator's `devices`. Any thread. */
+MUST_CHECK bool reducer_push_sum(struct communicator *c, enum stream_role stream,
+                                 const struct flat_gradients *buffers, size_t devices,
+                                 struct error *err);
+
 /* After a flush: frees the buffers until the next step. It waits for the ops on them. */
 MUST_CHECK bool reducer_release(struct reducer *r, struct error *err);

@@ -51,9 +51,17 @@ static size_t shard_step_bytes(const struct demand *demand, size_t gaussians)
     size_t devices = demand->devices, own = DIV_UP(gaussians, devices);
     double span = MIN(FULLEST_SPAN / (double)devices, 1);
     size_t span_pixels = (size_t)(span * (double)demand->pixels);
-    size_t whole = (demand->options->exposure ? 75 : 15) * demand->pixels;
+    size_t whole =
+        (demand->options->exposure || demand->options->has_image_loss ? 75 : 15) * demand->pixels;
     return blending_bytes(demand->device, (size_t)(span * (double)gaussians), span_pixels) +
            60 * own + 60 * (own - own / devices) + 15 * span_pixels + whole;
+}
+
+/* Stored gradients, with the margin by which a buffer grows. Replicas have them anyway. */
+static size_t regulariser_bytes(const struct splat_options *o, size_t gaussians)
+{
+    size_t fields = GEOMETRY_FIELDS + 3 * (size_t)sh_coefficients((int)o->sh_degree);
+    return o->has_regulariser ? gaussians * fields * sizeof(float) * 5 / 4 : 0;
 }
 
 size_t demand_step_bytes(const struct demand *demand, size_t gaussians)
@@ -61,10 +69,12 @@ size_t demand_step_bytes(const struct demand *demand, size_t gaussians)
     const struct splat_options *o = demand->options;
     size_t photos = demand->device == DEVICE_CPU ? 0 : PASSING_SLOTS * demand->photo_bytes;
     if (is_sharded(demand))
-        return photos + shard_step_bytes(demand, gaussians);
+        return photos + shard_step_bytes(demand, gaussians) +
+               regulariser_bytes(o, DIV_UP(gaussians, demand->devices));
     size_t buffers = demand->devices == 1 ? 0 : o->double_buffer ? 2 : 1;
     return photos + blending_bytes(demand->device, gaussians, demand->pixels) +
            (o->exposure ? 15 * demand->pixels : 0) +
+           (buffers ? 0 : regulariser_bytes(o, gaussians)) +
            buffers * gaussians * replicas_fields((int)o->sh_degree) * sizeof(float);
 }
 

@@ -42,6 +42,8 @@ struct splat_options {
     char crop[OPTION_TEXT_BYTES];
     char test_iterations[OPTION_TEXT_BYTES], save_iterations[OPTION_TEXT_BYTES];
     struct paper_options paper;
+
+    bool has_image_loss, has_regulariser; /* No options: they follow from the job's operators. */
 };
 
 extern const struct option_table splat_option_table;

@@ -3,6 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+struct custom_loss {
+    const struct site *site;
+    struct occasion occasion;
+    struct loss_args loss;
+};
+
+struct updating {
+    struct pipeline *pipeline;
+    struct occasion occasion;
+    struct update_args update;
+};
+
 bool pipeline_open(struct pipeline *p, const struct site *site, struct error *err)
 {
     *p = (struct pipeline){.site = site};
@@ -17,7 +29,7 @@ void pipeline_close(struct pipeline *p)
     if (!p->site)
         return;
     struct buffer *buffers[] = {&p->records, &p->record_gradients, &p->visible, &p->image,
-                                &p->exposed, &p->image_gradient,   &p->terms};
+                                &p->exposed, &p->image_gradient,   &p->terms,   &p->regularised};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i], p->site->stream);
     p->site->kernels->workspace_close(p->workspace, p->site->stream);
@@ -110,6 +122,23 @@ static bool push_render(struct pipeline *p, const struct model *model, const str
            push_on_image(p, "blend", k->blend, blend, sizeof *blend, err);
 }
 
+static bool run_custom_loss(struct stream *stream, const void *args, struct error *err)
+{
+    const struct custom_loss *c = args;
+    return operators_add_image_loss(stream, c->site, &c->occasion, &c->loss, err);
+}
+
+static bool push_comparison(struct pipeline *p, const struct shot *shot,
+                            const struct lesson *lesson, const struct loss_args *loss,
+                            struct error *err)
+{
+    struct access access = {.reads = {shot->photo_variable}, .writes = {p->image_variable}};
+    struct custom_loss custom = {p->site, lesson->occasion, *loss};
+    return site_push(p->site, "loss", p->site->kernels->loss, loss, sizeof *loss, access, err) &&
+           (!occasion_has_image_loss(&lesson->occasion) ||
+            site_push(p->site, "image_loss", run_custom_loss, &custom, sizeof custom, access, err));
+}
+
 static bool push_loss(struct pipeline *p, const struct shot *shot, const struct lesson *lesson,
                       const struct blend_args *blend, struct error *err)
 {
@@ -117,9 +146,8 @@ static bool push_loss(struct pipeline *p, const struct shot *shot, const struct 
     struct loss_args loss = pipeline_loss_args(p, shot, lesson);
     loss.image = blend->image;
     loss.gradient = blend->gradient;
-    struct access compare = {.reads = {shot->photo_variable}, .writes = {p->image_variable}};
     if (!lesson->exposure)
-        return site_push(p->site, "loss", k->loss, &loss, sizeof loss, compare, err);
+        return push_comparison(p, shot, lesson, &loss, err);
 
     if (!reserve_image(p, &p->exposed, &shot->camera, &loss.image, err))
         return false;
@@ -130,8 +158,23 @@ static bool push_loss(struct pipeline *p, const struct shot *shot, const struct 
                                      .gradient = blend->gradient,
                                      .rate = lesson->exposure_rate};
     return push_on_image(p, "exposure", k->expose, &exposure, sizeof exposure, err) &&
-           site_push(p->site, "loss", k->loss, &loss, sizeof loss, compare, err) &&
+           push_comparison(p, shot, lesson, &loss, err) &&
            push_on_image(p, "exposure", k->expose_backward, &exposure, sizeof exposure, err);
+}
+
+bool pipeline_run_update(struct pipeline *p, struct stream *stream,
+                         const struct update_args *update, const struct occasion *occasion,
+                         struct error *err)
+{
+    if (occasion_has_regulariser(occasion))
+        return operators_update(stream, p->site, occasion, *update, &p->regularised, err);
+    return p->site->kernels->update(stream, update, err);
+}
+
+static bool run_update(struct stream *stream, const void *args, struct error *err)
+{
+    const struct updating *u = args;
+    return pipeline_run_update(u->pipeline, stream, &u->update, &u->occasion, err);
 }
 
 bool pipeline_train(struct pipeline *p, const struct model *model, const struct shot *shot,
@@ -149,10 +192,12 @@ bool pipeline_train(struct pipeline *p, const struct model *model, const struct 
     struct access backward = {.writes = {p->image_variable, p->screen_variable}};
     struct access apply = {.reads = {p->screen_variable, p->image_variable, own},
                            .writes = {stored ? stored : own}};
+    struct updating updating = {p, lesson->occasion, update};
+    _Static_assert(sizeof updating <= OP_MAX_ARGUMENT_BYTES, "an op copies it");
     return push_loss(p, shot, lesson, &blend, err) &&
            site_push(p->site, "blend_backward", k->blend_backward, &blend, sizeof blend, backward,
                      err) &&
-           site_push(p->site, "update", k->update, &update, sizeof update, apply, err);
+           site_push(p->site, "update", run_update, &updating, sizeof updating, apply, err);
 }
 
 bool pipeline_count_skipped(struct pipeline *p, size_t *steps, struct error *err)

@@ -3,12 +3,13 @@
  * Ownership: it borrows the site. Threads: the job's runner. */
 #pragma once
 
-#include "splat/model.h"
+#include "splat/operators.h"
 
 struct pipeline {
     const struct site *site;
     struct workspace *workspace;
     struct buffer records, record_gradients, visible, image, exposed, image_gradient, terms;
+    struct buffer regularised; /* Gradients for a regulariser; the update's op reserves it. */
     struct variable *screen_variable, *image_variable;
 };
 
@@ -34,6 +35,7 @@ struct lesson {
     float exposure_rate;
     uint32_t view_number;           /* As in blend_args. */
     struct stored_gradients stored; /* If it has a variable, the step leaves the model as it is. */
+    struct occasion occasion;
 };
 
 #define SCORING ((struct lesson){.ssim_weight = 1})
@@ -55,6 +57,11 @@ struct blend_args pipeline_blend_args(const struct pipeline *p, const struct sho
 struct loss_args pipeline_loss_args(const struct pipeline *p, const struct shot *shot,
                                     const struct lesson *lesson);
 struct update_args pipeline_update_args(const struct pipeline *p, const struct lesson *lesson);
+
+/* Inside an op: the update kernel, with the job's regularisers. */
+MUST_CHECK bool pipeline_run_update(struct pipeline *p, struct stream *stream,
+                                    const struct update_args *update,
+                                    const struct occasion *occasion, struct error *err);
 
 MUST_CHECK bool pipeline_train(struct pipeline *p, const struct model *model,
                                const struct shot *shot, const struct lesson *lesson,

@@ -25,6 +25,7 @@ static bool end_call(struct splat_job *job, bool ok, struct job_progress *progre
     progress->steps = t->run.schedule.steps;
     progress->metrics[METRIC_LOSS] = t->loss;
     progress->metrics[METRIC_GAUSSIANS] = (double)t->run.gaussians;
+    operators_read_metrics(&t->operators, progress);
     return true;
 }
 
@@ -32,7 +33,9 @@ static bool on_plan(const struct job_host *host, const struct device_offer *offe
                     struct memory_plan *plan, struct error *err)
 {
     struct device_offer all = *offer;
-    return lockstep_widen_offer(&all, err) && budget_plan(host, &all, plan, err);
+    operators_note_needs(host);
+    return operators_check_device(host, offer->type, err) && lockstep_widen_offer(&all, err) &&
+           budget_plan(host, &all, plan, err);
 }
 
 static bool on_prepare(const struct job_host *host, void **state, struct job_progress *progress,
@@ -42,7 +45,7 @@ static bool on_prepare(const struct job_host *host, void **state, struct job_pro
     if (!job)
         return error_set(err, ERR_MEMORY, "no host memory for a job");
     *state = job;
-    bool ok = lockstep_open(&job->lockstep, &splat_job_kind, host, err) &&
+    bool ok = lockstep_open(&job->lockstep, host->kind ? host->kind : &splat_job_kind, host, err) &&
               trainer_prepare(&job->trainer, host, err) &&
               lockstep_announce_job(&job->lockstep, err);
     return end_call(job, ok, progress, err);
@@ -61,11 +64,12 @@ static bool on_open(void *state, const struct job_devices *devices, struct job_p
 static bool on_step(void *state, struct job_progress *progress, struct error *err)
 {
     struct splat_job *job = state;
+    struct trainer *t = &job->trainer;
     unsigned views = 0;
-    bool ok = lockstep_announce(&job->lockstep, LOCKSTEP_STEP, err) &&
-              trainer_push(&job->trainer, &views, err);
+    bool ok = lockstep_announce(&job->lockstep, LOCKSTEP_STEP, err) && trainer_push(t, &views, err);
     while (ok && views--)
-        ok = trainer_advance(&job->trainer, err) && results_after_step(&job->trainer, err);
+        ok = trainer_advance(t, err) && results_after_step(t, err);
+    ok = ok && operators_after_step(&t->operators, &t->model, &t->run.schedule, err);
     return end_call(job, ok, progress, err);
 }
 
@@ -73,8 +77,16 @@ static bool on_save(void *state, struct snapshot *snapshot, struct error *err)
 {
     struct splat_job *job = state;
     bool ok = lockstep_announce(&job->lockstep, LOCKSTEP_SAVE, err) &&
+              operators_save(&job->trainer.operators, snapshot, err) &&
               state_save(&job->trainer, snapshot, err);
     return lockstep_result(&job->lockstep, ok, err);
+}
+
+static bool on_export_snapshot(const struct job_kind *kind, const struct snapshot *snapshot,
+                               const char *folder, struct error *err)
+{
+    (void)kind;
+    return results_write_snapshot(snapshot, folder, err);
 }
 
 static bool report_devices(const struct trainer *t, double sent_bytes, cJSON *report,
@@ -100,8 +112,9 @@ static bool on_export(void *state, const char *folder, cJSON *report, struct err
     bool ok =
         lockstep_announce(&job->lockstep, LOCKSTEP_EXPORT, err) && scope_wait(t->crew.scope, err);
     uint64_t sent = t->crew.communicator ? communicator_sent_bytes(t->crew.communicator) : 0;
-    ok =
-        ok && results_write(t, folder, report, err) && report_devices(t, (double)sent, report, err);
+    ok = ok && results_write(t, folder, report, err) &&
+         report_devices(t, (double)sent, report, err) &&
+         operators_report(&t->operators, report, err);
     return lockstep_result(&job->lockstep, ok, err);
 }
 
@@ -120,12 +133,13 @@ const struct job_kind splat_job_kind = {
     .metrics = {[METRIC_LOSS] = "loss", [METRIC_GAUSSIANS] = "gaussians", [METRIC_PSNR] = "psnr"},
     .result_files = (const char *const[]){"model.ply", "preview.png", NULL},
     .viewing = &splat_viewing,
+    .takes_operators = true,
     .plan = on_plan,
     .prepare = on_prepare,
     .open = on_open,
     .step = on_step,
     .save = on_save,
-    .export_snapshot = results_write_snapshot,
+    .export_snapshot = on_export_snapshot,
     .export = on_export,
     .close = on_close,
 };

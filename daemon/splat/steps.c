@@ -137,6 +137,9 @@ static bool plan_task(struct trainer *t, const struct run *run, unsigned rank, s
     size_t place = view_at(t, run->schedule.step), view = t->dataset.train[place];
     *task = (struct task){shot_of(t, view, run->schedule.step, &plan), plan.lesson};
     task->lesson.view_number = (uint32_t)place + 1;
+    task->lesson.occasion =
+        (struct occasion){&t->operators, run->schedule.step, (float)run->schedule.progress,
+                          (uint32_t)view, (uint32_t)t->model.count};
     const struct site *site = crew_site_of(&t->crew, rank);
     if (site && run->options->exposure)
         exposures_plan(&t->exposures, site->place, place, &run->schedule, &task->lesson);

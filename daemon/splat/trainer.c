@@ -14,6 +14,7 @@ bool trainer_prepare(struct trainer *t, const struct job_host *host, struct erro
         .host = host, .strategy = strategy_of(options), .batch_steps = 1, .loss = NAN};
     if (!dataset_open(&t->dataset, host, err))
         return false;
+    operators_note_needs(host);
     t->asked = *options;
     struct seeding seeding;
     t->strategy->choose(&t->dataset, DEVICE_CPU, options, &seeding);
@@ -29,6 +30,8 @@ bool trainer_prepare(struct trainer *t, const struct job_host *host, struct erro
                           .schedule = schedule_by_steps(options->steps),
                           .seed_count = t->start.count,
                           .gaussians = t->start.count};
+    if (!operators_prepare(&t->operators, host, &t->dataset, err))
+        return false;
     t->prepare_seconds = clock_seconds() - started_at;
     return true;
 }
@@ -169,7 +172,8 @@ bool trainer_open(struct trainer *t, const struct job_devices *devices, struct e
         !scope_add_variable(devices->scope, &t->batches[0].loss.arrival, err) ||
         !scope_add_variable(devices->scope, &t->batches[1].loss.arrival, err) ||
         (options->exposure &&
-         !exposures_open(&t->exposures, &t->stepper, t->dataset.train_count, checkpoint, err)))
+         !exposures_open(&t->exposures, &t->stepper, t->dataset.train_count, checkpoint, err)) ||
+        !operators_open(&t->operators, devices, &t->crew, &t->run.schedule, err))
         return false;
     start_close(&t->start);
     t->first_step = t->run.schedule.step;
@@ -186,6 +190,7 @@ bool trainer_open(struct trainer *t, const struct job_devices *devices, struct e
 
 void trainer_close(struct trainer *t)
 {
+    operators_close(&t->operators);
     exposures_close(&t->exposures);
     for (size_t i = 0; i < t->crew.count; i++)
         photo_store_close(&t->photos[i]);

@@ -40,6 +40,7 @@ struct trainer {
     struct stepper stepper;
     struct photo_store photos[MAX_DEVICES]; /* By site. */
     struct exposures exposures;
+    struct operators operators;
 
     struct batch batches[2];
     double step_ends_at; /* Under a time limit: when the run would end if the last push ended it. */

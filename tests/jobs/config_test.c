@@ -12,6 +12,7 @@ static bool load(struct config *config, struct error *err, const char **argv)
     int argc = 0;
     while (argv[argc])
         argc++;
+    setenv("XDG_CONFIG_HOME", "/nonexistent", 1);
     return config_load(config, argc, (char **)argv, err);
 }
 
@@ -66,7 +67,7 @@ TEST(a_bad_flag_is_named)
         {"--devics", "did you mean --devices"},
         {"--http=localhost:70000", "--http"},
         {"--viewer-share=0", "--viewer-share"},
-        {"--plugin=a.so", "no plugins"},
+        {"--plugin=~x/a.so", "cannot expand"},
         {"--private-fd=999", "not an open"},
         {"--socket-mode=rw", "such as 600"},
         {"--data-roots=/a /b", "with ':' between"},

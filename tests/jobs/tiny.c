@@ -257,9 +257,10 @@ static bool tiny_export(void *state, const char *folder, cJSON *report, struct e
            pass_through(tiny, IN_EXPORT, err);
 }
 
-static bool tiny_export_snapshot(const struct snapshot *snapshot, const char *folder,
-                                 struct error *err)
+static bool tiny_export_snapshot(const struct job_kind *kind, const struct snapshot *snapshot,
+                                 const char *folder, struct error *err)
 {
+    (void)kind;
     const void *sum;
     return snapshot_get(snapshot, "sum", sizeof(int64_t), &sum, err) &&
            write_sum(folder, *(const int64_t *)sum, err);

@@ -52,7 +52,8 @@ static bool prepare(struct follower *f, const struct job_kind *const *kinds, str
     if (!f->kind || strcmp(order->version, GTRAIN_VERSION) != 0 ||
         order->option_bytes != f->kind->options->struct_bytes)
         return error_set(err, ERR_USAGE, "it runs another build of gtrain than rank 0");
-    f->host = (struct job_host){.input = order->input,
+    f->host = (struct job_host){.kind = f->kind,
+                                .input = order->input,
                                 .options = malloc(order->option_bytes),
                                 .cancelled = &f->cancelled,
                                 .work_folder = unless_empty(order->work_folder),
@@ -117,7 +118,7 @@ static bool follow(struct follower *f, const struct job_kind *const *kinds,
     if (!ok)
         cluster_fail(f->cluster, err);
     stop_ops(f);
-    if (f->state)
+    if (f->kind && f->state)
         f->kind->close(f->state);
     scope_close(f->devices.scope);
     account_close(f->devices.accounts[0]);

@@ -86,24 +86,35 @@ static bool run_sum(struct stream *stream, const void *arguments, struct error *
     return rank_sum(s->rank, stream, s->values, s->count, err);
 }
 
-static bool push_sum(struct reducer *r, struct error *err)
+bool reducer_push_sum(struct communicator *c, enum stream_role stream,
+                      const struct flat_gradients *buffers, size_t devices, struct error *err)
 {
     struct summing arguments[MAX_DEVICES];
     struct op ops[MAX_DEVICES];
-    for (size_t i = 0; i < r->settings.count; i++) {
-        struct flat_gradients buffer = reducer_buffer(r, i);
-        arguments[i] = (struct summing){communicator_rank(r->settings.communicator, i),
-                                        buffer.values, buffer.count};
+    for (size_t i = 0; i < devices; i++) {
+        arguments[i] =
+            (struct summing){communicator_rank(c, i), buffers[i].values, buffers[i].count};
         ops[i] = (struct op){
             .name = "reduce",
-            .stream = r->settings.double_buffer ? STREAM_COLLECTIVE : STREAM_COMPUTE,
+            .stream = stream,
             .run = run_sum,
             .arguments = &arguments[i],
             .argument_bytes = sizeof *arguments,
-            .writes = {buffer.variable}, /* After the ops that fill it, on whichever stream. */
+            .writes = {buffers[i].variable}, /* After the ops that fill it, on whichever stream. */
         };
     }
-    return communicator_push(r->settings.communicator, ops, err);
+    return communicator_push(c, ops, err);
+}
+
+static bool push_sum(struct reducer *r, struct error *err)
+{
+    const struct reducer_settings *s = &r->settings;
+    struct flat_gradients buffers[MAX_DEVICES];
+    for (size_t i = 0; i < s->count; i++)
+        buffers[i] = reducer_buffer(r, i);
+    return !s->communicator ||
+           reducer_push_sum(s->communicator, s->double_buffer ? STREAM_COLLECTIVE : STREAM_COMPUTE,
+                            buffers, s->count, err);
 }
 
 /* The slot of the step before the one that would begin now. */
@@ -140,7 +151,7 @@ void reducer_adopt(struct reducer *r)
 bool reducer_submit(struct reducer *r, struct error *err)
 {
     uint64_t generation = r->slots[r->current].generation;
-    if ((r->settings.communicator && !push_sum(r, err)) || !reducer_flush(r, generation, err))
+    if (!push_sum(r, err) || !reducer_flush(r, generation, err))
         return false;
     reducer_adopt(r);
     return r->settings.double_buffer || reducer_flush(r, generation, err);

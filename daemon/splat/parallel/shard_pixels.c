@@ -6,14 +6,15 @@ enum { HALO_ROWS = 10 }; /* SSIM's gradient goes through its window of radius 5 
 
 static struct rows own_span(const struct shard *s) { return s->division.spans[s->number]; }
 
-/* An exposure is learned from all the pixels. Every rank does that, and so keeps the same maps. */
+/* An exposure is learned from all the pixels. Every rank does that, and so keeps the same maps.
+ * A plugin's loss may reach any distance, so it gets them all too. */
 static struct rows window_of(const struct shard_step *step, unsigned rank)
 {
     struct rows span = step->shard->division.spans[rank],
                 whole = {0, step->task.shot.camera.height};
     if (step->scoring)
         return rank == 0 ? whole : (struct rows){0};
-    if (step->task.lesson.exposure)
+    if (step->task.lesson.exposure || occasion_has_image_loss(&step->task.lesson.occasion))
         return whole;
     if (!rows_count(span))
         return span;
@@ -81,6 +82,15 @@ bool shard_trade_rows(struct stream *stream, const void *args, struct error *err
     return rank_exchange(s->rank, stream, m, err);
 }
 
+static bool compare(const struct shard_step *step, struct stream *stream,
+                    const struct loss_args *loss, struct error *err)
+{
+    const struct occasion *occasion = &step->task.lesson.occasion;
+    return shard_kernels(step->shard)->loss(stream, loss, err) &&
+           (!occasion_has_image_loss(occasion) ||
+            operators_add_image_loss(stream, step->shard->pipeline->site, occasion, loss, err));
+}
+
 static bool run_loss(const struct shard_step *step, struct stream *stream, struct loss_args loss,
                      struct error *err)
 {
@@ -88,7 +98,7 @@ static bool run_loss(const struct shard_step *step, struct stream *stream, struc
     struct shard *s = step->shard;
     const struct kernels *k = shard_kernels(s);
     if (!lesson->exposure)
-        return k->loss(stream, &loss, err);
+        return compare(step, stream, &loss, err);
     struct exposure_args exposure = {.workspace = loss.workspace,
                                      .exposure = lesson->exposure,
                                      .image = loss.image,
@@ -97,7 +107,7 @@ static bool run_loss(const struct shard_step *step, struct stream *stream, struc
     if (!reserve_image(step, stream, &s->pipeline->exposed, s->window, &exposure.exposed, err))
         return false;
     loss.image = exposure.exposed;
-    return k->expose(stream, &exposure, err) && k->loss(stream, &loss, err) &&
+    return k->expose(stream, &exposure, err) && compare(step, stream, &loss, err) &&
            k->expose_backward(stream, &exposure, err);
 }
 

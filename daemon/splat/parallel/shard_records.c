@@ -135,5 +135,5 @@ bool shard_update(struct stream *stream, const void *args, struct error *err)
     update.view = view_of(step);
     if (lesson->stored.variable)
         update.view.model.arrays[ARRAY_STATISTICS] = lesson->stored.statistics;
-    return shard_kernels(step->shard)->update(stream, &update, err);
+    return pipeline_run_update(step->shard->pipeline, stream, &update, &lesson->occasion, err);
 }

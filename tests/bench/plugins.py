@@ -1,0 +1,85 @@
+"""Measures what the engine takes for an op, and what host ops that block leave of four devices."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from bench import BUILD, CLIENT, DAEMON, measure, row
+
+DEVICES = 4
+BLOCK_MS = 20
+# So little arithmetic that four CPU devices do not compete for two cores.
+SCENE = ["--scene-size=32x24", "--scene-views=8"]
+OPTIONS = [f"--block-ms={BLOCK_MS}", "--max-gaussians=500", "--sh-degree=0"]
+
+
+class Service:
+    def __init__(self, scratch: Path, steps: int) -> None:
+        self.scratch, self.steps, self.socket = scratch, steps, scratch / "gtrain.sock"
+
+    def train(self, steps: int, flags: list[str]) -> dict[str, Any]:
+        out = Path(tempfile.mkdtemp(dir=self.scratch))
+        command = [str(CLIENT), "train", str(self.scratch / "scene"), "-o", str(out), *OPTIONS]
+        command += [f"--socket={self.socket}", f"--steps={steps}", *flags]
+        measure(command, out.with_suffix(".log"))
+        report: dict[str, Any] = json.loads((out / "report.json").read_text())
+        return report
+
+    def one_job(self, devices: int) -> float:
+        """Views a second. Each replica takes a view, and has a host op of its own."""
+        flags = [f"--device-count={devices}", "--parallel=replicate"]
+        report = self.train(self.steps * devices, flags)
+        return float(report["steps"] / report["train_seconds"])
+
+    def separate_jobs(self, count: int) -> float:
+        """Views a second, from the first submission to the last result."""
+        start = time.monotonic()
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(self.train, [self.steps] * count, [[]] * count))
+        return count * self.steps / (time.monotonic() - start)
+
+
+def blocking_ops(scratch: Path, steps: int) -> None:
+    measure([str(CLIENT), "demo", "--scene-only", *SCENE, "-o", str(scratch)], scratch / "demo.log")
+    service = Service(scratch, steps)
+    command = [str(DAEMON), f"--state-dir={scratch}/state", f"--socket={service.socket}"]
+    command += ["--config=/dev/null", "--listen=off", "--http=off"]
+    command += [f"--plugin={BUILD}/tests/plugins/probe.so"]
+    command += ["--devices=" + ",".join(f"cpu:{i}" for i in range(DEVICES))]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as daemon:
+        try:
+            while not service.socket.exists() and daemon.poll() is None:
+                time.sleep(0.01)
+            print(f"\nViews a second, with a host op that holds each device up for {BLOCK_MS} ms")
+            for label, pace in ("one job", service.one_job), ("a job each", service.separate_jobs):
+                one, many = pace(1), pace(DEVICES)
+                row(label, f"{one:.1f} on one device, {many:.1f} on four: {many / one:.2f} times")
+        finally:
+            daemon.terminate()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog="Run `ninja -C build` first, and keep the machine quiet."
+    )
+    parser.add_argument("--steps", type=int, default=200, help="steps on each device (200)")
+    args = parser.parse_args()
+    try:
+        print("The engine, with ops that do nothing", flush=True)
+        subprocess.run([BUILD / "tests/bench/engine_bench"], check=True)
+        with tempfile.TemporaryDirectory(prefix="gtrain-bench-") as name:
+            blocking_ops(Path(name), args.steps)
+    except (RuntimeError, OSError, subprocess.SubprocessError) as error:
+        sys.exit(f"plugins: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
