@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import shutil
 import struct
 import subprocess
 import zipfile
@@ -20,6 +19,8 @@ from model_files import (
     stack,
     unit_rotations,
 )
+
+from support import node
 
 SPLAT_TRANSFORM = Path(__file__).parent / "node_modules/@playcanvas/splat-transform/bin/cli.mjs"
 
@@ -47,8 +48,7 @@ def read(convert):
 
 @pytest.fixture
 def splat_transform(folder):
-    if not SPLAT_TRANSFORM.exists() or not shutil.which("node"):
-        pytest.skip("needs Node and splat-transform: run `npm ci --ignore-scripts` in tests/export")
+    node.require(Path(__file__).parent)
 
     def run(source, output, *flags):
         command = ["node", SPLAT_TRANSFORM, "-g", "cpu", *flags, source, folder / output]

@@ -23,10 +23,6 @@ class Remote:
         return reply.get("result")
 
 
-def is_installed():
-    return shutil.which("chromium") and shutil.which("node") and (HERE / "node_modules").exists()
-
-
 @contextlib.contextmanager
 def launched():
     command = ["node", HERE / "browser.mjs", shutil.which("chromium")]

@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+import shutil
 
 import browser
 import numpy as np
@@ -11,6 +12,7 @@ from PIL import Image
 from watching import psnr
 
 import run
+from support import node
 from support.rpc import wait_until
 
 DESKTOP = {"viewport": {"width": 900, "height": 620}}
@@ -31,8 +33,9 @@ SPY = """(() => {
 
 @pytest.fixture(scope="module")
 def chromium(build):
-    if not browser.is_installed():
-        pytest.skip("needs Chromium and Node: run `npm ci --ignore-scripts` in tests/view")
+    node.require(browser.HERE)
+    if not shutil.which("chromium"):
+        pytest.skip("needs Chromium")
     if run.sanitizers_of(build):
         pytest.skip("slow under sanitizers, and the HTTP tests take the same paths")
     with browser.launched() as page:
