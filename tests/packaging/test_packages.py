@@ -85,6 +85,14 @@ def test_the_tarball_brings_its_own_libraries(packages):
     assert "libuv" in listing and set(outside) <= {"c", "m", "stdc++", "gcc_s", "resolv"}
 
 
+def test_both_carry_the_licence_of_the_charts_in_the_daemon(packages, prefix):
+    for place in [prefix, packages / "some where"]:
+        if b"github.com/danvk/dygraphs" not in (place / "bin/gtraind").read_bytes():
+            pytest.skip("built without libjs-dygraphs")
+        notice = (place / "share/doc/gtrain/bundled/libjs-dygraphs").read_text()
+        assert "Dan Vanderkam" in notice and "Permission is hereby granted" in notice
+
+
 def test_the_deb_names_its_libraries_and_keeps_the_config(packages):
     assert re.search(r"^Depends: .*libuv1", (packages / "deb/DEBIAN/control").read_text(), re.M)
     assert (packages / "deb/DEBIAN/conffiles").read_text().endswith("etc/gtrain/gtraind.conf\n")
