@@ -1,5 +1,5 @@
 base_dep = declare_dependency(
-  link_with: static_library('base', 'error.c', 'folders.c', 'output.c', 'paths.c', 'sockets.c', 'suggest.c', include_directories: includes),
+  link_with: static_library('base', 'error.c', 'folders.c', 'loopback.c', 'output.c', 'paths.c', 'sockets.c', 'suggest.c', include_directories: includes),
   include_directories: includes,
   dependencies: libm,
 )

@@ -8,7 +8,7 @@
 
 /* clang-format off */
 #define JOB_ID {.name = "id", .type = PARAM_COUNT, .required = true}
-#define OPTIONS {.name = "options", .type = PARAM_OBJECT}
+#define OPTIONS {.name = "options", .type = PARAM_OBJECT, .needs_token = true}
 #define QUALITY {.name = "quality", .type = PARAM_COUNT}
 #define ATTACHED {.name = "attached", .type = PARAM_FLAG}
 
@@ -52,7 +52,7 @@ const struct method_spec method_specs[METHOD_COUNT] = {
                    {.name = "file", .type = PARAM_TEXT},
                    {.name = "offset", .type = PARAM_COUNT},
                    {.name = "step", .type = PARAM_COUNT},
-                   {.name = "received", .type = PARAM_FLAG}}},
+                   {.name = "received", .type = PARAM_FLAG, .needs_token = true}}},
     [METHOD_DEVICES] = {.name = "devices", .summary = "List the devices and their memory",
         .for_tickets = true},
     [METHOD_KINDS] = {.name = "kinds", .summary = "List the kinds of job and their options"},

@@ -49,6 +49,7 @@ struct param_spec {
     const char *name;
     enum param_type type; /* A count is a whole number from 0 to below 10^15. */
     bool required;
+    bool needs_token; /* A viewer's link allows the method, but not this. */
 };
 
 struct method_spec {

@@ -137,8 +137,8 @@ const struct command commands[] = {
                 "folder DIR/ID-NAME.",
      .examples = {"fetch 3 -o out", "fetch --tag tonight -o results"}},
     {.name = "view", .operands = {{MODEL, .optional = true}, {SCENE, .optional = true}},
-     .groups = GROUP_VIEW | GROUP_PRIVATE, .options = {MODEL_OPTIONS}, .run = run_view,
-     .summary = "Look at a job or a model file in a browser",
+     .groups = GROUP_VIEW | GROUP_PRIVATE, .options = {MODEL_OPTIONS, SCENE_OPTIONS},
+     .run = run_view, .summary = "Look at a job or a model file in a browser",
      .details = "MODEL is a job's id, a model file or a folder of results; a file's SCENE adds its "
                 "photographs. Prints a link that logs in. SIBR viewers turn to that job, or with "
                 "none, to the newest that runs.",

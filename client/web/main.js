@@ -20,6 +20,8 @@ class Page {
   #chartedRevision = "";
   /** @type {Job | undefined} */
   #job;
+  /** @type {Job | undefined} The last model file that was shown, which the daemon does not list. */
+  #file;
 
   constructor() {
     addEventListener("hashchange", () => {
@@ -70,7 +72,8 @@ class Page {
     const [{ jobs }, { devices }] = await Promise.all([call("list", { last: LISTED_JOBS }), call("devices")]);
     const job = await this.#choose(jobs.reverse());
     this.#job = job;
-    showJobs(jobs, job);
+    if (job?.kind === "model") this.#file = job;
+    showJobs(this.#file ? [this.#file, ...jobs] : jobs, job);
     showDevices(devices);
     showHeading(job, this.#complaint);
     this.#viewport.follow(job);

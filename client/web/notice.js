@@ -38,7 +38,7 @@ function noticeOf(link, job, wantedId, viewport) {
       "The page goes on when it is back. A daemon that 'train' started ends with its job; then open the result:",
       "gtrainctl view DIR SCENE"];
   if (job) return noticeOfJob(job, viewport);
-  if (wantedId) return [`There is no job ${wantedId}`, "It may have been removed. Choose another from the list."];
+  if (wantedId) return [`There is no job ${wantedId}`, "It may have been removed; a model file stays for a day. Choose another from the list."];
   return ["No jobs yet", "Train a scene and it appears here. To try one that is built in:", "gtrainctl demo"];
 }
 

@@ -33,14 +33,16 @@ enum statement {
     STATEMENT_COUNT,
 };
 
-/* In a question, ?1 is the owner, ?2 the text and ?3 the number. */
+/* In a question, ?1 is the owner, ?2 the text and ?3 the number.
+ * No user's key is empty, so that one marks a job as unlisted. */
 static const char *const sql[STATEMENT_COUNT] = {
     [ASK_UNFINISHED] = "SELECT id FROM jobs WHERE unfinished ORDER BY id",
     [ASK_LISTED] = ("SELECT id, description FROM jobs WHERE id IN (SELECT id FROM jobs"
                     " WHERE (?1 IS NULL OR owner = ?1) AND (?2 IS NULL OR tag = ?2)"
-                    " ORDER BY id DESC LIMIT ?3) ORDER BY id"),
+                    " AND key IS NOT '' ORDER BY id DESC LIMIT ?3) ORDER BY id"),
     [ASK_KEYED] = "SELECT max(id) FROM jobs WHERE owner = ?1 AND key = ?2",
     [ASK_EXPIRED] = "SELECT id FROM jobs WHERE expires_from < ?3 ORDER BY id",
+    [ASK_UNLISTED] = "SELECT id FROM jobs WHERE expires_from < ?3 AND key = '' ORDER BY id",
     [ASK_MENTIONS] = "SELECT id FROM jobs WHERE owner = ?1 AND instr(description, ?2) LIMIT 1",
     [ASK_DISK_BYTES] = "SELECT sum(disk_bytes) FROM jobs WHERE owner = ?1",
     [ASK_LAST_ID] = "SELECT seq FROM sqlite_sequence",
@@ -183,7 +185,7 @@ static bool put_job(struct channel *writer, const struct job_row *row, struct er
     if (!row->removed) {
         sqlite3_bind_int64(s, 2, row->owner);
         sqlite3_bind_text(s, 3, row->tag, -1, SQLITE_STATIC);
-        sqlite3_bind_text(s, 4, row->key, -1, SQLITE_STATIC);
+        sqlite3_bind_text(s, 4, row->is_unlisted ? "" : row->key, -1, SQLITE_STATIC);
         sqlite3_bind_int(s, 5, row->unfinished);
         sqlite3_bind_double(s, 6, row->expires_from); /* NaN is stored as NULL. */
         sqlite3_bind_int64(s, 7, (int64_t)row->disk_bytes);

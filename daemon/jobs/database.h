@@ -17,6 +17,7 @@ struct job_row {
     uid_t owner;
     char *tag, *key; /* May be NULL. */
     bool unfinished;
+    bool is_unlisted;    /* It is then not found by its key either. */
     double expires_from; /* Seconds since 1970; NaN while retention must spare it. */
     uint64_t disk_bytes;
 
@@ -48,6 +49,7 @@ enum question {
     ASK_LISTED,   /* With descriptions: the newest `number` of `owner` with the tag `text`. */
     ASK_KEYED,    /* The newest of `owner` with the key `text`. */
     ASK_EXPIRED,  /* Those that retention may remove since before the time `number`. */
+    ASK_UNLISTED, /* The same, of those that ASK_LISTED leaves out. */
     ASK_MENTIONS, /* One of `owner` whose description holds `text`. */
     /* These give one number. */
     ASK_DISK_BYTES, /* Of `owner`. */

@@ -14,6 +14,7 @@
 #include "jobs/uploads.h"
 
 static const double SWEEP_SECONDS = 3600, PRIVATE_FIRST_SWEEP_SECONDS = 60;
+static const double KEEP_UNLISTED_SECONDS = 86400;
 
 void housekeeper_wake(struct queue *queue)
 {
@@ -54,9 +55,9 @@ static bool is_stopping(struct queue *queue)
     return stopping;
 }
 
-static void remove_expired(struct queue *queue, double keep_seconds)
+static void remove_expired(struct queue *queue, enum question question, double keep_seconds)
 {
-    const struct query query = {.question = ASK_EXPIRED, .number = time_now() - keep_seconds};
+    const struct query query = {.question = question, .number = time_now() - keep_seconds};
     struct id_list list = {0};
     struct error err;
     if (!database_each(queue->database, &query, id_list_add, &list, &err))
@@ -129,7 +130,9 @@ static void sweep(struct queue *queue, const struct queue_policy *policy)
     char users[PATH_MAX];
     struct error ignored;
     if (policy->keep_seconds > 0)
-        remove_expired(queue, policy->keep_seconds);
+        remove_expired(queue, ASK_EXPIRED, policy->keep_seconds);
+    if (!queue->settings.is_private) /* It shows its file for as long as its command runs. */
+        remove_expired(queue, ASK_UNLISTED, KEEP_UNLISTED_SECONDS);
     DIR *folder = path_format(users, &ignored, "%s/users", queue->settings.store->folder)
                       ? opendir(users)
                       : NULL;

@@ -173,6 +173,11 @@ static inline bool job_is_active(const struct job *job)
     return job->state == JOB_QUEUED || job->state == JOB_RUNNING;
 }
 
+static inline bool job_only_shows(const struct job *job)
+{
+    return job->kind && job->kind->only_shows;
+}
+
 /* Those under "Locked" need the mutex held; the others take it themselves, if at all. */
 
 /* job.c */

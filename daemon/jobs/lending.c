@@ -110,9 +110,11 @@ bool lending_serve(struct runner *runner, double *held_seconds, struct error *er
         now = clock_seconds();
     }
     l->is_standing = false;
-    *held_seconds += l->is_held ? now - began_at : 0;
-    bool assesses = should_assess(job, now);
+    bool was_held = l->is_held, assesses = should_assess(job, now);
     queue_unlock(queue);
+    *held_seconds += was_held ? now - began_at : 0;
+    if (was_held && runner->kind->viewing && runner->kind->viewing->discount)
+        runner->kind->viewing->discount(runner->state, now - began_at);
     if (assesses)
         assess(runner);
     return true;

@@ -99,6 +99,7 @@ bool job_to_row(const struct job *job, struct job_row *row)
         .removed = job->is_removed,
         .owner = job->owner,
         .unfinished = !job_state_has_ended(job->state),
+        .is_unlisted = job_only_shows(job),
         .expires_from = job->awaits_fetch ? NAN : job->ended_at,
         .disk_bytes = job->disk_bytes,
         .first_line = job->transcript.first,

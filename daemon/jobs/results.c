@@ -115,6 +115,9 @@ bool job_list_results(struct job *job, cJSON **out, int64_t *step, struct error 
     struct queue *queue = job->queue;
     char folder[PATH_MAX];
     *step = RESULTS_LATEST;
+    if (job_only_shows(job))
+        return error_set(err, ERR_NOT_FOUND,
+                         "job %" PRId64 " only shows a file, and has no results", job->id);
     queue_lock(queue);
     bool ok = job->state == JOB_DONE;
     if (!ok && !(job->kind && job->kind->save && job->kind->export_snapshot)) {

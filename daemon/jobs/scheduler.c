@@ -52,7 +52,8 @@ static device_set usable(const struct job *job, enum device_type type)
 
 static bool can_ever_run(const struct job *job)
 {
-    return job->kind && (suitable(job, DEVICE_CUDA) | suitable(job, DEVICE_CPU));
+    return job->kind && !job_only_shows(job) &&
+           (suitable(job, DEVICE_CUDA) | suitable(job, DEVICE_CPU));
 }
 
 /* GPUs come first. */

@@ -51,7 +51,8 @@ static bool admit(struct job *job, const struct error *misfit, struct error *err
 {
     struct queue *queue = job->queue;
     struct user *user;
-    if (!queue_find_user(queue, job->owner, &user, err) || !queue_check_room(queue, user, err)) {
+    if (!queue_find_user(queue, job->owner, &user, err) ||
+        !(job_only_shows(job) || queue_check_room(queue, user, err))) {
         job_free(job);
         return false;
     }
@@ -64,6 +65,8 @@ static bool admit(struct job *job, const struct error *misfit, struct error *err
     if (misfit) {
         job_note(job, LOG_ERROR, "%s", misfit->text);
         job_set_state(job, JOB_FAILED, misfit->text);
+    } else if (job_only_shows(job)) {
+        job_set_state(job, JOB_DONE, NULL);
     }
     if (!ok || !job_await_stored(job, err)) {
         job->is_removed = true;

@@ -15,6 +15,7 @@ static const double CHANGEOVER_SECONDS = 2; /* To wait for a job that is opening
 struct edition {
     bool is_done;
     int64_t step;
+    double run_started_at; /* A retry may come to the same step with another model. */
 };
 
 struct visit {
@@ -103,8 +104,10 @@ static bool refresh_stored(struct visit *visit, struct error *err)
     struct job *job = visit->job;
     struct queue *queue = job->queue;
     bool is_done = job->state == JOB_DONE;
-    const struct edition edition = {is_done, is_done ? job->progress.step : job->checkpoint_step};
-    if (visit->stored && visit->edition.is_done == is_done && visit->edition.step == edition.step)
+    const struct edition edition = {is_done, is_done ? job->progress.step : job->checkpoint_step,
+                                    job->started_at};
+    if (visit->stored && visit->edition.is_done == is_done && visit->edition.step == edition.step &&
+        visit->edition.run_started_at == edition.run_started_at)
         return true;
     char *options = strdup(job->texts.asked);
     size_t index = choose_device(queue);

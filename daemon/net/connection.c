@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/loopback.h"
 #include "net/control.h"
 #include "net/view/sibr_request.h"
 #include "net/view/spectator.h"
@@ -234,6 +235,10 @@ static bool admit_viewer(struct connection *connection, struct error *err)
         return error_set(err, ERR_DENIED,
                          "the SIBR viewer has no login, so it comes in only from this machine to a "
                          "personal daemon; use 'gtrainctl view --sibr'");
+    int fd = -1;
+    uv_fileno(&connection->handle, &fd);
+    if (!loopback_check_peer(fd, err))
+        return error_prefix(err, "a SIBR viewer needs 'gtrainctl view --sibr'");
     return on_admit(&connection->caller, err);
 }
 

@@ -121,6 +121,16 @@ static void on_work_done(uv_work_t *work, int status)
     exchange_run(work->data);
 }
 
+static bool check_ticket(const struct method_spec *spec, const cJSON *params, struct error *err)
+{
+    const char *barred = spec->for_tickets ? NULL : spec->name;
+    for (size_t i = 0; !barred && i < METHOD_MAX_PARAMS; i++)
+        if (spec->params[i].needs_token && json_get(params, spec->params[i].name))
+            barred = spec->params[i].name;
+    return !barred || error_set(err, ERR_DENIED,
+                                "'%s' needs a token; a viewer's link does not allow it", barred);
+}
+
 static bool exchange_check(struct exchange *exchange, const char *name, enum rpc_code *code)
 {
     struct error *err = &exchange->err;
@@ -129,9 +139,8 @@ static bool exchange_check(struct exchange *exchange, const char *name, enum rpc
     if (!exchange->call.is_known && !(known && method_specs[exchange->method].before_login))
         return error_set(err, ERR_DENIED, "over TCP, first send hello with the token");
     if (known && exchange->call.caller->has_only_ticket &&
-        !method_specs[exchange->method].for_tickets)
-        return error_set(err, ERR_DENIED, "%s needs a token; a viewer's link does not allow it",
-                         name);
+        !check_ticket(&method_specs[exchange->method], exchange->call.params, err))
+        return false;
     *code = known ? RPC_INVALID_PARAMS : RPC_METHOD_NOT_FOUND;
     return known && method_check_params(exchange->method, exchange->call.params, err);
 }

@@ -4,6 +4,7 @@
 #include "jobs/access.h"
 #include "jobs/plugins/plugins.h"
 #include "jobs/uploads.h"
+#include "net/view/ticket.h"
 #include "net/view/view_handlers.h"
 #include "net/waiter.h"
 #include "proto/json.h"
@@ -235,8 +236,9 @@ static bool work_token(struct call *call, struct error *err)
     /* The daemon would read for root what it would not for its own user. */
     if (uid == 0 && call->uid != 0)
         return error_set(err, ERR_DENIED, "only root gets root's token");
-    return token_of_user(call->service->store, (uid_t)uid, json_is_true(call->params, "renew"),
-                         text, err) &&
+    bool renews = json_is_true(call->params, "renew");
+    return (!renews || tickets_revoke(call->service, (uid_t)uid, err)) &&
+           token_of_user(call->service->store, (uid_t)uid, renews, text, err) &&
            answer(call, json_object_with("token", cJSON_CreateString(text)));
 }
 

@@ -63,6 +63,11 @@ struct job_progress {
 
 struct job_kind {
     const char *name;
+
+    /* It has `viewing` and none of the functions below. Its jobs are done once they are submitted,
+     * are in no list, and are forgotten after a day. */
+    bool only_shows;
+
     const struct option_table *options;
     const char *metrics[JOB_MAX_METRICS]; /* Unused entries are NULL. */
     const char *const *result_files;      /* What `export` writes; ends with NULL. */

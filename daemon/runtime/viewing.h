@@ -67,6 +67,10 @@ struct job_viewing {
 
     /* Optional, on a live subject: sets the metrics that cost too much for every step. */
     bool (*assess)(void *subject, struct job_progress *progress, struct error *err);
+
+    /* Optional, on the runner's thread: a viewer has held the job for so long, which no clock of
+     * the kind's is to count. */
+    void (*discount)(void *state, double seconds);
 };
 
 MUST_CHECK bool rgb_image_alloc(struct rgb_image *image, int width, int height, struct error *err);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "splat/export/arrange.h"
+#include "splat/photo_options.h"
 
 #define AT(field) offsetof(struct splat_options, field)
 
@@ -59,16 +60,7 @@ static const struct option_spec specs[] = {
      .help = "Colour behind the scene; random is drawn anew each step"},
     {.name = "max-gaussians", .type = OPTION_INT, .offset = AT(max_gaussians), .min = 1, .max = 1e8,
      .help = "Most Gaussians in the model; follows the scene otherwise"},
-    {.name = "downscale", .type = OPTION_INT, .offset = AT(downscale), .min = 1, .max = 64,
-     .preset = "1", .help = "Divide the photographs' width and height by this"},
-    {.name = "max-side", .type = OPTION_INT, .offset = AT(max_side), .min = 16, .max = 16384,
-     .help = "Scale longer photographs down to this many pixels; very large ones are anyway"},
-    {.name = "resolution", .type = OPTION_INT, .offset = AT(resolution), .min = -1, .max = 16384,
-     .help = "Resize as the original trainer: divide by 1, 2, 4 or 8, or to a width; -1 caps at 1600"},
-    {.name = "images", .type = OPTION_TEXT, .offset = AT(images),
-     .help = "The scene's folder of photographs, such as images_4"},
-    {.name = "masks", .type = OPTION_FLAG, .offset = AT(masks), .preset = "true",
-     .help = "Use the scene's masks, if it has any; --masks=false ignores them"},
+    PHOTO_OPTION_SPECS,
     {.name = "photo-cache", .type = OPTION_INT, .offset = AT(photo_cache_mib), .min = 1, .max = 1e8,
      .rare = true, .help = "MiB of host memory for decoded photographs; half of the machine's otherwise"},
     {.name = "seed", .type = OPTION_INT, .offset = AT(seed), .min = 0, .max = 999999999999999,

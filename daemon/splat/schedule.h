@@ -11,6 +11,7 @@ struct schedule {
 
     int64_t most_steps;     /* 0 for as many as the time allows. */
     double start, deadline; /* clock_seconds; a deadline of 0 is none */
+    double held_seconds;    /* By viewers. Take it off the clock before comparing with those two. */
 };
 
 struct schedule schedule_by_steps(int64_t steps);

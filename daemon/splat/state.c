@@ -31,7 +31,7 @@ static struct state_facts facts_of(const struct trainer *t)
         .planned_steps = (double)t->run.options->steps,
         .progress = s->progress,
         .previous_progress = s->previous_progress,
-        .seconds_left = schedule_is_timed(s) ? s->deadline - clock_seconds() : 0,
+        .seconds_left = schedule_is_timed(s) ? s->deadline + s->held_seconds - clock_seconds() : 0,
         .seconds_of_schedule = s->deadline - s->start,
         .seed_count = (double)t->run.seed_count,
         .weighed_at = (double)t->run.weighed_at,

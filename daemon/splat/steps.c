@@ -168,7 +168,7 @@ static bool plan_tasks(struct trainer *t, struct task *tasks, unsigned *views, s
 /* Every process goes by the first one's clock. */
 static bool read_clock(struct trainer *t, struct error *err)
 {
-    t->step_ends_at = clock_seconds() + closing_seconds(t);
+    t->step_ends_at = clock_seconds() - t->run.schedule.held_seconds + closing_seconds(t);
     return !schedule_is_timed(&t->run.schedule) ||
            crew_follow(&t->crew, &t->step_ends_at, sizeof t->step_ends_at, err);
 }

@@ -10,12 +10,11 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from PIL import Image
-from watching import psnr, sibr_request
+from watching import ADA, psnr, sibr_request
 
 from support.rpc import RpcError, wait_until
 from viewer import Model
 
-ADA = 61001  # A user that the machine does not have.
 RAW = "application/octet-stream"
 
 
@@ -107,11 +106,22 @@ def test_a_link_shows_its_users_jobs_and_ends_with_their_token(tiny_studio):
     assert through(hers, "list")["result"]["jobs"] == []
     assert through(hers, "cameras", id=job)["error"]["message"] == f"there is no job {job}"
     assert b"job_info{" not in studio.http("/metrics", Authorization=f"Bearer {token}").body
-    for method, params in [("submit", {"input": "/"}), ("rm", {"id": job}), ("token", {})]:
+    for method, params in [
+        ("submit", {"input": "/"}),
+        ("rm", {"id": job}),
+        ("token", {}),
+        ("resume", {"id": job, "options": {"steps": 10**6}}),
+        ("fetch", {"id": job, "received": True}),
+    ]:
         assert through(own, method, **params)["error"]["data"]["code"] == "denied"
     ada.call("token", renew=True)
     assert studio.http(hers, Authorization=None).status == 401
+    studio.rpc.call("token")
     assert studio.http(own, Authorization=None).status == 200
+    for _ in range(2):
+        studio.rpc.call("token", renew=True)
+        ended, own = own, link_path(studio.rpc)
+        assert [studio.http(link, Authorization=None).status for link in (ended, own)] == [401, 200]
 
 
 def test_the_metrics_follow_a_job_and_keep_its_name_as_text(tiny_studio):

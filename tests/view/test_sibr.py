@@ -1,5 +1,6 @@
 """The protocol of the original trainer's remote viewer."""
 
+import contextlib
 import json
 import math
 import os
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from watching import NO_SIZE, psnr, sibr_request
+from watching import ADA, NO_SIZE, psnr, sibr_request
 
 from support.rpc import wait_until
 from viewer import Model
@@ -133,6 +134,18 @@ def test_keep_alive_holds_the_last_step_and_watching_changes_no_byte(studio, cap
     assert viewer.ask(sibr_request(capture, 5))[0].any()
 
 
+def test_a_hold_takes_nothing_from_a_time_limit(studio, capture):
+    job, viewer = studio.start_training(time_limit=2), studio.sibr()
+    viewer.ask(sibr_request(capture, train=0))
+    wait_until(lambda: studio.status(job)["activity"] == HELD)
+    step = studio.status(job)["step"]
+    while studio.status(job)["elapsed_seconds"] < 2:
+        viewer.ask(sibr_request(capture, train=0))  # The daemon paces these.
+    viewer.close()
+    wait_until(lambda: (now := studio.status(job))["step"] > step + 5 or now["state"] == "done")
+    assert studio.status(job)["step"] > step + 5
+
+
 def test_an_absurd_request_ends_that_connection_alone(studio, capture):
     job, bystander = studio.start_training(), studio.sibr()
     for changes, cause in [
@@ -167,16 +180,50 @@ def test_a_shared_daemon_admits_no_viewer_without_a_login(start_studio, flags):
     studio.daemon.wait_for_log("gtrainctl view --sibr")
 
 
+def start_bridge(ctl, *words, **popen):
+    """Returns the command and its port."""
+    bridge = ctl.start(*words, "--sibr", "--port", "0", "--json", **popen)
+    bridge.wait_for("Start the viewer")
+    return bridge, json.loads(bridge.process.stdout.readline())["sibr_port"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be two users")
+@pytest.mark.parametrize("host", ["127.0.0.1", "[::]"])
+def test_another_users_viewer_is_turned_away(start_studio, ctl, host):
+    studio = start_studio(listen=f"{host}:0", program="tests/jobs/gtraind-tiny")
+    bridge, bridge_port = start_bridge(ctl, f"--socket={studio.daemon.socket}", "view")
+    for port in [studio.daemon.port, bridge_port]:
+        os.seteuid(ADA)
+        try:
+            hers = studio.sibr(port)
+        finally:
+            os.seteuid(0)
+        with contextlib.suppress(ConnectionError):
+            assert hers.is_dropped_by(NO_SIZE)
+        assert studio.sibr(port).ask(NO_SIZE)[1] == ""
+    studio.daemon.wait_for_log(f"user {ADA}'s")
+    bridge.wait_for(f"user {ADA}'s")
+
+
+def test_the_bridge_keeps_to_the_chosen_job(start_studio, ctl):
+    studio = start_studio()
+    job, socket = studio.train(steps=5), f"--socket={studio.daemon.socket}"
+    _, named_port = start_bridge(ctl, socket, "view", str(job))
+    _, unnamed_port = start_bridge(ctl, socket, "view")
+    assert studio.sibr(unnamed_port).ask(NO_SIZE)[1].endswith(f"job-{job}")
+    studio.daemon.stop()
+    studio = start_studio()
+    assert studio.sibr(named_port).is_dropped_by(NO_SIZE)
+    assert studio.sibr(named_port).ask(NO_SIZE)[1].endswith(f"job-{job}")
+
+
 def test_the_bridge_brings_frames_and_the_folder_and_lets_go(start_studio, ctl, capture, folder):
     studio = start_studio("--socket-mode", "666")
     done = studio.train()
     running = studio.start_training()
     (folder / "tmp").mkdir()
-    bridge = ctl.start(
-        *["--host", f"127.0.0.1:{studio.daemon.port}", "view", "--sibr", "--port", "0", "--json"],
-        env=os.environ | {"GTRAIN_TOKEN": studio.daemon.token, "TMPDIR": str(folder / "tmp")},
-    ).wait_for("Start the viewer")
-    port = json.loads(bridge.process.stdout.readline())["sibr_port"]
+    env = os.environ | {"GTRAIN_TOKEN": studio.daemon.token, "TMPDIR": str(folder / "tmp")}
+    bridge, port = start_bridge(ctl, f"--host=127.0.0.1:{studio.daemon.port}", "view", env=env)
 
     viewer = studio.sibr(port)
     path = viewer.ask(NO_SIZE)[1]

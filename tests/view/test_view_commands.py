@@ -1,21 +1,24 @@
 """gtrainctl view, render and eval."""
 
 import base64
+import contextlib
 import json
 import os
 import pty
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
+import time
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
 from PIL import Image
-from watching import psnr
+from watching import ADA, psnr
 
-from support.rpc import wait_until
+from support.rpc import RpcError, wait_until
 from viewer import Model
 
 LINK = r"http://127\.0\.0\.1:\d+/t/[\w-]+/"
@@ -174,3 +177,67 @@ def test_view_serves_a_file_until_it_is_interrupted(ctl, trained, scene, capture
     view.signal_group(signal.SIGINT)
     view.finish(-signal.SIGINT)
     assert not list((folder / "tmp").iterdir())
+
+
+def test_a_viewed_file_waits_for_nothing_is_in_no_list_and_goes_after_a_day(
+    ctl, start_studio, trained, scene, folder
+):
+    studio = start_studio("--devices=cpu:0", "--user-jobs=1")
+    socket, training = f"--socket={studio.daemon.socket}", studio.start_training()
+    old = int(ctl(socket, "view", trained / "plain").stdout.split("#")[1])
+    link = ctl(socket, "view", trained / "plain", scene, "--downscale=2", "--holdout=4").stdout
+    new = int(link.split("#")[1])
+    view = studio.rpc.call("cameras", id=new)["views"][4]
+    assert (studio.status(new)["state"], view["width"], view["held_out"]) == ("done", 32, True)
+    assert [job["id"] for job in studio.rpc.call("list", last=1)["jobs"]] == [training]
+    assert "only shows a file" in ctl(socket, "fetch", str(new), "-o", "out", code=1).stderr
+    (folder / "empty.ply").touch()
+    assert "empty" in ctl(socket, "view", "empty.ply", code=1).stderr
+    assert "no job" in ctl(socket, "status", str(new + 1), code=1).stderr
+
+    studio.rpc.call("cancel", id=training)
+    studio.daemon.stop()
+    with contextlib.closing(sqlite3.connect(studio.daemon.state_dir / "jobs.db")) as db, db:
+        for job, hours in [(training, 25), (old, 25), (new, 23)]:
+            db.execute(
+                "UPDATE jobs SET expires_from = :at,"
+                " description = json_set(description, '$.ended_at', :at) WHERE id = :id",
+                {"at": time.time() - 3600 * hours, "id": job},
+            )
+    studio = start_studio()
+    studio.daemon.wait_for_log(f"job {old}: removed")
+    assert [studio.status(job)["state"] for job in (training, new)] == ["cancelled", "done"]
+
+
+def test_a_shared_daemon_shows_no_file_that_its_user_could_not_read(
+    start_studio, trained, scene, folder
+):
+    folder.chmod(0o755)
+    data = shutil.copytree(scene, folder / "data/scene").parent
+    for path, mode in [
+        ("data/open.ply", 0o644),
+        ("data/secret.ply", 0o600),
+        ("outside.ply", 0o644),
+    ]:
+        shutil.copy(trained / "plain/model.ply", folder / path)
+        (folder / path).chmod(mode)
+    (data / "link.ply").symlink_to(folder / "outside.ply")
+    for path in [data, *(data / "scene").rglob("*")]:
+        path.chmod(0o755)
+    studio = start_studio("--data-roots", data)
+    ada = studio.daemon.connect(tcp=True)
+    ada.call("hello", token=studio.rpc.call("token", uid=ADA)["token"])
+
+    def look(path, asker=ada, **options):
+        job = ada.call("submit", kind="model", input=str(data / path), options=options)["id"]
+        return asker.call("cameras", id=job)
+
+    (data / "scene").chmod(0o755)
+    assert look("scene", model=str(data / "open.ply"))["photographed"]
+    for name, cause in [("secret.ply", "may not read"), ("link.ply", "outside the daemon's")]:
+        with pytest.raises(RpcError, match=cause):
+            look(name)
+        with pytest.raises(RpcError, match=cause):
+            look("scene", studio.rpc, model=str(data / name))
+    (data / "scene").chmod(0o700)
+    assert not look("scene", model=str(data / "open.ply"))["photographed"]

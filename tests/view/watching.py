@@ -15,6 +15,7 @@ from captures import rotation_matrices
 from support.rpc import DEADLINE_SECONDS, frame, wait_until
 from viewer import Model
 
+ADA = 61001  # A user that the machine does not have.
 ENDLESS = 10**7  # Steps.
 NO_SIZE = {"resolution_x": 0, "resolution_y": 0, "fov_x": None, "fov_y": -1e38, "train": 0}
 

@@ -8,10 +8,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/loopback.h"
 #include "base/output.h"
 #include "base/paths.h"
 #include "client/ctl/interrupt.h"
 #include "client/ctl/print.h"
+#include "client/ctl/view/link.h"
 #include "client/lib/fields.h"
 #include "client/lib/stream.h"
 #include "proto/frame.h"
@@ -19,6 +21,7 @@
 
 struct bridge {
     struct session *session;
+    int64_t chosen_id; /* Or 0. */
     const char *scratch;
     struct gtrain_stream viewer;
     struct gtrain_bytes pixels; /* The last that came. */
@@ -93,6 +96,13 @@ static bool pass_request(struct bridge *b, struct error *err)
            send_reply(b, has_size, id > 0 ? b->folder : "", err);
 }
 
+/* A daemon that has restarted has forgotten the choice. */
+static bool reconnect(struct bridge *b)
+{
+    return session_reconnect(b->session) &&
+           (!b->chosen_id || link_fetch(b->session, b->chosen_id, true, NULL));
+}
+
 /* Whatever goes wrong costs only this connection; the viewer makes another by itself. */
 static bool serve(struct bridge *b, int fd, int interrupt_fd)
 {
@@ -100,16 +110,16 @@ static bool serve(struct bridge *b, int fd, int interrupt_fd)
     struct error err;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     b->viewer = (struct gtrain_stream){.fd = fd, .interrupt_fd = interrupt_fd, .timeout_ms = -1};
-    while (pass_request(b, &err))
-        continue;
+    if (loopback_check_peer(fd, &err))
+        while (pass_request(b, &err))
+            continue;
     if (b->viewer.fd >= 0 && err.code != ERR_CANCELLED)
         print_line(stderr, "SIBR viewer: %s", err.text);
     gtrain_stream_close(&b->viewer);
     if (interrupt_is_pending())
         return error_set(&s->err, ERR_CANCELLED, "interrupted");
     /* With no request, it ends the viewer's holds. */
-    return gtrain_call(s->client, "sibr", NULL, NULL, &s->err) ||
-           (!s->daemon.pid && session_reconnect(s));
+    return gtrain_call(s->client, "sibr", NULL, NULL, &s->err) || (!s->daemon.pid && reconnect(b));
 }
 
 static bool listen_locally(int64_t *port, int *fd, struct error *err)
@@ -150,11 +160,11 @@ static bool accept_viewers(struct bridge *b, int listening_fd, int interrupt_fd)
     return error_set(&b->session->err, ERR_CANCELLED, "interrupted");
 }
 
-bool bridge_run(struct session *s, const cJSON *view, const char *scratch)
+bool bridge_run(struct session *s, int64_t id, const cJSON *view, const char *scratch)
 {
     static const struct option_spec spec = {.name = "port", .type = OPTION_INT, .max = UINT16_MAX};
     const char *asked = s->args->given[FLAG_PORT];
-    struct bridge b = {.session = s, .scratch = scratch};
+    struct bridge b = {.session = s, .chosen_id = id, .scratch = scratch};
     int64_t port = DEFAULT_PORT, own_port = gtrain_count(view, "sibr_port");
     int listening_fd = -1, interrupt_fd = -1;
     if (asked && !option_parse(&spec, asked, &port, &s->err))

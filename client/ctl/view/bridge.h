@@ -5,6 +5,7 @@
 
 #include "client/ctl/session.h"
 
-/* Serves one viewer at a time, until Ctrl-C makes it fail with ERR_CANCELLED. `view` is the result
- * of that method, and `scratch` an empty folder. */
-MUST_CHECK bool bridge_run(struct session *session, const cJSON *view, const char *scratch);
+/* Serves one viewer at a time, until Ctrl-C makes it fail with ERR_CANCELLED. `id` is the chosen
+ * job or 0, `view` the result of that method, and `scratch` an empty folder. */
+MUST_CHECK bool bridge_run(struct session *session, int64_t id, const cJSON *view,
+                           const char *scratch);

@@ -48,6 +48,10 @@ static bool check_opens(struct session *s, int64_t id)
     if (json_text(scene, "warning"))
         print_line(stderr, "warning: no photographs: %s", json_text(scene, "warning"));
     cJSON_Delete(scene);
+    if (!ok) {
+        bool removed = gtrain_call_on_job(s->client, "rm", id, NULL, &(struct error){0});
+        (void)removed; /* Or else it goes after a day. */
+    }
     return ok;
 }
 
@@ -64,10 +68,10 @@ static bool keep_daemon(struct session *s)
 static bool show(struct session *s, int64_t id, const char *scratch)
 {
     cJSON *view = NULL;
-    bool ok =
-        link_fetch(s, id, true, &view) &&
-        (s->args->given[FLAG_SIBR] ? bridge_run(s, view, scratch)
-                                   : link_present(s, view) && (!s->daemon.pid || keep_daemon(s)));
+    bool bridges = s->args->given[FLAG_SIBR];
+    bool ok = link_fetch(s, id, id || !bridges, &view) &&
+              (bridges ? bridge_run(s, id, view, scratch)
+                       : link_present(s, view) && (!s->daemon.pid || keep_daemon(s)));
     cJSON_Delete(view);
     return ok;
 }

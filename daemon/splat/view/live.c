@@ -50,6 +50,13 @@ static bool assess(void *subject, struct job_progress *progress, struct error *e
     return true;
 }
 
+static void discount(void *state, double seconds)
+{
+    struct trainer *t = state;
+    t->run.schedule.held_seconds += seconds;
+    t->batch_ended_at += seconds;
+}
+
 const struct job_viewing splat_viewing = {
     .open_live = open_live,
     .open_stored = stored_open_job,
@@ -59,4 +66,5 @@ const struct job_viewing splat_viewing = {
     .photograph = subject_photograph,
     .write_scene = subject_write_scene,
     .assess = assess,
+    .discount = discount,
 };

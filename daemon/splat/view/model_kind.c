@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "splat/export/formats.h"
+#include "splat/photo_options.h"
 #include "splat/start.h"
 #include "splat/view/stored.h"
 #include "splat/view/subject.h"
@@ -57,6 +58,9 @@ static const struct option_spec specs[] = {
      .help = "Colour behind the model"},
     {.name = "antialias", .type = OPTION_FLAG, .offset = AT(splat.antialias), .preset = "false",
      .help = "The model was trained with antialiasing"},
+    {.name = "holdout", .type = OPTION_INT, .offset = AT(splat.holdout), .min = 0, .max = 1e6,
+     .preset = "0", .help = "Every Nth photograph was kept out of training"},
+    PHOTO_OPTION_SPECS,
 };
 /* clang-format on */
 
@@ -83,32 +87,6 @@ static bool open_stored(const struct stored_job *job, void **subject, struct err
     return ok;
 }
 
-static bool on_prepare(const struct job_host *host, void **state, struct job_progress *progress,
-                       struct error *err)
-{
-    (void)state;
-    struct cloud cloud;
-    if (!read_model(host, &cloud, err))
-        return false;
-    progress->steps = 0;
-    progress->metrics[0] = (double)cloud.count;
-    cloud_free(&cloud);
-    return true;
-}
-
-static bool on_open(void *state, const struct job_devices *devices, struct job_progress *progress,
-                    struct error *err)
-{
-    (void)state, (void)devices, (void)progress, (void)err;
-    return true;
-}
-
-static bool on_export(void *state, const char *folder, cJSON *report, struct error *err)
-{
-    (void)state, (void)folder, (void)report, (void)err;
-    return true;
-}
-
 static const struct job_viewing viewing = {
     .open_stored = open_stored,
     .close = subject_free,
@@ -118,14 +96,10 @@ static const struct job_viewing viewing = {
     .write_scene = subject_write_scene,
 };
 
-/* With no state and no steps, it needs neither `step` nor `close`. */
 const struct job_kind model_job_kind = {
     .name = "model",
     .options = &option_table,
-    .metrics = {"gaussians"},
+    .only_shows = true,
     .result_files = (const char *const[]){NULL},
     .viewing = &viewing,
-    .prepare = on_prepare,
-    .open = on_open,
-    .export = on_export,
 };
