@@ -116,3 +116,17 @@ def test_a_missing_daemon_says_where_it_is_looked_for(files, monkeypatch):
     monkeypatch.setattr(sys, "executable", "/nonexistent/python")
     with pytest.raises(gtrain.NotFoundError, match="put it on PATH"):
         gtrain.train(files, "out")
+
+
+def test_a_plugins_kind_and_its_file_options_need_no_special_case(build, start_daemon, files, home):
+    plugin = build / "tests/plugins/probe.so"
+    Path("first").write_text("1000\n")
+    asked = {"kind": "tally", "steps": 3}
+    plain = gtrain.train(files, "plain", plugin=plugin, **asked)
+    start_daemon(
+        f"--plugin={plugin}", "--data-roots", home, program="daemon/gtraind", state_dir=None
+    )
+    started = gtrain.train(files, "started", start="first", **asked)
+    assert "/uploads/" in started.report["options"]["start"]
+    totals = [float((result.folder / "total.txt").read_text()) for result in (plain, started)]
+    assert totals[1] == totals[0] + 1000

@@ -108,18 +108,20 @@ class Session:
         with self.borrow() as connection:
             return deliver(connection, path, is_forced, on_upload)
 
+    def _path_options(self, kind: str | None) -> set[str]:
+        """The first kind is the default one. Of an unknown one, `submit` will speak."""
+        kinds = [each for each in self.call("kinds")["kinds"] if kind in (None, each["name"])]
+        options = kinds[0]["options"] if kinds else []
+        return {each["name"].replace("-", "_") for each in options if each["type"] == "path"}
+
     def deliver_options(
         self, kind: str | None, options: Mapping[str, object], is_forced: bool = False
     ) -> dict[str, str]:
         """Files that the options name get to the daemon as a scene does."""
         texts = option_texts(options)
-        for name in texts:
-            if isinstance(options.get(name), os.PathLike) or (kind or "splat", name) == (
-                "splat",
-                "init",
-            ):
-                path = locate(texts[name], self.endpoint.is_remote)
-                texts[name] = self.deliver(path, is_forced)
+        paths = {name for name, value in options.items() if isinstance(value, os.PathLike)}
+        for name in texts.keys() & (paths | self._path_options(kind)):
+            texts[name] = self.deliver(locate(texts[name], self.endpoint.is_remote), is_forced)
         return texts
 
 
