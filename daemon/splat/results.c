@@ -176,6 +176,32 @@ static bool report_placement(cJSON *report, const struct placement *p)
            json_put(report, "rotation", cJSON_CreateDoubleArray(&p->rotation[0][0], 9));
 }
 
+/* Of the first device, once its steps have ended. */
+static bool report_work(cJSON *report, const struct trainer *t)
+{
+    const struct pipeline *p = t->stepper.pipelines;
+    if (!p->site->kernels->work_done)
+        return json_put(report, "work", cJSON_CreateNull());
+    struct work_done w = p->site->kernels->work_done(p->workspace);
+    const struct {
+        const char *name;
+        uint64_t sum;
+    } sums[] = {{"gaussians", w.gaussians},
+                {"visible", w.visible},
+                {"touched", w.touched},
+                {"visible_coefficients", w.visible_coefficients},
+                {"touched_coefficients", w.touched_coefficients},
+                {"pairs", w.pairs},
+                {"drawn_pairs", w.drawn_pairs},
+                {"pixels", w.pixels},
+                {"fragments", w.fragments}};
+    cJSON *work = cJSON_AddObjectToObject(report, "work");
+    bool ok = work != NULL;
+    for (size_t i = 0; ok && i < COUNT_OF(sums); i++)
+        ok = cJSON_AddNumberToObject(work, sums[i].name, (double)sums[i].sum) != NULL;
+    return ok;
+}
+
 bool results_write(struct trainer *t, const char *folder, cJSON *report, struct error *err)
 {
     const struct splat_options *options = t->run.options;
@@ -202,7 +228,7 @@ bool results_write(struct trainer *t, const char *folder, cJSON *report, struct 
         !cJSON_AddNumberToObject(report, "skipped_steps", (double)skipped) ||
         !json_put(report, "psnr", score_json(d, scores.psnr)) ||
         !json_put(report, "ssim", score_json(d, scores.ssim)) ||
-        !report_placement(report, &p.placement) ||
+        !report_placement(report, &p.placement) || !report_work(report, t) ||
         !cJSON_AddStringToObject(report, "kernels", trainer_kernels_name(t)))
         return error_set(err, ERR_MEMORY, "no host memory for the report");
     return true;

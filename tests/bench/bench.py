@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import floors
 import peer
 import status
 
@@ -18,6 +19,7 @@ BUILD = Path(os.environ.get("GTRAIN_BUILD", Path(__file__).resolve().parents[2] 
 CLIENT = BUILD / "client/ctl/gtrainctl"
 DAEMON = BUILD / "daemon/gtraind"
 KERNEL_BENCH = BUILD / "tests/bench/kernel_bench"
+MACHINE_BENCH = BUILD / "tests/bench/machine_bench"
 DEFAULT_STEPS = 2000
 
 
@@ -59,6 +61,7 @@ def print_run(cost: Cost, report: dict[str, Any]) -> None:
     steps, seconds = report["steps"], report["train_seconds"]
     row("wall time", f"{cost.wall_seconds:.2f} s")
     row("training", f"{seconds:.2f} s for {steps:,} steps")
+    row("outside the loop", f"{1 - seconds / cost.wall_seconds:.1%} of the wall time")
     row("steps a second", f"{steps / seconds:.1f}")
     if report["psnr"] is not None:
         row("PSNR", f"{report['psnr']:.2f} dB")
@@ -71,6 +74,23 @@ def print_run(cost: Cost, report: dict[str, Any]) -> None:
     total = sum(report["op_seconds"].values())
     for name, spent in report["op_seconds"].items():
         row(name, f"{spent:8.3f} s {1e3 * spent / steps:9.3f} ms a step {spent / total:7.1%}")
+
+
+def print_floors(report: dict[str, Any]) -> None:
+    rates = floors.measure_rates(MACHINE_BENCH, report["kernels"], report["peak_bytes"])
+    print(
+        f"\nFloors, at {rates.operations / 1e9:.0f} G multiply-adds a second, and"
+        f" {rates.bytes / 1e9:.0f} GB a second over {megabytes(report['peak_bytes'])}"
+    )
+
+    def compare(label: str, floor: float, spent: float, note: str) -> None:
+        milliseconds = 1e3 * floor / report["steps"]
+        row(label, f"{milliseconds:8.3f} ms a step; takes {spent / floor:5.2f} times that{note}")
+
+    stages = {name: floors.floor_of(name, report["work"], rates) for name in floors.OPERATIONS}
+    for name, floor in stages.items():
+        compare(name, floor.seconds, report["op_seconds"][name], f"; {floor.bound}")
+    compare("whole step", sum(f.seconds for f in stages.values()), report["train_seconds"], "")
 
 
 def physical_cores(processors: set[int]) -> int:
@@ -158,6 +178,8 @@ def run(args: argparse.Namespace, options: list[str], scratch: Path) -> None:
     print(f"Training {args.scene or 'the demo scene'} with {' '.join(options)}", flush=True)
     cost, report = train(scene, options, scratch / "all-cores")
     print_run(cost, report)
+    if report["work"] and len(report["devices"]) == 1:
+        print_floors(report)
     if args.scaling:
         compare_one_core(scene, options, scratch, report["steps"] / report["train_seconds"])
     if args.latency:

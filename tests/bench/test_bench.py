@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import bench
+import floors
 import peer
 import run
 import status
@@ -56,6 +57,12 @@ def test_percentiles_are_by_nearest_rank():
     assert status.percentile([7], 99) == 7
 
 
+def test_a_floor_is_the_longer_of_its_two_times():
+    work = {"pixels": 1000}
+    assert floors.floor_of("loss", work, floors.Rates(615e3, 1e9)) == floors.Floor(1, "arithmetic")
+    assert floors.floor_of("loss", work, floors.Rates(1e9, 9e3)) == floors.Floor(3, "memory")
+
+
 def test_a_scene_that_cannot_be_trained_ends_with_the_cause(tmp_path):
     command = [sys.executable, bench.__file__, tmp_path / "nowhere"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
@@ -73,7 +80,7 @@ def test_every_measurement_is_printed_for_the_demo_scene(build, tmp_path):
     command += ["--scaling", "--latency", "--peer", stand_in]
     result = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr
-    for label in "PSNR", "Gaussians", "peak resident memory", "speed-up", "99th percentile":
+    for label in "PSNR", "Gaussians", "peak resident memory", "speed-up", "99th percentile", "whole step":
         assert float(re.search(rf"{label} +([\d.]+)", result.stdout)[1]) > 0
     assert "for 100 steps" in result.stdout and "ms a step" in result.stdout
     assert "wall time ratio" in result.stdout and (tmp_path / "images.bin").exists()

@@ -172,6 +172,14 @@ struct accumulate_args {
     size_t count; /* A multiple of BLOCK_GAUSSIANS. */
 };
 
+/* Sums over a workspace's training steps, from which a benchmark derives each stage's floor. */
+struct work_done {
+    uint64_t gaussians, visible, touched;                /* Touched ones have a gradient. */
+    uint64_t visible_coefficients, touched_coefficients; /* Of the harmonics in use. */
+    uint64_t pairs, drawn_pairs;
+    uint64_t pixels, fragments; /* A fragment is a pair on a pixel of a cell that it meets. */
+};
+
 /* Each stage has the type op_function, and takes the struct named beside it. */
 typedef bool kernel(struct stream *stream, const void *args, struct error *err);
 
@@ -183,6 +191,7 @@ struct kernels {
     /* Optional; once the workspace's ops have ended. A skipped step changes no model, exposure or
      * loss terms, and stores gradients of zero. */
     size_t (*skipped_steps)(struct workspace *workspace);
+    struct work_done (*work_done)(const struct workspace *workspace); /* Optional, likewise. */
 
     kernel *project;                      /* project_args */
     kernel *bin, *blend, *blend_backward; /* blend_args */

@@ -18,12 +18,15 @@ struct cell {
     real padding; /* A power of two is indexed by a shift. */
 };
 
-FORMULA void replay_pair(struct cell *cells, uint64_t chosen, const struct stamp *s,
-                         bool statistics, struct record_gradient *slot)
+/* Returns how many cells it visited. */
+FORMULA uint32_t replay_pair(struct cell *cells, uint64_t chosen, const struct stamp *s,
+                             bool statistics, struct record_gradient *slot)
 {
     real sum_h = real_all(0.0f), hu = sum_h, hv = sum_h, huu = sum_h, huv = sum_h, hvv = sum_h;
     real abs_h = sum_h, sum_weight = sum_h, rgb[3] = {sum_h, sum_h, sum_h};
+    uint32_t visits = 0;
     do {
+        visits++;
         struct cell *cell = &cells[__builtin_ctzll(chosen)];
         real u = stamp_u(s, cell->x, cell->y), v = stamp_v(s, cell->y);
         real alpha = alpha_at(s->peak, u, v);
@@ -52,6 +55,7 @@ FORMULA void replay_pair(struct cell *cells, uint64_t chosen, const struct stamp
     quad_store(&slot->h, real_sum4(sum_h, hu, hv, huu));
     quad_store(&slot->huv, real_sum4(huv, hvv, abs_h, sum_weight));
     quad_store(slot->rgb, real_sum4(rgb[0], rgb[1], rgb[2], real_all(0.0f)));
+    return visits;
 }
 
 FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
@@ -85,16 +89,17 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
     }
     real left = real_all((float)place.left), top = real_all((float)place.top);
     struct record_gradient *slots = r->slots;
-    uint32_t touched = r->stamp;
+    uint32_t touched = r->stamp, visits = 0;
     for (size_t i = 0; i < count; i++) {
         const struct pair *ahead = &list[MIN(i + PREFETCH_PAIRS, count - 1)];
         record_prefetch(&a.screen.records[ahead->gaussian]);
         __builtin_prefetch(&slots[ahead->slot], 1);
         __builtin_prefetch(&slots[ahead->slot].touched, 1);
         struct stamp stamp = stamp_of(&a.screen.records[list[i].gaussian], left, top);
-        replay_pair(cells, list[i].cells, &stamp, statistics, &slots[list[i].slot]);
+        visits += replay_pair(cells, list[i].cells, &stamp, statistics, &slots[list[i].slot]);
         slots[list[i].slot].touched = touched;
     }
+    place.tile->visits = visits;
 }
 
 static void replay_task(void *context, size_t task, unsigned thread)
@@ -112,10 +117,10 @@ static void collect_task(void *context, size_t task, unsigned thread)
     typedef int32_t quad_mask __attribute__((vector_size(16)));
     (void)thread;
     const struct replay r = *(const struct replay *)context;
-    const struct chunk *chunk = &r.args.workspace->chunks[task];
+    struct chunk *chunk = &r.args.workspace->chunks[task];
     const struct record_gradient *slot = r.slots + chunk->first_slot;
     struct visible_walk walk = visible_walk_of(&r.args.screen, chunk);
-    size_t gaussian;
+    size_t gaussian, visible = 0, with_gradient = 0;
     while (visible_walk_next(&walk, &gaussian)) {
         const struct record_gradient *end =
             slot + tile_box_area(tile_box_of(&r.args.screen.records[gaussian]));
@@ -134,7 +139,30 @@ static void collect_task(void *context, size_t task, unsigned thread)
         quad_store(&out->huv, sums[1]);
         quad_store(out->rgb, sums[2]);
         out->touched = touched;
+        visible++;
+        with_gradient += touched;
     }
+    chunk->visible = visible;
+    chunk->touched = with_gradient;
+}
+
+static void tally_work(struct workspace *w, const struct blend_args *a)
+{
+    const struct tile *tiles = buffer_data(&w->tiles);
+    for (size_t t = 0; t < (size_t)w->tiles_across * w->tiles_down; t++) {
+        w->done.drawn_pairs += tiles[t].count;
+        w->done.fragments += (uint64_t)tiles[t].visits * LANES;
+    }
+    w->last_visible = w->last_touched = 0;
+    for (size_t i = 0; i < w->chunk_count; i++) {
+        w->last_visible += w->chunks[i].visible;
+        w->last_touched += w->chunks[i].touched;
+    }
+    w->done.gaussians += a->screen.count;
+    w->done.visible += w->last_visible;
+    w->done.touched += w->last_touched;
+    w->done.pairs += w->pair_count;
+    w->done.pixels += (uint64_t)a->image.width * (uint64_t)a->image.height;
 }
 
 bool cpu_blend_backward(struct stream *stream, const void *args, struct error *err)
@@ -154,5 +182,6 @@ bool cpu_blend_backward(struct stream *stream, const void *args, struct error *e
     r.pairs = buffer_data(&w->pairs);
     team_run(stream_team(stream), (size_t)w->tiles_across * w->tiles_down, replay_task, &r);
     team_run(stream_team(stream), w->chunk_count, collect_task, &r);
+    tally_work(w, &r.args);
     return true;
 }

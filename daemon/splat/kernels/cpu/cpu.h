@@ -52,12 +52,14 @@ struct pair {
 
 struct tile {
     uint32_t first, count; /* In the pairs. Blend leaves only those that it drew, in depth order. */
+    uint32_t visits;       /* Of cells, by blend_backward. */
 };
 
 /* A run of blocks that one task bins. */
 struct chunk {
     size_t first_block, end_block;
     size_t first_slot;
+    size_t visible, touched; /* From blend_backward. */
 };
 
 enum { MAX_CHUNKS = 256 };
@@ -75,6 +77,8 @@ struct workspace {
     size_t chunk_count, pair_count, longest_list;
     unsigned tiles_across, tiles_down;
     uint32_t stamp;
+    struct work_done done;
+    size_t last_visible, last_touched; /* For update, which knows the harmonics. */
 };
 
 FORMULA size_t block_count(size_t gaussians) { return DIV_UP(gaussians, BLOCK_GAUSSIANS); }

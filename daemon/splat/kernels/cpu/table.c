@@ -24,6 +24,8 @@ static void workspace_close(struct workspace *w, struct stream *stream)
     free(w);
 }
 
+static struct work_done work_done(const struct workspace *w) { return w->done; }
+
 /* kernels_avx512, kernels_avx2 or kernels_baseline */
 extern const struct kernels PER_VARIANT(kernels);
 
@@ -31,6 +33,7 @@ const struct kernels kernels = {
     .name = QUOTE(VARIANT),
     .workspace_open = workspace_open,
     .workspace_close = workspace_close,
+    .work_done = work_done,
     .project = cpu_project,
     .bin = cpu_bin,
     .blend = cpu_blend,

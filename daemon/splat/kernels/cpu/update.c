@@ -280,5 +280,11 @@ bool cpu_update(struct stream *stream, const void *args, struct error *err)
     u.log_beta2 = logf(o->beta2);
     size_t tasks = DIV_UP(block_count(u.args.view.model.count), TASK_BLOCKS);
     team_run(stream_team(stream), tasks, update_task, &u);
+    struct workspace *w = u.args.workspace;
+    if (w && u.args.form != UPDATE_APPLY) {
+        size_t coefficients = (size_t)sh_coefficients(u.args.view.sh_degree);
+        w->done.visible_coefficients += w->last_visible * coefficients;
+        w->done.touched_coefficients += w->last_touched * coefficients;
+    }
     return true;
 }

@@ -1,0 +1,63 @@
+"""The least time that each stage of a CPU run could take on this machine.
+
+A stage's floor is the longer of two times: its arithmetic at the measured rate of multiply-adds,
+and the bytes that it must read and write once, at the measured bandwidth. Each table gives a cost
+for each unit of the report's `work`. Operations are the arithmetic instructions of the AVX-512
+kernels, for one lane. Sorting, shuffling, addressing and idle lanes count as free.
+"""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+OPERATIONS: dict[str, dict[str, int]] = {
+    "project": {"gaussians": 58, "visible": 270, "visible_coefficients": 5},
+    "bin": {},
+    "blend": {"drawn_pairs": 293, "fragments": 16},  # Culling a pair against 8 rows of cells.
+    "loss": {"pixels": 3 * 205},  # 7 maps, each blurred twice by 11 taps, and SSIM.
+    "blend_backward": {"drawn_pairs": 165, "fragments": 34},  # Summing 11 vectors for a pair.
+    "update": {"touched": 425 + 11 * 12, "touched_coefficients": 12 + 3 * 12},  # Adam takes 12.
+}
+
+RECORD, PAIR, PIXEL, ADAM_FIELD = 48, 16, 12, 3 * 8
+BYTES: dict[str, dict[str, int]] = {
+    "project": {"gaussians": 24, "visible": 20 + RECORD, "visible_coefficients": 12},
+    "bin": {"visible": RECORD, "pairs": PAIR},
+    "blend": {"visible": RECORD, "pairs": PAIR, "drawn_pairs": PAIR, "pixels": PIXEL},
+    "loss": {"pixels": 3 + 2 * PIXEL},
+    "blend_backward": {"visible": 2 * RECORD, "drawn_pairs": PAIR, "pixels": 2 * PIXEL},
+    "update": {
+        "visible": RECORD,
+        "touched": RECORD + 11 * ADAM_FIELD + 5 * 8,
+        "touched_coefficients": 3 * ADAM_FIELD,
+    },
+}
+
+
+@dataclass
+class Rates:
+    """For all cores, in a second."""
+
+    operations: float
+    bytes: float
+
+
+@dataclass
+class Floor:
+    seconds: float
+    bound: str
+
+
+def measure_rates(machine_bench: Path, kernels: str, working_bytes: int) -> Rates:
+    command = [str(machine_bench), kernels, str(working_bytes)]
+    return Rates(**json.loads(subprocess.run(command, check=True, capture_output=True).stdout))
+
+
+def floor_of(stage: str, work: dict[str, int], rates: Rates) -> Floor:
+    def total(costs: dict[str, int]) -> int:
+        return sum(cost * work[unit] for unit, cost in costs.items())
+
+    computing = Floor(total(OPERATIONS[stage]) / rates.operations, "arithmetic")
+    moving = Floor(total(BYTES[stage]) / rates.bytes, "memory")
+    return computing if computing.seconds > moving.seconds else moving
