@@ -123,9 +123,31 @@ FORMULA bool visible_walk_next(struct visible_walk *walk, size_t *gaussian)
     return true;
 }
 
-/* Asks for fields [first, end) of a block early; their stride defeats the hardware's prefetcher. */
-FORMULA void fields_prefetch(const float *block, int first, int end)
+FORMULA void bytes_prefetch(const void *first, size_t bytes)
 {
-    for (int i = first * BLOCK_GAUSSIANS; i < end * BLOCK_GAUSSIANS; i += 16)
-        __builtin_prefetch(block + i, 0, 2);
+    for (size_t at = 0; at < bytes; at += 64)
+        __builtin_prefetch((const char *)first + at);
+}
+
+/* `vector` points to the first field of LANES Gaussians. */
+FORMULA real field_load(const float *vector, int field)
+{
+    return real_load(vector + (size_t)field * BLOCK_GAUSSIANS);
+}
+
+FORMULA void field_store(float *vector, int field, real value)
+{
+    real_store(vector + (size_t)field * BLOCK_GAUSSIANS, value);
+}
+
+/* The stride of the fields defeats the hardware's prefetcher. */
+FORMULA void field_prefetch(const float *vector, int field)
+{
+    __builtin_prefetch(vector + (size_t)field * BLOCK_GAUSSIANS);
+}
+
+/* Long tasks prefetch better, and short ones balance better. */
+static inline size_t task_blocks(size_t gaussians, const struct team *team)
+{
+    return CLAMP(block_count(gaussians) / (16 * (size_t)team_size(team)), 1, 16);
 }

@@ -3,12 +3,10 @@
 
 #include "splat/kernels/harmonics.h"
 
-enum { TASK_BLOCKS = 4 };
-
-FORMULA real field_load(const float *vector, int field)
-{
-    return real_load(vector + (size_t)field * BLOCK_GAUSSIANS);
-}
+struct projecting {
+    struct project_args args;
+    size_t task_blocks;
+};
 
 /* Reads position and scale only. */
 FORMULA bool vector_may_show(const float *geometry, const struct camera *camera, float shift)
@@ -67,16 +65,23 @@ FORMULA void project_block(const struct project_args *a, size_t block, int degre
     const float *colour = a->model.arrays[ARRAY_COLOUR] + first * (size_t)a->model.colour_fields;
     size_t count = MIN(a->model.count - first, BLOCK_GAUSSIANS);
 
+    size_t next_block = first + count < a->model.count ? GEOMETRY_FIELDS * BLOCK_GAUSSIANS : 0;
     size_t offsets[BLOCK_VECTORS], candidates = 0;
     for (size_t at = 0; at < count; at += LANES) {
         offsets[candidates] = at;
+        for (int f = 0; f < GEOMETRY_FIELDS; f++)
+            field_prefetch(geometry + next_block + at, f);
         candidates += vector_may_show(geometry + at, &camera, a->log_scale_shift);
     }
     struct block_visibility visible = {{0}};
     for (size_t i = 0; i < candidates; i++) {
         size_t at = offsets[i];
-        for (int f = 0; f < 3 * sh_coefficients(degree); f++)
-            __builtin_prefetch(colour + (size_t)f * BLOCK_GAUSSIANS + at + LANES);
+        for (size_t next = i ? i + 1 : 0; next < MIN(i + 2, candidates); next++) {
+            bytes_prefetch(a->screen.records + first + offsets[next],
+                           LANES * sizeof(struct record));
+            for (int f = 0; f < 3 * sh_coefficients(degree); f++)
+                field_prefetch(colour + offsets[next], f);
+        }
         uint64_t bits = project_vector(geometry + at, colour + at, degree, &camera,
                                        a->log_scale_shift, a->screen.records + first + at);
         bits &= (1u << MIN(count - at, LANES)) - 1;
@@ -97,9 +102,10 @@ static void colour_by_depth(const struct screen *screen, size_t block)
 static void project_task(void *context, size_t task, unsigned thread)
 {
     (void)thread;
-    const struct project_args *a = context;
-    size_t end = MIN((task + 1) * TASK_BLOCKS, block_count(a->model.count));
-    for (size_t block = task * TASK_BLOCKS; block < end; block++) {
+    const struct projecting *p = context;
+    const struct project_args *a = &p->args;
+    size_t end = MIN((task + 1) * p->task_blocks, block_count(a->model.count));
+    for (size_t block = task * p->task_blocks; block < end; block++) {
         if (a->sh_degree == 0) /* Constant degrees unroll. */
             project_block(a, block, 0);
         else if (a->sh_degree == 1)
@@ -116,8 +122,9 @@ static void project_task(void *context, size_t task, unsigned thread)
 bool cpu_project(struct stream *stream, const void *args, struct error *err)
 {
     (void)err;
-    struct project_args a = *(const struct project_args *)args;
-    team_run(stream_team(stream), DIV_UP(block_count(a.model.count), TASK_BLOCKS), project_task,
-             &a);
+    struct team *team = stream_team(stream);
+    struct projecting p = {.args = *(const struct project_args *)args};
+    p.task_blocks = task_blocks(p.args.model.count, team);
+    team_run(team, DIV_UP(block_count(p.args.model.count), p.task_blocks), project_task, &p);
     return true;
 }

@@ -1,5 +1,5 @@
-/* Record gradients to parameter gradients, and Adam, a block at a time. The fused form keeps one
- * block's gradients on the stack, so that Adam streams through memory field by field. */
+/* Record gradients to parameter gradients, and Adam, a Gaussian a lane. The stage is bound by
+ * memory, so requests for the state that is needed next are spread through the arithmetic. */
 #include <math.h>
 
 #include "splat/kernels/cpu/cpu.h"
@@ -8,278 +8,291 @@
 #include "splat/kernels/optimiser.h"
 #include "splat/kernels/statistics.h"
 
-enum { TASK_BLOCKS = 2 };
-
 struct updating {
     struct update_args args;
     float log_beta1, log_beta2;
+    size_t task_gaussians;
 };
 
-/* One block of each array, and the vectors in it that have a gradient. */
-struct block_work {
-    size_t first, count;
+/* LANES Gaussians, and their first field in each array. */
+struct vector {
+    size_t first;
     float *arrays[MODEL_ARRAYS];
-    float *geometry_gradient, *colour_gradient;
-    size_t vectors;
-    size_t offsets[BLOCK_VECTORS];
-    mask moves[BLOCK_VECTORS];
 };
 
-FORMULA float *field_at(float *block, int field, size_t at)
+struct gradients {
+    real geometry[GEOMETRY_FIELDS], colour[MAX_COLOUR_FIELDS];
+};
+
+FORMULA struct vector vector_at(const struct model_arrays *model, size_t first)
 {
-    return block + (size_t)field * BLOCK_GAUSSIANS + at;
+    struct vector v = {.first = first};
+    for (int i = 0; i < MODEL_ARRAYS; i++)
+        v.arrays[i] =
+            model->arrays[i] + field_index(array_fields(i, model->colour_fields), 0, first);
+    return v;
 }
 
-FORMULA void field_add(float *block, int field, size_t at, real value)
+FORMULA void field_add(float *vector, int field, real value)
 {
-    real_store(field_at(block, field, at), real_load(field_at(block, field, at)) + value);
+    field_store(vector, field, field_load(vector, field) + value);
 }
 
-FORMULA void geometry_load(const struct block_work *w, size_t at, real fields[GEOMETRY_FIELDS])
+FORMULA void geometry_load(const struct vector *v, real fields[GEOMETRY_FIELDS])
 {
     for (int f = 0; f < GEOMETRY_FIELDS; f++)
-        fields[f] = real_load(field_at(w->arrays[ARRAY_GEOMETRY], f, at));
+        fields[f] = field_load(v->arrays[ARRAY_GEOMETRY], f);
 }
 
-/* Stores the coefficients' gradients, and returns the position's. */
-FORMULA struct vec3 colour_backward(const struct block_work *w, size_t at, int degree,
+FORMULA unsigned visible_lanes(const struct screen *screen, size_t first)
+{
+    uint64_t word = screen->visible[first / BLOCK_GAUSSIANS].words[first % BLOCK_GAUSSIANS / 64];
+    return (unsigned)(word >> first % 64) & ((1u << LANES) - 1);
+}
+
+/* Gives the coefficients' gradients, and returns the position's. */
+FORMULA struct vec3 colour_backward(const struct vector *v, int degree,
                                     const struct direction *direction, const real by_rgb[3],
-                                    mask moves)
+                                    mask moves, real by_colour[MAX_COLOUR_FIELDS])
 {
     real basis[MAX_SH_COEFFICIENTS], by_basis[MAX_SH_COEFFICIENTS], zero = real_all(0.0f);
     sh_basis(direction->unit, degree, basis);
     for (int k = 0; k < sh_coefficients(degree); k++) {
         by_basis[k] = zero;
         for (int c = 0; c < 3; c++) {
-            by_basis[k] += by_rgb[c] * real_load(field_at(w->arrays[ARRAY_COLOUR], 3 * k + c, at));
-            real_store(field_at(w->colour_gradient, 3 * k + c, at),
-                       real_keep(moves, by_rgb[c] * basis[k]));
+            by_basis[k] += by_rgb[c] * field_load(v->arrays[ARRAY_COLOUR], 3 * k + c);
+            by_colour[3 * k + c] = real_keep(moves, by_rgb[c] * basis[k]);
         }
     }
     return degree ? sh_position_gradient(direction, degree, by_basis) : vec3_make(zero, zero, zero);
 }
 
-/* Returns the lanes with a gradient; if there are none, it may store nothing. */
-FORMULA mask vector_backward(const struct update_args *a, const struct camera *camera,
-                             const struct block_work *w, size_t at, int degree, mask visible)
+/* A burst would stall, so the colours' moments are asked for a sixth at a time. */
+FORMULA void moments_prefetch(const struct vector *v, int degree, int sixth)
 {
-    const struct record_gradient *sums = a->view.screen.gradients + w->first + at;
+    int fields = sh_coefficients(degree);
+    __asm__ volatile("" ::: "memory"); /* Keeps it in its place. */
+    for (int f = 0; f < fields; f++)
+        field_prefetch(v->arrays[ARRAY_COLOUR_MEAN + sixth % 2], sixth / 2 * fields + f);
+}
+
+/* Also adds to the statistics. Returns false, and leaves *by, if no lane has a gradient. */
+FORMULA bool vector_backward(const struct update_args *a, const struct vector *v, int degree,
+                             struct gradients *by)
+{
+    const struct camera *camera = &a->view.camera;
+    const struct record_gradient *sums = a->view.screen.gradients + v->first;
+    unsigned lanes = visible_lanes(&a->view.screen, v->first);
+    if (!lanes)
+        return false;
     real first[4], second[4], by_rgb[4], rgb[4];
     fields_load(sums->rgb, sizeof *sums, by_rgb);
-    mask moves = visible & ((ints)by_rgb[3] != 0);
+    mask visible = mask_from_bits(lanes), moves = visible & ((ints)by_rgb[3] != 0);
     if (a->statistics)
-        field_add(w->arrays[ARRAY_STATISTICS], STATISTIC_VIEWS, at,
-                  real_keep(visible, real_all(1.0f)));
+        field_add(v->arrays[ARRAY_STATISTICS], STATISTIC_VIEWS, real_keep(visible, real_all(1.0f)));
     if (!mask_bits(moves))
-        return moves;
+        return false;
+    moments_prefetch(v, degree, 0);
     fields_load(&sums->h, sizeof *sums, first);
     fields_load(&sums->huv, sizeof *sums, second);
     struct moments moments = {first[0], first[1], first[2], first[3], second[0], second[1]};
 
     real fields[GEOMETRY_FIELDS], gradient[GEOMETRY_FIELDS];
-    geometry_load(w, at, fields);
+    geometry_load(v, fields);
     struct shape shape = shape_of(fields);
+    moments_prefetch(v, degree, 1);
     struct sighting sighting = sighting_of(position_of(fields), camera);
     struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], camera);
+    moments_prefetch(v, degree, 2);
     geometry_gradient(&shape, &sighting, &f, &moments, camera, gradient);
+    moments_prefetch(v, degree, 3);
     moves &= gradient_is_sound(gradient, by_rgb);
 
-    fields_load(a->view.screen.records[w->first + at].rgb, sizeof(struct record), rgb);
+    fields_load(a->view.screen.records[v->first].rgb, sizeof(struct record), rgb);
     for (int c = 0; c < 3; c++)
         by_rgb[c] = real_keep(rgb[c] > 0.0f, by_rgb[c]); /* A clamped colour gets none. */
     struct direction direction = direction_of(position_of(fields), camera);
-    struct vec3 by_position = colour_backward(w, at, degree, &direction, by_rgb, moves);
+    moments_prefetch(v, degree, 4);
+    struct vec3 by_position = colour_backward(v, degree, &direction, by_rgb, moves, by->colour);
+    moments_prefetch(v, degree, 5);
     gradient[FIELD_POSITION] += by_position.x;
     gradient[FIELD_POSITION + 1] += by_position.y;
     gradient[FIELD_POSITION + 2] += by_position.z;
     for (int i = 0; i < GEOMETRY_FIELDS; i++)
-        real_store(field_at(w->geometry_gradient, i, at), real_keep(moves, gradient[i]));
+        by->geometry[i] = real_keep(moves, gradient[i]);
 
     if (a->statistics) {
         real gains[STATISTIC_FIELDS];
         statistics_of(&f, &moments, second[2], second[3], camera, gains);
         for (int i = STATISTIC_VIEWS + 1; i < STATISTIC_FIELDS; i++)
-            field_add(w->arrays[ARRAY_STATISTICS], i, at, real_keep(moves, gains[i]));
+            field_add(v->arrays[ARRAY_STATISTICS], i, real_keep(moves, gains[i]));
     }
-    /* A record can touch a cell and no pixel of it. Stored gradients would not show that. */
-    return moves & ((gradient[FIELD_OPACITY_LOGIT] != 0.0f) | (by_rgb[0] != 0.0f) |
-                    (by_rgb[1] != 0.0f) | (by_rgb[2] != 0.0f));
+    return true;
 }
 
-FORMULA void block_backward(const struct update_args *a, struct block_work *w, int degree)
+/* Constant degrees unroll. */
+static bool find_gradients(const struct update_args *a, const struct vector *v,
+                           struct gradients *by)
 {
-    const struct camera camera = a->view.camera; /* A copy, which no store can alias. */
-    struct block_visibility visible = a->view.screen.visible[w->first / BLOCK_GAUSSIANS];
-    for (size_t at = 0; at < w->count; at += LANES) {
-        unsigned bits = (unsigned)(visible.words[at / 64] >> at % 64) & ((1u << LANES) - 1);
-        if (!bits)
-            continue;
-        mask moves = vector_backward(a, &camera, w, at, degree, mask_from_bits(bits));
-        w->offsets[w->vectors] = at;
-        w->moves[w->vectors] = moves;
-        w->vectors += mask_bits(moves) != 0;
-    }
-}
-
-/* Lists the vectors whose stored gradient is not zero. */
-static void find_stored_gradients(struct block_work *w)
-{
-    for (size_t at = 0; at < w->count; at += LANES) {
-        mask moves = real_load(field_at(w->geometry_gradient, FIELD_OPACITY_LOGIT, at)) != 0.0f;
-        for (int c = 0; c < 3; c++)
-            moves |= real_load(field_at(w->colour_gradient, c, at)) != 0.0f;
-        w->offsets[w->vectors] = at;
-        w->moves[w->vectors] = moves;
-        w->vectors += mask_bits(moves) != 0;
+    switch (a->view.sh_degree) {
+    case 0:
+        return vector_backward(a, v, 0, by);
+    case 1:
+        return vector_backward(a, v, 1, by);
+    case 2:
+        return vector_backward(a, v, 2, by);
+    default:
+        return vector_backward(a, v, 3, by);
     }
 }
 
-static void list_every_vector(struct block_work *w)
+/* A record can touch a cell and no pixel of it, so the gradients decide. */
+FORMULA mask lanes_felt(const struct gradients *by)
 {
-    w->vectors = DIV_UP(w->count, LANES);
-    for (size_t i = 0; i < w->vectors; i++) {
-        w->offsets[i] = i * LANES;
-        w->moves[i] = lane_indices() < (int32_t)(w->count - i * LANES);
-    }
+    return (by->geometry[FIELD_OPACITY_LOGIT] != 0.0f) | (by->colour[0] != 0.0f) |
+           (by->colour[1] != 0.0f) | (by->colour[2] != 0.0f);
 }
 
-/* Three arrays' worth of one field. */
-struct adam_field {
-    float *values, *means, *variances;
-    const float *gradients;
-};
-
-FORMULA struct adam_field adam_field_of(const struct block_work *w, enum model_array array,
-                                        float *gradients, int field)
+/* `values` is followed by its two moments. */
+FORMULA void adam_field(const struct vector *v, const struct vector *next, enum model_array values,
+                        int field, const struct adam_pace *pace, real rate, real gradient)
 {
-    return (struct adam_field){
-        field_at(w->arrays[array], field, 0), field_at(w->arrays[array + 1], field, 0),
-        field_at(w->arrays[array + 2], field, 0), field_at(gradients, field, 0)};
+    for (unsigned i = 0; i < (values == ARRAY_GEOMETRY ? 3 : 1); i++) /* See moments_prefetch. */
+        field_prefetch(next->arrays[values + i], field);
+    real mean = field_load(v->arrays[values + 1], field);
+    real variance = field_load(v->arrays[values + 2], field);
+    real step = adam_step(pace, gradient, &mean, &variance);
+    field_store(v->arrays[values + 1], field, mean);
+    field_store(v->arrays[values + 2], field, variance);
+    field_store(v->arrays[values], field, field_load(v->arrays[values], field) - rate * step);
 }
 
-FORMULA void adam_vector(struct adam_field f, size_t at, const struct adam_pace *pace, real rate,
-                         real penalty)
-{
-    real mean = real_load(f.means + at), variance = real_load(f.variances + at);
-    real step = adam_step(pace, real_load(f.gradients + at) + penalty, &mean, &variance);
-    real_store(f.means + at, mean);
-    real_store(f.variances + at, variance);
-    real_store(f.values + at, real_load(f.values + at) - rate * step);
-}
-
-static void block_adam(const struct updating *u, const struct block_work *w)
+static void vector_adam(const struct updating *u, struct vector v, struct vector next,
+                        const struct gradients *by, mask moves)
 {
     const struct optimiser o = u->args.optimiser;
-    struct adam_pace paces[BLOCK_VECTORS];
-    real position_rates[BLOCK_VECTORS];
-    size_t vectors = w->vectors;
-    for (size_t i = 0; i < vectors; i++) {
-        size_t at = w->offsets[i];
-        field_add(w->arrays[ARRAY_UPDATES], 0, at, real_keep(w->moves[i], real_all(1.0f)));
-        real updates =
-            o.dense_step ? real_all((float)o.dense_step) : real_load(w->arrays[ARRAY_UPDATES] + at);
-        real fields[GEOMETRY_FIELDS];
-        geometry_load(w, at, fields);
-        real longest = longest_axis_of(fields);
-        paces[i] = adam_pace_of(w->moves[i], updates, longest, &o, u->log_beta1, u->log_beta2);
-        position_rates[i] = o.rates.position + o.rates.position_per_scale * longest;
-    }
-    for (int f = 0; f < GEOMETRY_FIELDS; f++) {
-        struct adam_field field = adam_field_of(w, ARRAY_GEOMETRY, w->geometry_gradient, f);
-        real rate = real_all(geometry_rate(&o.rates, f));
-        for (size_t i = 0; i < vectors; i++)
-            adam_vector(field, w->offsets[i], &paces[i],
-                        f < FIELD_LOG_SCALE ? position_rates[i] : rate,
-                        penalty_gradient(&o, f, real_load(field.values + w->offsets[i])));
-    }
+    real fields[GEOMETRY_FIELDS];
+    geometry_load(&v, fields);
+    field_add(v.arrays[ARRAY_UPDATES], 0, real_keep(moves, real_all(1.0f)));
+    field_prefetch(next.arrays[ARRAY_UPDATES], 0);
+    real updates =
+        o.dense_step ? real_all((float)o.dense_step) : field_load(v.arrays[ARRAY_UPDATES], 0);
+    real longest = longest_axis_of(fields);
+    struct adam_pace pace = adam_pace_of(moves, updates, longest, &o, u->log_beta1, u->log_beta2);
+    real position_rate = o.rates.position + o.rates.position_per_scale * longest;
     int colour_fields = 3 * sh_coefficients(u->args.view.sh_degree);
-    for (int f = 0; f < colour_fields; f++) {
-        struct adam_field field = adam_field_of(w, ARRAY_COLOUR, w->colour_gradient, f);
-        real rate = real_all(f < 3 ? o.rates.colour : o.rates.sh_rest);
-        for (size_t i = 0; i < vectors; i++)
-            adam_vector(field, w->offsets[i], &paces[i], rate, real_all(-0.0f));
+    for (int f = 0; f < GEOMETRY_FIELDS; f++)
+        adam_field(&v, &next, ARRAY_GEOMETRY, f, &pace,
+                   f < FIELD_LOG_SCALE ? position_rate : real_all(geometry_rate(&o.rates, f)),
+                   by->geometry[f] + penalty_gradient(&o, f, fields[f]));
+    for (int f = 0; f < colour_fields; f++)
+        adam_field(&v, &next, ARRAY_COLOUR, f, &pace,
+                   real_all(f < 3 ? o.rates.colour : o.rates.sh_rest), by->colour[f]);
+}
+
+static void vector_noise(const struct optimiser *o, const struct vector *v, mask moves)
+{
+    real fields[GEOMETRY_FIELDS];
+    geometry_load(v, fields);
+    struct vec3 normal = noise_draw((uints)lane_indices() + (uint32_t)v->first, o->noise_seed);
+    struct vec3 offset = noise_offset(fields, normal, o->noise);
+    field_add(v->arrays[ARRAY_GEOMETRY], FIELD_POSITION, real_keep(moves, offset.x));
+    field_add(v->arrays[ARRAY_GEOMETRY], FIELD_POSITION + 1, real_keep(moves, offset.y));
+    field_add(v->arrays[ARRAY_GEOMETRY], FIELD_POSITION + 2, real_keep(moves, offset.z));
+}
+
+/* Between `by` and the stored gradients. */
+FORMULA void copy_gradients(const struct update_args *a, size_t first, struct gradients *by,
+                            bool storing)
+{
+    float *geometry = a->geometry_gradient + field_index(GEOMETRY_FIELDS, 0, first);
+    float *colour = a->colour_gradient + field_index((size_t)a->view.model.colour_fields, 0, first);
+    for (int f = 0; f < GEOMETRY_FIELDS + 3 * sh_coefficients(a->view.sh_degree); f++) {
+        bool is_colour = f >= GEOMETRY_FIELDS;
+        int field = is_colour ? f - GEOMETRY_FIELDS : f;
+        real *own = is_colour ? &by->colour[field] : &by->geometry[field];
+        if (storing)
+            field_store(is_colour ? colour : geometry, field, *own);
+        else
+            *own = field_load(is_colour ? colour : geometry, field);
     }
 }
 
-static void block_noise(const struct optimiser *o, const struct block_work *w)
+static void clear_stored_gradients(const struct update_args *a, size_t first, size_t end)
 {
-    for (size_t i = 0; i < w->vectors; i++) {
-        size_t at = w->offsets[i];
-        real fields[GEOMETRY_FIELDS];
-        geometry_load(w, at, fields);
-        uints gaussians = (uints)lane_indices() + (uint32_t)(w->first + at);
-        struct vec3 normal = noise_draw(gaussians, o->noise_seed);
-        struct vec3 offset = noise_offset(fields, normal, o->noise);
-        field_add(w->arrays[ARRAY_GEOMETRY], FIELD_POSITION, at, real_keep(w->moves[i], offset.x));
-        field_add(w->arrays[ARRAY_GEOMETRY], FIELD_POSITION + 1, at,
-                  real_keep(w->moves[i], offset.y));
-        field_add(w->arrays[ARRAY_GEOMETRY], FIELD_POSITION + 2, at,
-                  real_keep(w->moves[i], offset.z));
-    }
+    size_t count = ROUND_UP(end, BLOCK_GAUSSIANS) - first;
+    size_t colour_fields = (size_t)a->view.model.colour_fields;
+    memset(a->geometry_gradient + first * GEOMETRY_FIELDS, 0,
+           count * GEOMETRY_FIELDS * sizeof(float));
+    memset(a->colour_gradient + first * colour_fields, 0, count * colour_fields * sizeof(float));
 }
 
-static void update_block(const struct updating *u, size_t block)
+/* The first vector from `first` on that may have work, or one at or past `end`. */
+FORMULA size_t next_with_work(const struct update_args *a, size_t first, size_t end)
 {
-    _Alignas(real) float geometry_gradient[GEOMETRY_FIELDS * BLOCK_GAUSSIANS];
-    _Alignas(real) float colour_gradient[MAX_COLOUR_FIELDS * BLOCK_GAUSSIANS];
-    const struct update_args *a = &u->args;
-    const struct model_arrays *model = &a->view.model;
-    bool fused = a->form == UPDATE_FUSED, dense = a->optimiser.dense_step != 0;
-    int degree = a->view.sh_degree;
+    if (a->form == UPDATE_APPLY || (a->form == UPDATE_FUSED && a->optimiser.dense_step))
+        return first;
+    while (first < end && !visible_lanes(&a->view.screen, first))
+        first += LANES;
+    return first;
+}
 
-    struct block_work w;
-    w.first = block * BLOCK_GAUSSIANS;
-    w.count = MIN(model->count - w.first, BLOCK_GAUSSIANS);
-    w.vectors = 0;
-    for (int i = 0; i < MODEL_ARRAYS; i++)
-        w.arrays[i] = model->arrays[i] + w.first * array_fields(i, model->colour_fields);
-    w.geometry_gradient =
-        fused ? geometry_gradient : a->geometry_gradient + w.first * GEOMETRY_FIELDS;
-    w.colour_gradient =
-        fused ? colour_gradient : a->colour_gradient + w.first * model->colour_fields;
-
-    if (a->form == UPDATE_STORE || (fused && dense)) {
-        size_t fields = fused ? 3 * sh_coefficients(degree) : model->colour_fields;
-        memset(w.geometry_gradient, 0, sizeof geometry_gradient);
-        memset(w.colour_gradient, 0, fields * BLOCK_GAUSSIANS * sizeof(float));
-    }
-    if (a->form == UPDATE_APPLY)
-        find_stored_gradients(&w);
-    else if (degree == 0) /* Constant degrees unroll. */
-        block_backward(a, &w, 0);
-    else if (degree == 1)
-        block_backward(a, &w, 1);
-    else if (degree == 2)
-        block_backward(a, &w, 2);
-    else
-        block_backward(a, &w, 3);
-    if (dense)
-        list_every_vector(&w);
-    if (a->form == UPDATE_STORE || w.vectors == 0)
-        return;
-    block_adam(u, &w);
-    if (a->optimiser.noise != 0)
-        block_noise(&a->optimiser, &w);
+FORMULA void inputs_prefetch(const struct update_args *a, const struct vector *v)
+{
+    bytes_prefetch(a->view.screen.gradients + v->first, LANES * sizeof(struct record_gradient));
+    bytes_prefetch(a->view.screen.records + v->first, LANES * sizeof(struct record));
+    for (int f = 0; a->statistics && f < STATISTIC_FIELDS; f++)
+        field_prefetch(v->arrays[ARRAY_STATISTICS], f);
 }
 
 static void update_task(void *context, size_t task, unsigned thread)
 {
     (void)thread;
     const struct updating *u = context;
-    size_t end = MIN((task + 1) * TASK_BLOCKS, block_count(u->args.view.model.count));
-    for (size_t block = task * TASK_BLOCKS; block < end; block++)
-        update_block(u, block);
+    const struct update_args *a = &u->args;
+    const struct model_arrays *model = &a->view.model;
+    size_t start = task * u->task_gaussians, end = MIN(start + u->task_gaussians, model->count);
+    bool dense = a->optimiser.dense_step != 0 && a->form != UPDATE_STORE;
+    if (a->form == UPDATE_STORE)
+        clear_stored_gradients(a, start, end);
+    for (size_t first = next_with_work(a, start, end), next; first < end; first = next) {
+        next = next_with_work(a, first + LANES, end);
+        struct vector v = vector_at(model, first);
+        struct vector ahead = vector_at(model, next < end ? next : first);
+        struct gradients by;
+        if (a->form == UPDATE_APPLY) {
+            copy_gradients(a, first, &by, false);
+        } else {
+            inputs_prefetch(a, &ahead);
+            if (!find_gradients(a, &v, &by)) {
+                if (!dense)
+                    continue;
+                memset(&by, 0, sizeof by);
+            }
+        }
+        if (a->form == UPDATE_STORE) {
+            copy_gradients(a, first, &by, true);
+            continue;
+        }
+        mask moves = dense ? lane_indices() < (int32_t)MIN(end - first, LANES) : lanes_felt(&by);
+        if (!mask_bits(moves))
+            continue;
+        vector_adam(u, v, ahead, &by, moves);
+        if (a->optimiser.noise != 0)
+            vector_noise(&a->optimiser, &v, moves);
+    }
 }
 
 bool cpu_update(struct stream *stream, const void *args, struct error *err)
 {
     (void)err;
+    struct team *team = stream_team(stream);
     struct updating u = {.args = *(const struct update_args *)args};
-    const struct optimiser *o = &u.args.optimiser;
-    u.log_beta1 = logf(o->beta1);
-    u.log_beta2 = logf(o->beta2);
-    size_t tasks = DIV_UP(block_count(u.args.view.model.count), TASK_BLOCKS);
-    team_run(stream_team(stream), tasks, update_task, &u);
+    size_t count = u.args.view.model.count;
+    u.log_beta1 = logf(u.args.optimiser.beta1);
+    u.log_beta2 = logf(u.args.optimiser.beta2);
+    u.task_gaussians = task_blocks(count, team) * BLOCK_GAUSSIANS;
+    team_run(team, DIV_UP(count, u.task_gaussians), update_task, &u);
     struct workspace *w = u.args.workspace;
     if (w && u.args.form != UPDATE_APPLY) {
         size_t coefficients = (size_t)sh_coefficients(u.args.view.sh_degree);
