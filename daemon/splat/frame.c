@@ -1,5 +1,8 @@
 #include "splat/frame.h"
 
+#include <stdlib.h>
+
+#include "runtime/spread.h"
 #include "splat/strategy/census.h"
 
 struct file_frame file_frame_of(const double origin[3], const double export_offset[3], double scale,
@@ -32,29 +35,57 @@ bool gaussian_shows(const struct model_arrays *host, size_t gaussian)
            gaussian_is_finite(host, gaussian);
 }
 
-bool cloud_of_model(const struct model_arrays *host, const struct file_frame *frame,
-                    struct cloud *cloud, struct error *err)
+struct converting {
+    const struct model_arrays *host;
+    const struct file_frame *frame;
+    struct cloud *cloud;
+    size_t *shown; /* [range] Each range packs its own rows at its start. */
+};
+
+static void convert_range(void *context, size_t first, size_t end)
 {
-    if (!cloud_alloc(cloud, host->count, sh_degree_of(host->colour_fields), err))
-        return false;
-    cloud->antialiased = frame->antialiased;
-    cloud->count = 0;
-    float log_scale = (float)log(frame->scale);
-    for (size_t i = 0; i < host->count; i++) {
+    const struct converting *c = context;
+    const struct model_arrays *host = c->host;
+    float log_scale = (float)log(c->frame->scale);
+    size_t row = first;
+    for (size_t i = first; i < end; i++) {
         if (!gaussian_shows(host, i))
             continue;
         struct geometry g = geometry_at(host->arrays[ARRAY_GEOMETRY], i);
         struct gaussian out;
         out.opacity_logit = g.opacity_logit;
         for (int j = 0; j < 3; j++) {
-            out.position[j] = (float)(g.position[j] / frame->scale + frame->origin[j]);
+            out.position[j] = (float)(g.position[j] / c->frame->scale + c->frame->origin[j]);
             out.log_scale[j] = g.log_scale[j] - log_scale;
         }
         memcpy(out.rotation, g.rotation, sizeof out.rotation);
         for (size_t f = 0; f < (size_t)host->colour_fields; f++)
             out.sh[f / 3][f % 3] = *colour_at(host, f, i);
-        cloud_set(cloud, cloud->count++, &out);
+        cloud_set(c->cloud, row++, &out);
     }
+    c->shown[first / SPREAD_RANGE] = row - first;
+}
+
+bool cloud_of_model(const struct model_arrays *host, const struct file_frame *frame,
+                    struct cloud *cloud, struct error *err)
+{
+    if (!cloud_alloc(cloud, host->count, sh_degree_of(host->colour_fields), err))
+        return false;
+    struct converting c = {host, frame, cloud,
+                           calloc(host->count / SPREAD_RANGE + 1, sizeof(size_t))};
+    if (!c.shown)
+        return error_set(err, ERR_MEMORY, "no host memory for %zu Gaussians", host->count);
+    spread(host->count, convert_range, &c);
+    cloud->antialiased = frame->antialiased;
+    cloud->count = 0;
+    for (size_t first = 0; first < host->count; first += SPREAD_RANGE) {
+        size_t shown = c.shown[first / SPREAD_RANGE];
+        if (cloud->count < first)
+            memmove(cloud_row(cloud, cloud->count), cloud_row(cloud, first),
+                    shown * cloud_row_bytes(cloud->sh_degree));
+        cloud->count += shown;
+    }
+    free(c.shown);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/spread.h"
 #include "splat/ranking.h"
 
 enum { LEAF_POINTS = 16, NEAREST = 3 };
@@ -22,7 +23,9 @@ struct split {
 struct tree {
     struct point *points;
     struct split *splits;
-    float *scratch;
+    float *spacing; /* Scratch, while the tree is built. */
+    size_t count;
+    int depth; /* The level that is being built. */
 };
 
 static int widest_axis(const struct point *points, size_t count)
@@ -51,20 +54,44 @@ static size_t partition(struct point *points, size_t count, int axis, float limi
     return below;
 }
 
-static void build(const struct tree *t, size_t node, struct point *points, size_t count)
+static void divide(const struct tree *t, size_t node, struct point *points, size_t count)
 {
-    if (count <= LEAF_POINTS)
-        return;
+    float *scratch = t->spacing + (points - t->points);
     int axis = widest_axis(points, count);
     for (size_t i = 0; i < count; i++)
-        t->scratch[i] = points[i].position[axis];
-    float median = nth_smallest(t->scratch, count, count / 2);
+        scratch[i] = points[i].position[axis];
+    float median = nth_smallest(scratch, count, count / 2);
     size_t below = partition(points, count, axis, median);
     if (below < count / 2) /* Points equal to the median fill the lower half. */
         partition(points + below, count - below, axis, nextafterf(median, INFINITY));
     t->splits[node] = (struct split){median, axis};
+}
+
+static void build(const struct tree *t, size_t node, struct point *points, size_t count)
+{
+    if (count <= LEAF_POINTS)
+        return;
+    divide(t, node, points, count);
     build(t, 2 * node, points, count / 2);
     build(t, 2 * node + 1, points + count / 2, count - count / 2);
+}
+
+static bool level_is_last(const struct tree *t) { return t->count >> t->depth <= SPREAD_RANGE; }
+
+/* Takes the level's nodes that begin in the range. The last level's are built to their leaves. */
+static void build_level(void *context, size_t first, size_t end)
+{
+    const struct tree *t = context;
+    for (size_t node = (size_t)1 << t->depth; node < (size_t)2 << t->depth; node++) {
+        size_t start = 0, count = t->count;
+        for (int bit = t->depth - 1; bit >= 0; bit--) {
+            size_t side = node >> bit & 1;
+            start += side * (count / 2);
+            count = side ? count - count / 2 : count / 2;
+        }
+        if (start >= first && start < end)
+            (level_is_last(t) ? build : divide)(t, node, t->points + start, count);
+    }
 }
 
 /* `nearest` holds squared distances in rising order, the query's own zero first. */
@@ -91,23 +118,33 @@ static void search(const struct tree *t, size_t node, const struct point *points
         search(t, 2 * node + !side, points + starts[!side], counts[!side], query, nearest);
 }
 
+static void measure_range(void *context, size_t first, size_t end)
+{
+    const struct tree *t = context;
+    for (size_t i = first; i < end; i++) {
+        float nearest[NEAREST + 1] = {INFINITY, INFINITY, INFINITY, INFINITY};
+        search(t, 1, t->points, t->count, t->points[i].position, nearest);
+        t->spacing[t->points[i].index] = sqrtf((nearest[1] + nearest[2] + nearest[3]) / NEAREST);
+    }
+}
+
 bool neighbour_spacing(const float (*positions)[3], size_t count, float *spacing, struct error *err)
 {
     struct tree t = {.points = calloc(count + 1, sizeof *t.points),
                      .splits = calloc(4 * count / LEAF_POINTS + 2, sizeof *t.splits),
-                     .scratch = spacing};
+                     .spacing = spacing,
+                     .count = count};
     bool ok = t.points && t.splits;
     if (ok) {
         for (size_t i = 0; i < count; i++) {
             memcpy(t.points[i].position, positions[i], sizeof *positions);
             t.points[i].index = (uint32_t)i;
         }
-        build(&t, 1, t.points, count);
-        for (size_t i = 0; i < count; i++) {
-            float nearest[NEAREST + 1] = {INFINITY, INFINITY, INFINITY, INFINITY};
-            search(&t, 1, t.points, count, t.points[i].position, nearest);
-            spacing[t.points[i].index] = sqrtf((nearest[1] + nearest[2] + nearest[3]) / NEAREST);
+        for (bool built = false; !built; t.depth++) {
+            spread(count, build_level, &t);
+            built = level_is_last(&t);
         }
+        spread(count, measure_range, &t);
     }
     free(t.points);
     free(t.splits);

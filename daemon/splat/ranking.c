@@ -1,7 +1,11 @@
 #include "splat/ranking.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "runtime/spread.h"
 
 enum { AXIS_BITS = 11, DIGITS = 1 << AXIS_BITS, INDEX_BITS = 64 - 3 * AXIS_BITS };
 
@@ -52,28 +56,116 @@ static uint64_t morton_code(const float position[3])
     return code;
 }
 
+/* One pass of a stable radix sort, in which each range of keys has its own place for each digit. */
+struct sorting {
+    const float (*positions)[3];
+    uint64_t *from, *to;
+    uint32_t (*places)[DIGITS], *order;
+    int shift;
+};
+
+static void make_keys(void *context, size_t first, size_t end)
+{
+    const struct sorting *s = context;
+    for (size_t i = first; i < end; i++)
+        s->from[i] = morton_code(s->positions[i]) << INDEX_BITS | i;
+}
+
+static void count_digits(void *context, size_t first, size_t end)
+{
+    const struct sorting s = *(const struct sorting *)context;
+    uint32_t *counts = memset(s.places[first / SPREAD_RANGE], 0, sizeof *s.places);
+    for (size_t i = first; i < end; i++)
+        counts[(s.from[i] >> s.shift) % DIGITS]++;
+}
+
+static void place_digits(uint32_t (*places)[DIGITS], size_t ranges)
+{
+    uint32_t place = 0;
+    for (size_t digit = 0; digit < DIGITS; digit++) {
+        for (size_t range = 0; range < ranges; range++) {
+            uint32_t count = places[range][digit];
+            places[range][digit] = place;
+            place += count;
+        }
+    }
+}
+
+static void move_keys(void *context, size_t first, size_t end)
+{
+    const struct sorting s = *(const struct sorting *)context;
+    uint32_t *places = s.places[first / SPREAD_RANGE];
+    bool last_pass = s.shift + AXIS_BITS >= 64;
+    for (size_t i = first; i < end; i++) {
+        uint32_t place = places[(s.from[i] >> s.shift) % DIGITS]++;
+        if (last_pass)
+            s.order[place] = (uint32_t)(s.from[i] & ((1u << INDEX_BITS) - 1));
+        else
+            s.to[place] = s.from[i];
+    }
+}
+
 bool morton_order(const float (*positions)[3], size_t count, uint32_t *order, struct error *err)
 {
-    uint64_t *memory = calloc(2 * count + 1, sizeof *memory);
+    size_t ranges = DIV_UP(count, SPREAD_RANGE);
+    uint64_t *memory = malloc(2 * count * sizeof *memory + (ranges + 1) * sizeof(uint32_t[DIGITS]));
     if (!memory)
         return error_set(err, ERR_MEMORY, "no host memory to order %zu Gaussians", count);
-    uint64_t *from = memory, *to = memory + count;
-    for (size_t i = 0; i < count; i++)
-        from[i] = morton_code(positions[i]) << INDEX_BITS | i;
-    for (int shift = INDEX_BITS; shift < 64; shift += AXIS_BITS) {
-        uint32_t starts[DIGITS + 1] = {0};
-        for (size_t i = 0; i < count; i++)
-            starts[(from[i] >> shift) % DIGITS + 1]++;
-        for (size_t digit = 1; digit < DIGITS; digit++)
-            starts[digit] += starts[digit - 1];
-        for (size_t i = 0; i < count; i++)
-            to[starts[(from[i] >> shift) % DIGITS]++] = from[i];
-        uint64_t *sorted = to;
-        to = from;
-        from = sorted;
+    struct sorting s = {.positions = positions,
+                        .from = memory,
+                        .to = memory + count,
+                        .places = (void *)(memory + 2 * count),
+                        .order = order};
+    spread(count, make_keys, &s);
+    for (s.shift = INDEX_BITS; s.shift < 64; s.shift += AXIS_BITS) {
+        spread(count, count_digits, &s);
+        place_digits(s.places, ranges);
+        spread(count, move_keys, &s);
+        uint64_t *sorted = s.to;
+        s.to = s.from;
+        s.from = sorted;
     }
-    for (size_t i = 0; i < count; i++)
-        order[i] = (uint32_t)(from[i] & ((1u << INDEX_BITS) - 1));
     free(memory);
     return true;
+}
+
+/* Positive floats sort as their bits do, so a digit of the answer is found in each pass. */
+struct selecting {
+    const float *values;
+    uint64_t prefix;
+    int shift;
+    _Atomic uint32_t counts[DIGITS];
+};
+
+static void count_candidates(void *context, size_t first, size_t end)
+{
+    struct selecting *s = context;
+    uint32_t counts[DIGITS] = {0};
+    for (size_t i = first; i < end; i++) {
+        uint32_t bits;
+        memcpy(&bits, &s->values[i], sizeof bits);
+        counts[(bits >> s->shift) % DIGITS] +=
+            s->values[i] > 0 && (bits >> s->shift) / DIGITS == s->prefix;
+    }
+    for (size_t digit = 0; digit < DIGITS; digit++)
+        if (counts[digit])
+            atomic_fetch_add(&s->counts[digit], counts[digit]);
+}
+
+float nth_largest_positive(const float *values, size_t count, size_t n)
+{
+    uint32_t bits = 0;
+    for (int shift = 2 * AXIS_BITS; shift >= 0; shift -= AXIS_BITS) {
+        struct selecting s = {.values = values, .prefix = bits, .shift = shift};
+        spread(count, count_candidates, &s);
+        int digit = DIGITS - 1;
+        for (; digit >= 0 && s.counts[digit] <= n; digit--)
+            n -= s.counts[digit];
+        if (digit < 0)
+            return 0;
+        bits = bits * DIGITS + (uint32_t)digit;
+    }
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
 }

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "base/paths.h"
 #include "proto/json.h"
+#include "runtime/spread.h"
 #include "splat/export/formats.h"
 #include "splat/export/inria.h"
 #include "splat/frame.h"
@@ -28,25 +30,41 @@ static bool download_looks(const struct model *model, struct model_arrays *host,
            model_download(model, ARRAY_COLOUR, &host->arrays[ARRAY_COLOUR], err);
 }
 
+struct sifting {
+    struct census census;
+    struct model_arrays host;
+    bool weighed;
+    atomic_size_t broken;
+};
+
+static void sift_range(void *context, size_t first, size_t end)
+{
+    struct sifting *s = context;
+    for (size_t i = first; i < end; i++) {
+        bool shows = gaussian_shows(&s->host, i);
+        bool hidden = s->weighed && !(census_statistic(&s->census, i, STATISTIC_WEIGHT) > 0);
+        s->census.scores[i] = shows && !hidden ? 0 : -1;
+        if (!shows && !gaussian_is_finite(&s->host, i))
+            atomic_fetch_add(&s->broken, 1);
+    }
+}
+
 static bool drop_invisible(struct trainer *t, size_t *broken, struct error *err)
 {
-    struct census c;
-    struct model_arrays host = {0};
-    bool ok = census_open(&c, &t->model, err) && download_looks(&t->model, &host, err);
-    bool weighed = run_has_weighed_every_view(&t->run);
-    for (size_t i = 0; ok && i < c.count; i++) {
-        if (!gaussian_shows(&host, i))
-            *broken += !gaussian_is_finite(&host, i);
-        else if (!weighed || census_statistic(&c, i, STATISTIC_WEIGHT) > 0)
-            census_keep(&c, i);
+    struct sifting s = {.weighed = run_has_weighed_every_view(&t->run)};
+    bool ok = census_open(&s.census, &t->model, err) && download_looks(&t->model, &s.host, err);
+    if (ok) {
+        spread(s.census.count, sift_range, &s);
+        census_list_by_scores(&s.census, NULL);
     }
-    host_model_free(&host);
+    host_model_free(&s.host);
+    *broken = s.broken;
     if (*broken)
         job_log(t->host, LOG_WARNING, "dropped %zu Gaussians that were not finite", *broken);
-    if (ok && c.next_count == 0)
+    if (ok && s.census.next_count == 0)
         job_log(t->host, LOG_WARNING, "no Gaussian is visible, so the model is empty");
-    ok = ok && census_commit(&c, &t->model, err);
-    census_close(&c);
+    ok = ok && census_commit(&s.census, &t->model, err);
+    census_close(&s.census);
     return ok;
 }
 

@@ -74,8 +74,7 @@ TEST(the_best_scores_stay_and_never_more_than_allowed)
     for (size_t most = 0; most < COUNT_OF(kept_of); most++) {
         float scores[] = {2, -1, 5, 0, 2, 1};
         struct census c = {.count = COUNT_OF(scores), .scores = scores};
-        struct error err;
-        REQUIRE(t, census_keep_best_scores(&c, most, &err));
+        census_keep_best_scores(&c, most);
         size_t kept = 0;
         for (size_t i = 0; i < c.count; i++)
             kept += scores[i] > 0;

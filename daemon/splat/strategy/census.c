@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/spread.h"
 #include "splat/ranking.h"
 
 static_assert(sizeof(struct geometry) == GEOMETRY_FIELDS * sizeof(float), "one float a field");
@@ -13,6 +14,18 @@ static bool no_memory(const struct census *c, struct error *err)
     return error_set(err, ERR_MEMORY, "no host memory to refine %zu Gaussians", c->count);
 }
 
+static void survey_range(void *context, size_t first, size_t end)
+{
+    const struct census *c = context;
+    struct census_range found = {0};
+    for (size_t i = first; i < end; i++) {
+        struct geometry g = census_geometry(c, i);
+        found.broken += !geometry_is_finite(&g);
+        found.weight += census_statistic(c, i, STATISTIC_WEIGHT);
+    }
+    c->ranges[first / SPREAD_RANGE] = found;
+}
+
 bool census_open(struct census *c, const struct model *model, struct error *err)
 {
     *c = (struct census){.count = model->count, .capacity = 2 * model->count + 1};
@@ -20,14 +33,16 @@ bool census_open(struct census *c, const struct model *model, struct error *err)
     c->sources = malloc(c->capacity * sizeof *c->sources);
     c->positions = malloc(c->capacity * sizeof *c->positions);
     c->edits = malloc(c->capacity * sizeof *c->edits);
-    if (!c->scores || !c->sources || !c->positions || !c->edits)
+    c->ranges = calloc(c->count / SPREAD_RANGE + 1, sizeof *c->ranges);
+    if (!c->ranges || !c->scores || !c->sources || !c->positions || !c->edits)
         return no_memory(c, err);
     if (!model_settle(model, err) || !model_download(model, ARRAY_GEOMETRY, &c->geometry, err) ||
         !model_download(model, ARRAY_STATISTICS, &c->statistics, err))
         return false;
-    for (size_t i = 0; i < c->count; i++) {
-        struct geometry g = census_geometry(c, i);
-        c->broken += !geometry_is_finite(&g);
+    spread(c->count, survey_range, c);
+    for (size_t i = 0; i < DIV_UP(c->count, SPREAD_RANGE); i++) {
+        c->broken += c->ranges[i].broken;
+        c->total_weight += c->ranges[i].weight;
     }
     return true;
 }
@@ -40,6 +55,7 @@ void census_close(struct census *c)
     free(c->sources);
     free(c->positions);
     free(c->edits);
+    free(c->ranges);
     *c = (struct census){0};
 }
 
@@ -53,21 +69,21 @@ struct geometry geometry_at(const float *array, size_t gaussian)
     return g;
 }
 
-bool census_keep_best_scores(struct census *c, size_t most, struct error *err)
+struct barring {
+    float *scores, bar;
+};
+
+static void clear_low_scores(void *context, size_t first, size_t end)
 {
-    float *positive = malloc((c->count + 1) * sizeof *positive);
-    if (!positive)
-        return no_memory(c, err);
-    size_t count = 0;
-    for (size_t i = 0; i < c->count; i++)
-        if (c->scores[i] > 0)
-            positive[count++] = c->scores[i];
-    float bar = count > most ? nth_smallest(positive, count, count - most - 1) : 0;
-    for (size_t i = 0; i < c->count; i++)
-        if (c->scores[i] > 0 && c->scores[i] <= bar)
-            c->scores[i] = 0;
-    free(positive);
-    return true;
+    const struct barring b = *(const struct barring *)context;
+    for (size_t i = first; i < end; i++)
+        b.scores[i] = b.scores[i] > 0 && b.scores[i] <= b.bar ? 0 : b.scores[i];
+}
+
+void census_keep_best_scores(struct census *c, size_t most)
+{
+    struct barring b = {c->scores, nth_largest_positive(c->scores, c->count, most)};
+    spread(c->count, clear_low_scores, &b);
 }
 
 void census_keep(struct census *c, size_t gaussian)
@@ -89,6 +105,76 @@ void census_derive(struct census *c, size_t source, const struct geometry *g, bo
     c->sources[c->next_count++] = (uint32_t)source | (fresh ? SOURCE_FRESH : 0);
 }
 
+struct listing {
+    const struct census *census;
+    census_splitter *split;
+};
+
+static void count_successors(void *context, size_t first, size_t end)
+{
+    const struct census *c = ((const struct listing *)context)->census;
+    struct census_range found = {0};
+    for (size_t i = first; i < end; i++) {
+        found.kept += c->scores[i] == 0;
+        found.split += c->scores[i] > 0;
+    }
+    c->ranges[first / SPREAD_RANGE] = found;
+}
+
+static void list_successors(void *context, size_t first, size_t end)
+{
+    const struct listing *l = context;
+    struct census own = *l->census; /* The same lists, with this range's places in them. */
+    struct census_range before = own.ranges[first / SPREAD_RANGE];
+    own.edit_count = 2 * before.split;
+    own.next_count = before.kept + own.edit_count;
+    for (size_t i = first; i < end; i++) {
+        if (own.scores[i] > 0)
+            l->split(&own, i);
+        else if (own.scores[i] == 0)
+            census_keep(&own, i);
+    }
+}
+
+void census_list_by_scores(struct census *c, census_splitter *split)
+{
+    struct listing listing = {c, split};
+    struct census_range sum = {0};
+    spread(c->count, count_successors, &listing);
+    for (size_t i = 0; i < DIV_UP(c->count, SPREAD_RANGE); i++) {
+        struct census_range found = c->ranges[i];
+        c->ranges[i] = sum;
+        sum.kept += found.kept;
+        sum.split += found.split;
+    }
+    spread(c->count, list_successors, &listing);
+    c->edit_count = 2 * sum.split;
+    c->next_count = sum.kept + c->edit_count;
+}
+
+/* In place: `order` becomes the sources, and the census's `sources` each one's new index. */
+struct renumbering {
+    const struct census *census;
+    uint32_t *order;
+};
+
+static void renumber_sources(void *context, size_t first, size_t end)
+{
+    const struct renumbering *r = context;
+    for (size_t i = first; i < end; i++) {
+        uint32_t *listed = &r->census->sources[r->order[i]];
+        r->order[i] = *listed;
+        *listed = (uint32_t)i;
+    }
+}
+
+static void renumber_edits(void *context, size_t first, size_t end)
+{
+    const struct census *c = context;
+    for (size_t i = first; i < end; i++)
+        c->edits[i].gaussian = c->sources[c->edits[i].gaussian];
+}
+
 bool census_commit(struct census *c, struct model *model, struct error *err)
 {
     uint32_t *order = malloc((c->next_count + 1) * sizeof *order);
@@ -96,14 +182,8 @@ bool census_commit(struct census *c, struct model *model, struct error *err)
         return no_memory(c, err);
     bool ok = morton_order((const float(*)[3])c->positions, c->next_count, order, err);
     if (ok) {
-        /* In place: `order` becomes the sources, and `sources` each one's new index. */
-        for (uint32_t i = 0; i < c->next_count; i++) {
-            uint32_t listed = order[i];
-            order[i] = c->sources[listed];
-            c->sources[listed] = i;
-        }
-        for (size_t i = 0; i < c->edit_count; i++)
-            c->edits[i].gaussian = c->sources[c->edits[i].gaussian];
+        spread(c->next_count, renumber_sources, &(struct renumbering){c, order});
+        spread(c->edit_count, renumber_edits, c);
         struct model_change change = {order, c->next_count, c->edits, c->edit_count};
         ok = model_rebuild(model, &change, err);
     }

@@ -10,8 +10,15 @@ struct geometry {
     float position[3], log_scale[3], rotation[4], opacity_logit;
 };
 
+/* Sums over one range of a spread loop. */
+struct census_range {
+    size_t broken, kept, split;
+    double weight;
+};
+
 struct census {
     size_t count, broken;         /* Those whose geometry is not finite. */
+    double total_weight;          /* Of STATISTIC_WEIGHT. */
     float *geometry, *statistics; /* In the device's layout. */
     float *scores;                /* [count] zeros, for the strategy. */
 
@@ -19,6 +26,7 @@ struct census {
     uint32_t *sources;
     float (*positions)[3];
     struct geometry_edit *edits;
+    struct census_range *ranges;
 };
 
 /* Each Gaussian may have two successors. Close it also after a failure. */
@@ -47,11 +55,17 @@ static inline float census_per_view(const struct census *c, size_t gaussian,
 }
 
 /* Zeroes all positive scores but the `most` highest. */
-MUST_CHECK bool census_keep_best_scores(struct census *c, size_t most, struct error *err);
+void census_keep_best_scores(struct census *c, size_t most);
 
 /* Adds to the next model: a Gaussian as it is, or one with the source's colour and new geometry. */
 void census_keep(struct census *c, size_t gaussian);
 void census_derive(struct census *c, size_t source, const struct geometry *g, bool fresh);
+
+/* Derives exactly two successors. It runs on several threads at once. */
+typedef void census_splitter(struct census *c, size_t gaussian);
+
+/* Lists the whole next model: a positive score splits, zero keeps, and any other drops. */
+void census_list_by_scores(struct census *c, census_splitter *split);
 
 /* Puts the next model on the device, in Morton order. Successors inherit the statistics. */
 MUST_CHECK bool census_commit(struct census *c, struct model *model, struct error *err);

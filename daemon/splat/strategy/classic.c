@@ -49,7 +49,7 @@ static void grow(const struct run *run, struct census *c, size_t i, struct rando
     }
 }
 
-static bool densify(const struct run *run, struct census *c, struct error *err)
+static void densify(const struct run *run, struct census *c)
 {
     float threshold = (float)run->options->paper.densify_grad_threshold;
     size_t alive = 0;
@@ -61,8 +61,7 @@ static bool densify(const struct run *run, struct census *c, struct error *err)
         c->scores[i] = dies ? -1 : gradient >= threshold ? gradient : 0;
         alive += !dies;
     }
-    if (!census_keep_best_scores(c, (size_t)run->options->max_gaussians - alive, err))
-        return false;
+    census_keep_best_scores(c, (size_t)run->options->max_gaussians - alive);
     struct random random = draw_for((uint64_t)run->options->seed, DRAW_GROWTH, run->schedule.step);
     for (size_t i = 0; i < c->count; i++) {
         struct geometry g = census_geometry(c, i);
@@ -71,7 +70,6 @@ static bool densify(const struct run *run, struct census *c, struct error *err)
         else if (c->scores[i] == 0 && !is_too_large(run, &g))
             census_keep(c, i);
     }
-    return true;
 }
 
 static bool resets_now(const struct run *run)
@@ -92,8 +90,10 @@ static bool refine(struct run *run, struct model *model, struct error *err)
         return false;
     if (paper_refines_now(run)) {
         struct census c;
-        bool ok =
-            census_open(&c, model, err) && densify(run, &c, err) && census_commit(&c, model, err);
+        bool ok = census_open(&c, model, err);
+        if (ok)
+            densify(run, &c);
+        ok = ok && census_commit(&c, model, err);
         run->broken += c.broken;
         census_close(&c);
         if (!ok || !statistic_restart(model, STATISTIC_VIEWS, err) ||

@@ -1,5 +1,8 @@
 /* gtrain's own recipe. It is written for a draft, and stretches with a run's course.
  * docs/performance.md says what each part is worth. */
+#include <stdatomic.h>
+
+#include "runtime/spread.h"
 #include "splat/draws.h"
 #include "splat/strategy/census.h"
 #include "splat/strategy/course.h"
@@ -88,40 +91,48 @@ static void split(struct census *c, size_t i)
     }
 }
 
-/* Prunes, then splits those with the largest absolute gradient until the count is on its curve. */
-static bool regrow(const struct run *run, const struct course *course, struct census *c,
-                   bool weighed, struct error *err)
+struct scoring {
+    struct census *census;
+    float min_weight, min_logit, max_log_scale;
+    atomic_size_t alive;
+};
+
+static void score_range(void *context, size_t first, size_t end)
 {
-    double total_weight = 0;
-    for (size_t i = 0; weighed && i < c->count; i++)
-        total_weight += census_statistic(c, i, STATISTIC_WEIGHT);
-    float min_weight = (float)(MIN_WEIGHT * total_weight / (double)MAX(c->count, 1));
-    float min_logit = logit_from_opacity(MIN_OPACITY);
-    float max_log_scale = course->polishing ? logf(WHOLE_SIZE * run->dataset->depth) : INFINITY;
+    struct scoring *s = context;
+    struct census *c = s->census;
     size_t alive = 0;
-    for (size_t i = 0; i < c->count; i++) {
+    for (size_t i = first; i < end; i++) {
         struct geometry g = census_geometry(c, i);
-        bool dies = !geometry_is_finite(&g) || g.opacity_logit < min_logit ||
-                    census_statistic(c, i, STATISTIC_WEIGHT) < min_weight;
+        bool dies = !geometry_is_finite(&g) || g.opacity_logit < s->min_logit ||
+                    census_statistic(c, i, STATISTIC_WEIGHT) < s->min_weight;
         float views = fmaxf(1, census_statistic(c, i, STATISTIC_VIEWS));
-        bool stays_whole = g.log_scale[geometry_longest_axis(&g)] > max_log_scale;
+        bool stays_whole = g.log_scale[geometry_longest_axis(&g)] > s->max_log_scale;
         c->scores[i] = dies          ? -1
                        : stays_whole ? 0
                                      : census_statistic(c, i, STATISTIC_ABSOLUTE) / sqrtf(views);
         alive += !dies;
     }
+    atomic_fetch_add(&s->alive, alive);
+}
+
+/* Prunes, then splits those with the largest absolute gradient until the count is on its curve. */
+static void regrow(const struct run *run, const struct course *course, struct census *c,
+                   bool weighed)
+{
+    struct scoring scoring = {
+        .census = c,
+        .min_weight =
+            weighed ? (float)(MIN_WEIGHT * c->total_weight / (double)MAX(c->count, 1)) : 0,
+        .min_logit = logit_from_opacity(MIN_OPACITY),
+        .max_log_scale = course->polishing ? logf(WHOLE_SIZE * run->dataset->depth) : INFINITY,
+    };
+    spread(c->count, score_range, &scoring);
     double grown = pow(fmin(1, course->stage / GROW_UNTIL), course->polishing ? 0.7 : 1.6);
-    double first = course->first_count;
-    double room = first + (course->last_count - first) * grown - (double)alive;
-    if (!census_keep_best_scores(c, (size_t)CLAMP(room, 0, 0.5 * (double)alive + 1), err))
-        return false;
-    for (size_t i = 0; i < c->count; i++) {
-        if (c->scores[i] > 0)
-            split(c, i);
-        else if (c->scores[i] == 0)
-            census_keep(c, i);
-    }
-    return true;
+    double first = course->first_count, alive = (double)scoring.alive;
+    double room = first + (course->last_count - first) * grown - alive;
+    census_keep_best_scores(c, (size_t)CLAMP(room, 0, 0.5 * alive + 1));
+    census_list_by_scores(c, split);
 }
 
 static bool refine(struct run *run, struct model *model, struct error *err)
@@ -133,8 +144,10 @@ static bool refine(struct run *run, struct model *model, struct error *err)
         return true;
     bool weighed = run_has_weighed_every_view(run);
     struct census c;
-    bool ok = census_open(&c, model, err) && regrow(run, &course, &c, weighed, err) &&
-              census_commit(&c, model, err);
+    bool ok = census_open(&c, model, err);
+    if (ok)
+        regrow(run, &course, &c, weighed);
+    ok = ok && census_commit(&c, model, err);
     run->broken += c.broken;
     census_close(&c);
     if (weighed)

@@ -28,24 +28,40 @@ bool cpu_gather(struct stream *stream, const void *args, struct error *err)
     return true;
 }
 
-bool cpu_edit(struct stream *stream, const void *args, struct error *err)
+enum { TASK_GAUSSIANS = 4096 };
+
+static void edit_task(void *context, size_t task, unsigned thread)
 {
-    (void)stream, (void)err;
-    const struct edit_args *a = args;
-    for (size_t i = 0; i < a->count; i++)
+    (void)thread;
+    const struct edit_args *a = context;
+    for (size_t i = task * TASK_GAUSSIANS; i < MIN((task + 1) * TASK_GAUSSIANS, a->count); i++)
         for (size_t f = 0; f < GEOMETRY_FIELDS; f++)
             a->geometry[field_index(GEOMETRY_FIELDS, f, a->edits[i].gaussian)] =
                 a->edits[i].geometry[f];
+}
+
+bool cpu_edit(struct stream *stream, const void *args, struct error *err)
+{
+    (void)err;
+    struct edit_args a = *(const struct edit_args *)args;
+    team_run(stream_team(stream), DIV_UP(a.count, TASK_GAUSSIANS), edit_task, &a);
     return true;
+}
+
+static void clamp_task(void *context, size_t task, unsigned thread)
+{
+    (void)thread;
+    const struct clamp_args *a = context;
+    for (size_t i = task * TASK_GAUSSIANS; i < MIN((task + 1) * TASK_GAUSSIANS, a->count); i++) {
+        float *value = &a->array[field_index((size_t)a->fields, (size_t)a->field, i)];
+        *value = CLAMP(*value, a->low, a->high);
+    }
 }
 
 bool cpu_clamp(struct stream *stream, const void *args, struct error *err)
 {
-    (void)stream, (void)err;
-    const struct clamp_args *a = args;
-    for (size_t i = 0; i < a->count; i++) {
-        float *value = &a->array[field_index((size_t)a->fields, (size_t)a->field, i)];
-        *value = CLAMP(*value, a->low, a->high);
-    }
+    (void)err;
+    struct clamp_args a = *(const struct clamp_args *)args;
+    team_run(stream_team(stream), DIV_UP(a.count, TASK_GAUSSIANS), clamp_task, &a);
     return true;
 }

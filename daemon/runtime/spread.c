@@ -1,0 +1,30 @@
+#include "runtime/spread.h"
+
+#include "runtime/team.h"
+
+struct spreading {
+    size_t count;
+    range_task *task;
+    void *context;
+};
+
+static void run_range(void *context, size_t range, unsigned thread)
+{
+    (void)thread;
+    const struct spreading *s = context;
+    s->task(s->context, range * SPREAD_RANGE, MIN((range + 1) * SPREAD_RANGE, s->count));
+}
+
+void spread(size_t count, range_task *task, void *context)
+{
+    struct spreading s = {count, task, context};
+    size_t ranges = DIV_UP(count, SPREAD_RANGE), cores = ranges > 1 ? cores_available() : 1;
+    struct team *team = NULL;
+    struct error ignored;
+    if (ranges > 1 && team_open((unsigned)MIN(ranges, cores), &team, &ignored))
+        team_run(team, ranges, run_range, &s);
+    else
+        for (size_t range = 0; range < ranges; range++)
+            run_range(&s, range, 0);
+    team_close(team);
+}
