@@ -32,7 +32,7 @@ bool trainer_prepare(struct trainer *t, const struct job_host *host, struct erro
                           .gaussians = t->start.count};
     if (!operators_prepare(&t->operators, host, &t->dataset, err))
         return false;
-    t->prepare_seconds = clock_seconds() - started_at;
+    t->prepare_seconds = clock_seconds() - started_at - t->dataset.scene.posing_seconds;
     return true;
 }
 
@@ -85,7 +85,7 @@ static bool begin(struct trainer *t, double opened_at, struct error *err)
               follow_seeds(t, &host, err) && open_model(t, &host, err);
     host_model_free(&host);
     t->sh_degree_in_use = MIN(t->start.sh_degree, t->model.sh_degree);
-    if (options->time_limit_seconds > 0) /* Time in the queue does not count. */
+    if (options->time_limit_seconds > 0) /* Posing and time in the queue do not count. */
         t->run.schedule = schedule_by_time(
             clock_seconds(), opened_at - t->prepare_seconds + options->time_limit_seconds,
             t->asked.steps, options->steps);

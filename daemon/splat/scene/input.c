@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "splat/scene/colmap.h"
 #include "splat/scene/names.h"
 #include "splat/scene/photo_files.h"
@@ -98,10 +99,12 @@ bool input_open(struct input *in, const struct job_host *host,
     in->has_poses = !needs_posing || effort == INPUT_PREPARE;
     if (!needs_posing || effort != INPUT_PREPARE)
         return true;
-    return (in->layout.kind == LAYOUT_VIDEO
-                ? pose_video(in->source, in->layout.name, &in->posed, err)
-                : pose_photos(in->source, &in->unposed, &in->posed, err)) &&
-           move_to(in, host, in->posed.files, SOURCE_OURS, NULL, err);
+    double started_at = clock_seconds();
+    bool ok = in->layout.kind == LAYOUT_VIDEO
+                  ? pose_video(in->source, in->layout.name, &in->posed, err)
+                  : pose_photos(in->source, &in->unposed, &in->posed, err);
+    in->posing_seconds = clock_seconds() - started_at;
+    return ok && move_to(in, host, in->posed.files, SOURCE_OURS, NULL, err);
 }
 
 void input_close(struct input *in)

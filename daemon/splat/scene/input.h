@@ -19,6 +19,7 @@ struct input {
     struct product unpacked, posed;
     bool is_archive;
     bool has_poses; /* Always, after INPUT_PREPARE. */
+    double posing_seconds;
 };
 
 /* Starts from a zeroed input. The caller closes it, also after a failure. */

@@ -58,6 +58,7 @@ bool scene_read(struct scene *scene, const struct job_host *host,
     f->cache_bytes = settings.cache_bytes;
     if (!input_open(&f->input, &f->host, &settings, effort, err))
         return fail_as_input(err);
+    scene->posing_seconds = f->input.posing_seconds;
     if (!f->input.has_poses)
         return true;
     enum scrutiny scrutiny = effort == INPUT_PREPARE ? SCRUTINY_CONTENT

@@ -51,6 +51,7 @@ struct scene {
     size_t point_count;
     struct scene_bounds bounds;
     uint8_t fingerprint[32]; /* Of all that training reads; where the files lie does not count. */
+    double posing_seconds;   /* Of the time that loading took. */
     struct scene_files *files;
 };
 
