@@ -112,12 +112,14 @@ TEST(a_checkpoint_goes_on_in_any_mode_on_any_devices)
 TEST(a_batch_scales_the_rates_by_its_root_and_the_betas_to_its_power)
 {
     struct optimiser one = {{1, 2, 3, 4, 5, 6, 7}, 0.5f, 0.75f, .dense_step = 40, 1, 2, .noise = 3};
-    struct optimiser four = optimiser_for_batch(one, 4);
+    struct optimiser four = optimiser_for_batch(one, 4, false);
     const float *rates = &four.rates.position;
     for (size_t i = 0; i < sizeof four.rates / sizeof *rates; i++)
         CHECK(t, rates[i] == 2 * (float)(i + 1));
     CHECK(t, four.beta1 == 1 / 16.0f && four.beta2 == 81 / 256.0f && four.dense_step == 10);
     CHECK(t, four.opacity_penalty == 4 && four.scale_penalty == 8 && four.noise == 6);
+    struct optimiser late = optimiser_for_batch(one, 8, true);
+    CHECK(t, late.rates.rotation == four.rates.rotation && late.beta1 == 1 / 256.0f);
 }
 
 /* Takes what is left of one device, also whenever the job frees some. */

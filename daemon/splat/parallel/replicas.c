@@ -95,10 +95,12 @@ bool replicas_open(struct replicas *r, const struct model *model, struct pipelin
 
 void replicas_close(struct replicas *r) { reducer_close(&r->reducer); }
 
-/* Adam does not see the difference between a sum and a mean, so only the penalties are scaled. */
-struct optimiser optimiser_for_batch(struct optimiser o, unsigned views)
+/* Adam does not see the difference between a sum and a mean, so only the penalties are scaled.
+ * A late gradient takes a second step before the first shows, and so overshoots at the full rate.
+ */
+struct optimiser optimiser_for_batch(struct optimiser o, unsigned views, bool is_late)
 {
-    float batch = (float)views, root = sqrtf(batch);
+    float batch = (float)views, root = sqrtf(is_late ? batch / 2 : batch);
     float *rates[] = {&o.rates.position,      &o.rates.position_per_scale,
                       &o.rates.log_scale,     &o.rates.rotation,
                       &o.rates.opacity_logit, &o.rates.colour,
@@ -133,7 +135,8 @@ bool replicas_train(struct replicas *r, const struct task *tasks, unsigned views
     bool ok = reducer_begin(&r->reducer, r->model->generation, floats_of(r->model), err);
     struct batch_rule *rule = &r->rules[reducer_buffer(&r->reducer, 0).slot];
     memset(rule, 0, sizeof *rule); /* Its padding goes into checkpoints. */
-    rule->optimiser = optimiser_for_batch(last->lesson.optimiser, views);
+    rule->optimiser =
+        optimiser_for_batch(last->lesson.optimiser, views, r->reducer.settings.double_buffer);
     rule->sh_degree = last->shot.sh_degree;
     for (size_t i = 0, rank = crew->first_rank; ok && i < crew->count; i++, rank++)
         ok = push_view(r, i, rank < views ? &tasks[rank] : NULL, err);

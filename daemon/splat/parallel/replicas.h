@@ -28,8 +28,9 @@ void replicas_close(struct replicas *r); /* With no op running. Also accepts zer
 /* The floats that a buffer has for each Gaussian. */
 size_t replicas_fields(int sh_degree);
 
-/* The optimiser of a view, for the sum of so many that end with it. */
-struct optimiser optimiser_for_batch(struct optimiser o, unsigned views);
+/* The optimiser of a view, for the sum of so many that end with it. With double buffering, the
+ * sum is applied one batch late. */
+struct optimiser optimiser_for_batch(struct optimiser o, unsigned views, bool is_late);
 
 /* tasks[rank] is there for the first `views` ranks, and the others add nothing. */
 MUST_CHECK bool replicas_train(struct replicas *r, const struct task *tasks, unsigned views,
