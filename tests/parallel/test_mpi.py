@@ -13,6 +13,7 @@ import pytest
 import run
 
 DEADLINE_SECONDS = 120
+EARLIER_CHECKPOINT = ".gtrain/jobs/*/checkpoint.previous"
 OPTIONS = ["--steps=60", "--holdout=4", "--max-gaussians=500", "--exposure"]
 DOUBLED = ["--parallel=replicate", "--double-buffer"]
 
@@ -92,9 +93,9 @@ def model_on_two_devices(ctl, scene, out, options):
 
 
 def start_slowly(mpirun, command, out):
-    """Returns once the job has a checkpoint. Its slow link keeps it from ending meanwhile."""
+    """Returns at the second checkpoint, when the job's record has the first. Its link is slow."""
     launch = mpirun("-n", 2, "-x", "GTRAIN_LINK_SPEED=50000", *command)
-    wait_until(lambda: list(out.glob(".gtrain/jobs/*/checkpoint")) or launch.poll() is not None)
+    wait_until(lambda: list(out.glob(EARLIER_CHECKPOINT)) or launch.poll() is not None)
     assert launch.poll() is None, finish(launch)
     return launch
 

@@ -4,13 +4,19 @@
 #include "runtime/collective/orders.h"
 #include "runtime/launch.h"
 
+static bool check_one_device(size_t count, struct error *err)
+{
+    return count == 1 ||
+           error_set(err, ERR_DEVICE,
+                     "under mpirun or srun each rank has one device; leave out --device-count, and "
+                     "start a rank for each device");
+}
+
 bool lockstep_widen_offer(struct device_offer *offer, struct error *err)
 {
     unsigned ranks = launch_place_of_daemon().size;
-    if (ranks > 1 && offer->count > 1)
-        return error_set(err, ERR_USAGE,
-                         "under mpirun or srun each rank has one device; leave out --device-count, "
-                         "and start a rank for each device");
+    if (ranks > 1 && !check_one_device(offer->count, err))
+        return false;
     offer->count *= ranks;
     return true;
 }
@@ -66,7 +72,7 @@ bool lockstep_announce_open(struct lockstep *l, struct job_devices *devices, str
     struct snapshot borrowed = devices->checkpoint ? *devices->checkpoint : (struct snapshot){0};
     devices->cluster = l->cluster;
     cluster_watch(l->cluster, devices->scope, l->host->cancelled);
-    return lockstep_announce(l, LOCKSTEP_OPEN, err) &&
+    return check_one_device(devices->count, err) && lockstep_announce(l, LOCKSTEP_OPEN, err) &&
            orders_pass_snapshot(l->cluster, &borrowed, err);
 }
 
