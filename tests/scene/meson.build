@@ -12,6 +12,6 @@ endforeach
 
 executable('scene_dump', 'scene_dump.c', dependencies: [scene_dep, splat_options_dep, sodium])
 
-foreach name : ['colmap', 'transforms', 'ply']
+foreach name : ['colmap', 'transforms', 'ply', 'image']
   fuzzers += {name: [files('fuzz_@0@.c'.format(name)), [scene_dep]]}
 endforeach
