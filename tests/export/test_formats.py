@@ -170,7 +170,7 @@ def sog_parts(convert):
 def test_a_sog_may_be_unpacked_or_packed_again(folder, read, sog_parts):
     wanted = read(folder / "a.sog")
     indented = json.dumps(json.loads(sog_parts["meta.json"]), indent=2).replace("\n", "\r\n")
-    sog_parts["meta.json"] = indented.encode("utf-8-sig")
+    sog_parts["meta.json"] = f"// Edited\r\n{indented[:-1]},}}".encode("utf-8-sig")
     again = {"__MACOSX/a/._meta.json": b"x"} | {f"Säule/{n}": d for n, d in sog_parts.items()}
     assert_alike(read(zip_bytes(again)), wanted, 0, 0)
     for name, data in sog_parts.items():

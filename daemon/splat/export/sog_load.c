@@ -8,6 +8,7 @@
 #include "splat/export/quantise.h"
 #include "splat/export/sog.h"
 #include "splat/export/zip.h"
+#include "splat/scene/loose_json.h"
 
 enum { META_MAX_BYTES = 1 << 20, IMAGE_MAX_BYTES = 1 << 30, SPARE_PIXELS = 1 << 16 };
 
@@ -84,10 +85,8 @@ static bool take_names(struct decoder *d, struct error *err)
 
 static bool parse_meta(struct decoder *d, const struct zip_entry *file, struct error *err)
 {
-    const char *end;
-    d->meta = cJSON_ParseWithLengthOpts((const char *)file->data, file->bytes, &end, false);
-    if (!d->meta)
-        return error_set(err, ERR_INPUT, "not valid JSON in UTF-8");
+    if (!loose_json_parse((char *)file->data, file->bytes, &d->meta, err))
+        return false;
     if (!json_get(d->meta, "means"))
         return error_set(err, ERR_INPUT, "it has no \"means\", so it does not describe a SOG");
     if (json_number(d->meta, "version") != SOG_VERSION)

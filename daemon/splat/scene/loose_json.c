@@ -68,8 +68,10 @@ static bool explain(const char *text, const char *fault, struct error *err)
                      *fault == '\\' ? "; write each backslash twice, or use slashes" : "");
 }
 
-static bool parse(char *text, size_t bytes, cJSON **out, struct error *err)
+bool loose_json_parse(char *text, size_t bytes, cJSON **out, struct error *err)
 {
+    if (bytes == 0)
+        return error_set(err, ERR_INPUT, "the file is empty");
     text[bytes] = '\0';
     if (strlen(text) < bytes)
         return error_set(err, ERR_INPUT,
@@ -85,15 +87,13 @@ static bool parse(char *text, size_t bytes, cJSON **out, struct error *err)
 
 bool loose_json_read(const struct source_file *file, cJSON **out, struct error *err)
 {
-    if (file->bytes == 0)
-        return error_set(err, ERR_INPUT, "the file is empty");
     if (file->bytes > LOOSE_JSON_MAX_BYTES)
         return error_set(err, ERR_INPUT, "the file is over the limit of %d MiB",
                          LOOSE_JSON_MAX_BYTES >> 20);
     char *text = malloc(file->bytes + 1);
-    bool ok =
-        text ? source_read_at(file, 0, text, file->bytes, err) && parse(text, file->bytes, out, err)
-             : error_set(err, ERR_MEMORY, "no memory to read the file");
+    bool ok = text ? source_read_at(file, 0, text, file->bytes, err) &&
+                         loose_json_parse(text, file->bytes, out, err)
+                   : error_set(err, ERR_MEMORY, "no memory to read the file");
     free(text);
     return ok;
 }

@@ -11,3 +11,6 @@ MUST_CHECK bool loose_json_read(const struct source_file *file, cJSON **out, str
 
 /* A number, also one in quotes; NaN for anything else. */
 double loose_json_number(const cJSON *item);
+
+/* The same from memory. It overwrites `text`, and the byte after it. */
+MUST_CHECK bool loose_json_parse(char *text, size_t bytes, cJSON **out, struct error *err);
