@@ -200,12 +200,28 @@ static bool take_plain_turn(struct progress *progress, double fraction)
     return true;
 }
 
+/* Posing can take hours, so a log must show that it moves. */
+static void print_plain_activity(struct progress *progress, const char *activity, double fraction)
+{
+    bool is_new = strncmp(activity, progress->activity, sizeof progress->activity - 1) != 0;
+    int tenths = fraction > 0 ? (int)(10 * MIN(fraction, 1)) : 0;
+    double now = clock_seconds();
+    snprintf(progress->activity, sizeof progress->activity, "%s", activity);
+    if (!activity[0] || (!is_new && (tenths <= progress->activity_tenths ||
+                                     now - progress->activity_at_seconds < PLAIN_MIN_SECONDS)))
+        return;
+    if (is_new)
+        print_line(progress->out, "%s", activity);
+    else
+        print_line(progress->out, "%s, %d%%", activity, 10 * tenths);
+    progress->activity_tenths = tenths;
+    progress->activity_at_seconds = now;
+}
+
 static void print_plain(struct progress *progress, const cJSON *job)
 {
-    const char *activity = gtrain_text(job, "activity");
-    if (activity[0] && strncmp(activity, progress->activity, sizeof progress->activity - 1) != 0)
-        print_line(progress->out, "%s", activity);
-    snprintf(progress->activity, sizeof progress->activity, "%s", activity);
+    print_plain_activity(progress, gtrain_text(job, "activity"),
+                         json_number(job, "activity_fraction"));
     if (describe_pause(job) || !take_plain_turn(progress, fraction_done(job)))
         return;
     struct figures f = figures_of(job, false);

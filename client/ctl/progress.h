@@ -19,7 +19,9 @@ struct progress {
     struct progress_style style;
     char bar[PROGRESS_LINE_BYTES]; /* What is on the screen; empty if nothing is. */
     char activity[64];             /* The last that a plain line named. */
-    int tenths_shown;              /* Of the job, at the last plain line. */
+    int activity_tenths;           /* Of that activity, at its last line. */
+    double activity_at_seconds;
+    int tenths_shown; /* Of the job, at the last plain line. */
     double shown_at_seconds;
 };
 

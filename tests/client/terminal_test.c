@@ -131,3 +131,20 @@ TEST(without_a_terminal_a_thousand_updates_make_few_lines)
     CHECK(t,
           strstr(printed, "step 1/2000, loss 0.0312, 48.2k Gaussians, 61.3 steps/s, 24s left\n"));
 }
+
+TEST(without_a_terminal_a_slow_activity_prints_its_tenths)
+{
+    char printed[PRINTED_BYTES];
+    FILE *out = fmemopen(printed, sizeof printed, "w");
+    cJSON *job = cJSON_Parse("{\"activity\": \"matching\", \"activity_fraction\": 0}");
+    struct progress progress;
+    progress_open(&progress, out);
+    for (int percent = 0; percent < 30; percent += 3) {
+        cJSON_SetNumberValue(cJSON_GetObjectItem(job, "activity_fraction"), percent / 100.0);
+        progress_update(&progress, job);
+        progress.activity_at_seconds -= 100;
+    }
+    fclose(out);
+    cJSON_Delete(job);
+    CHECK_TEXT(t, printed, "matching\nmatching, 10%\nmatching, 20%\n");
+}
