@@ -1,7 +1,10 @@
 /* Checkpoints of a splat job, and its memory. */
 #include <stdlib.h>
 
+#include "base/paths.h"
 #include "client/ctl/demo/demo_scene.h"
+#include "proto/json.h"
+#include "splat/export/formats.h"
 #include "splat/state.h"
 #include "tests/splat/job_rig.h"
 
@@ -41,7 +44,8 @@ static void expect_same_bytes(struct test *t, const char *asked)
         step += 1 + random_below(&t->random, (uint32_t)steps / 3);
         ok = advance(t, asked, step, &pieced);
     }
-    CHECK(t, ok && facts_of(&whole).generation > 1 && whole.count == pieced.count);
+    ok = ok && whole.count == pieced.count;
+    CHECK(t, ok && facts_of(&whole).generation > 1);
     for (size_t i = 0; ok && i < whole.count; i++) {
         const struct snapshot_array *a = &whole.arrays[i], *b = &pieced.arrays[i];
         if (strcmp(a->name, "facts") != 0) /* The loss shown follows the clock. */
@@ -117,6 +121,33 @@ TEST(absurd_facts_and_short_arrays_are_refused)
     facts->version++;
     CHECK(t, !state_read(&s, &state, &err) && strstr(err.text, "later version"));
     snapshot_close(&s);
+}
+
+TEST(gaussians_that_turned_nan_spoil_no_others_and_are_not_exported)
+{
+    const char *asked = "{\"strategy\": \"classic\", \"steps\": 12}";
+    struct snapshot s = {0}, end = {0};
+    struct job_rig r;
+    REQUIRE(t, write_scene(t, 4) && advance(t, asked, 3, &s));
+    float *geometry = snapshot_find(&s, "geometry")->data;
+    for (size_t field = 0; field < GEOMETRY_FIELDS; field++)
+        geometry[field_index(GEOMETRY_FIELDS, field, field)] = NAN;
+    cJSON *report = cJSON_CreateObject();
+    char path[PATH_MAX];
+    struct cloud cloud = {0};
+    struct cloud_reading reading = {0};
+    bool ok = job_rig_open(t, &r, asked, 0, &s) && job_rig_train(&r, INT64_MAX, &end) &&
+              splat_job_kind.export(r.state, test_folder(t), report, &r.err) &&
+              path_format(path, &r.err, "%s/model.ply", test_folder(t)) &&
+              cloud_load(&cloud, path, &reading, &r.err);
+    CHECK_THAT(t, ok, "%s", r.err.text);
+    CHECK(t, cloud.count > 0 && reading.dropped == 0);
+    CHECK(t, json_number(report, "non_finite_gaussians") == GEOMETRY_FIELDS);
+    cloud_free(&cloud);
+    cJSON_Delete(report);
+    job_rig_close(&r);
+    snapshot_close(&s);
+    snapshot_close(&end);
 }
 
 TEST(growth_stops_at_what_fits_with_a_warning)

@@ -48,6 +48,13 @@ def test_the_model_is_in_the_users_coordinates_and_as_good_in_any(trainer, demo)
     assert result.report["psnr"] == pytest.approx(plain.report["psnr"], abs=1)
 
 
+@pytest.mark.parametrize("mode", ["shard", "replicate"])
+def test_two_devices_write_one_whole_model(start_trainer, demo, mode):
+    trainer = start_trainer("--devices=cpu:0,cpu:1")
+    report = trainer.train_and_rescore(demo, steps=60, device_count=2, parallel=mode).report
+    assert (report["steps"], report["devices"]) == (60, ["cpu:0", "cpu:1"])
+
+
 def test_an_off_centre_camera(trainer, demo):
     assert trainer.train_and_rescore(demo.cropped(19, 11)).report["psnr"] > 12
 
