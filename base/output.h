@@ -20,3 +20,12 @@ void output_write(struct output *output, const void *data, size_t bytes);
 /* If any write failed, removes the file and says why. Does not wait for the disk. */
 MUST_CHECK bool output_close(struct output *output, struct error *err);
 void output_discard(struct output *output); /* Closes and removes the file. */
+
+/* Keeps the file if all went well, and otherwise removes it. */
+MUST_CHECK static inline bool output_finish(struct output *output, bool ok, struct error *err)
+{
+    if (ok)
+        return output_close(output, err);
+    output_discard(output);
+    return false;
+}

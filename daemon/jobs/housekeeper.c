@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -125,6 +126,22 @@ static void trim_cache(struct queue *queue, uid_t uid, uint64_t allowed)
     }
 }
 
+/* A private daemon's state lies among the user's results, where a copy of the scene is a burden. */
+static void drop_spares(struct queue *queue)
+{
+    char cache[PATH_MAX], path[PATH_MAX];
+    struct error ignored;
+    DIR *folder = store_user_path(queue->settings.store, geteuid(), "cache", cache, &ignored)
+                      ? opendir(cache)
+                      : NULL;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (strncmp(entry->d_name, JOB_CACHE_SPARE, strlen(JOB_CACHE_SPARE)) == 0 &&
+            path_format(path, &ignored, "%s/%s", cache, entry->d_name))
+            evict(cache, path);
+    if (folder)
+        closedir(folder);
+}
+
 static void sweep(struct queue *queue, const struct queue_policy *policy)
 {
     char users[PATH_MAX];
@@ -177,5 +194,7 @@ void *housekeeper_run(void *argument)
             queue_wait_until(queue, &queue->housekeeper_wanted, wake_at);
     }
     queue_unlock(queue);
+    if (queue->settings.is_private)
+        drop_spares(queue);
     return NULL;
 }

@@ -14,6 +14,9 @@
 enum { JOB_MAX_METRICS = 8 };
 enum log_level { LOG_INFO, LOG_WARNING, LOG_ERROR };
 
+/* Starts the name of a cache entry that is quick to make again: a private daemon leaves none. */
+#define JOB_CACHE_SPARE "spare-"
+
 /* The core owns this, and keeps it until `close` returns. */
 struct job_host {
     const struct job_kind *kind; /* With what plugins added; may be NULL outside a daemon. */

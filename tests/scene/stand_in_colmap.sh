@@ -24,6 +24,7 @@ feature_extractor)
     echo 'Processed file [1/6]'
     ;;
 mapper)
+    sleep "${STAND_IN_SECONDS:-0}"
     if [ -p "$STAND_IN/stall" ]; then # A child of its own, as under a wrapper script.
         cat "$STAND_IN/stall" &
         wait

@@ -23,7 +23,7 @@ def test_an_archive_with_a_wrapper_and_litter(load, attempt, capture, folder, ki
     assert "unpacking" in first.log and "unpacking" not in again.log
     archive.write_bytes(archive.read_bytes()[:5000])
     assert "truncated or damaged" in attempt(archive).error
-    assert len(list((folder / "cache").glob("unpacked*"))) == 1
+    assert len(list((folder / "cache").glob("*unpacked*"))) == 1
 
 
 @pytest.mark.parametrize("name", ["../../../out.txt", "a/..\\..\\..\\..\\out.txt"])

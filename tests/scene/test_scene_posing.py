@@ -1,6 +1,7 @@
 """Photographs and video with no poses. A script stands in for COLMAP; ffmpeg is the real one."""
 
 import os
+import re
 import select
 import shutil
 import struct
@@ -49,6 +50,31 @@ def test_photographs_are_posed_once_on_the_cpu(load, capture, folder, stand_in):
     assert "reusing" not in load(folder / "elsewhere").log
 
 
+@pytest.mark.quality
+def test_posing_does_not_count_against_a_time_limit(
+    start_daemon, capture, folder, stand_in, monkeypatch
+):
+    monkeypatch.setenv("STAND_IN_SECONDS", "2")
+    rpc = start_daemon(program="daemon/gtraind").connect()
+    job = rpc.run(write_photos(capture, folder), time_limit="2s", steps=5)
+    assert (job["state"], job["step"]) == ("done", 5)
+
+
+def test_a_private_daemon_keeps_the_poses_but_not_the_unpacked_archive(
+    build, capture, folder, stand_in
+):
+    archive = shutil.make_archive(folder / "a", "zip", write_photos(capture, folder))
+
+    def train(scene, out):
+        command = [build / "client/ctl/gtrainctl", "train", scene, "-o", folder / out]
+        command += ["--private", "--steps=2"]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+    kept = Path(re.search("the scene is kept in (.*)", train(archive, "first"))[1])
+    assert list(folder.glob("first/.gtrain/users/*/cache/*")) == [kept.parent]
+    assert "COLMAP" not in train(kept, "second")
+
+
 def test_photographs_out_of_order_get_all_pairs(load, capture, folder, stand_in):
     many = replace(capture, views=capture.views * 6)
     shutil.rmtree(write_photos(replace(many, views=many.views[:9]), folder))
@@ -56,6 +82,15 @@ def test_photographs_out_of_order_get_all_pairs(load, capture, folder, stand_in)
     load(photos).assert_is(many)
     pairs = (stand_in / "pairs").read_text().splitlines()
     assert len(pairs) == len(set(pairs)) == 36 * 35 // 2
+
+
+def test_colmap_gets_16_bit_photographs_in_8(attempt, capture, folder, stand_in):
+    photos = write_photos(capture, folder, "unused")
+    grey = capture.views[0].pixels[..., 1]
+    Image.fromarray(257 * grey.astype(np.uint16)).save(photos / "000.png")
+    attempt(photos)
+    with Image.open(stand_in / "images/000.png") as copy:
+        assert copy.mode == "RGB" and (np.array(copy) == grey[..., None]).all()
 
 
 def test_too_few_poses_say_how_many_and_what_helps(attempt, capture, folder, stand_in):

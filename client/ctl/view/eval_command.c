@@ -6,7 +6,7 @@
 #include "client/ctl/session.h"
 #include "client/ctl/view/model_file.h"
 #include "proto/json.h"
-#include "splat/export/picture.h"
+#include "splat/scene/picture.h"
 
 enum { USUAL_HOLDOUT = 8 }; /* As in the papers. */
 

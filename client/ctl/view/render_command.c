@@ -7,7 +7,7 @@
 #include "client/ctl/session.h"
 #include "client/ctl/view/model_file.h"
 #include "client/lib/fields.h"
-#include "splat/export/picture.h"
+#include "splat/scene/picture.h"
 
 enum { USUAL_ORBIT = 60, MAX_STEM_BYTES = 200 };
 

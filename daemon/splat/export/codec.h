@@ -48,12 +48,3 @@ static inline void output_text(struct output *output, const char *text)
 {
     output_write(output, text, strlen(text));
 }
-
-/* Keeps the file if all went well, and otherwise removes it. */
-MUST_CHECK static inline bool output_finish(struct output *output, bool ok, struct error *err)
-{
-    if (ok)
-        return output_close(output, err);
-    output_discard(output);
-    return false;
-}

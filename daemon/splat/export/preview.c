@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "splat/export/picture.h"
 #include "splat/scene/photo.h"
+#include "splat/scene/picture.h"
 
 enum { PAIR_GAP_PX = 4, MARGIN_PX = 16, SHEET_GREY = 28 };
 

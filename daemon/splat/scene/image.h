@@ -11,7 +11,7 @@ enum { IMAGE_MAX_FILE_BYTES = 1 << 30 };
 
 struct image_header {
     int width, height; /* From 1 to PHOTO_MAX_SIDE. */
-    bool may_have_alpha, is_jpeg, has_exif;
+    bool may_have_alpha, has_16_bits, is_jpeg, has_exif;
 };
 
 /* Quick: reads little more than the header. */

@@ -56,6 +56,7 @@ static bool read_guarded(png_structp png, png_infop info, struct image_header *h
         .height = (int)png_get_image_height(png, info),
         .may_have_alpha = (png_get_color_type(png, info) & PNG_COLOR_MASK_ALPHA) ||
                           png_get_valid(png, info, PNG_INFO_tRNS),
+        .has_16_bits = png_get_bit_depth(png, info) == 16,
     };
     if (rgba)
         read_pixels(png, info, header, rgba);

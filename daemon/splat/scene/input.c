@@ -31,7 +31,8 @@ static bool open_archive(struct input *in, const struct job_host *host,
     digest_add(&key, &info->st_mtim, sizeof info->st_mtim);
     bool skim = effort == INPUT_SKIM;
     return digest_add_file(&key, file, err) &&
-           product_open(&in->unpacked, host, skim ? "skimmed1" : "unpacked1", &key, err) &&
+           product_open(&in->unpacked, host, skim ? "skimmed1" : JOB_CACHE_SPARE "unpacked1", &key,
+                        err) &&
            (in->unpacked.is_complete || unpack(file, host, skim, &in->unpacked, err));
 }
 

@@ -187,11 +187,11 @@ static bool find_unposed(struct search *s, const char *images, struct layout *la
     s->folders_left = MAX_FOLDERS;
     bool ok = collect(s, folder, 0, name_is_video, &videos, err);
     if (ok && videos.count == 0)
-        ok = error_set(
-            err, ERR_INPUT,
-            "no COLMAP model in %s, and no transforms.json, video or %d photographs; name "
-            "the folder that holds images/ and sparse/, or one of those",
-            input, LEAST_PHOTOS);
+        ok = error_set(err, ERR_INPUT,
+                       "no COLMAP model in %s, and no transforms.json, video or %d photographs "
+                       "(JPEG, PNG, WebP or HEIC); name the folder that holds images/ and "
+                       "sparse/, or one of those",
+                       input, LEAST_PHOTOS);
     if (ok && videos.count > 1)
         ok = error_set(err, ERR_INPUT, "%s holds %zu videos, such as %s and %s; name one of them",
                        input, videos.count, videos.names[0], videos.names[1]);

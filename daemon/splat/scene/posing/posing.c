@@ -7,7 +7,9 @@
 #include "base/paths.h"
 #include "splat/scene/image.h"
 #include "splat/scene/names.h"
+#include "splat/scene/photo.h"
 #include "splat/scene/photo_files.h"
+#include "splat/scene/picture.h"
 #include "splat/scene/posing/child.h"
 #include "splat/scene/posing/reconstruct.h"
 #include "splat/scene/posing/video.h"
@@ -77,15 +79,20 @@ static bool convert_heic(const struct source *source, const char *name,
     return ok;
 }
 
-static bool check_copy(const char *path, struct image_header *header, struct error *err)
+/* COLMAP passes over a 16-bit picture, so that is rounded to the 8 bits that training uses. */
+static bool ready_copy(const char *path, struct image_header *header, struct error *err)
 {
     struct source_file file = {.stream = fopen(path, "rbe")};
     if (!file.stream)
         return error_set(err, ERR_IO, "cannot read its copy: %m");
     fseeko(file.stream, 0, SEEK_END);
     file.bytes = (uint64_t)ftello(file.stream);
-    bool ok = image_probe(&file, header, err) && image_check_end(&file, err);
+    struct photo photo = {0};
+    bool ok = image_probe(&file, header, err) && image_check_end(&file, err) &&
+              (!header->has_16_bits ||
+               (image_decode(&file, 0, 0, &photo, err) && picture_write(path, &photo, err)));
     fclose(file.stream);
+    photo_free(&photo);
     return ok;
 }
 
@@ -121,7 +128,7 @@ static bool gather(struct source *source, const char *name, struct reconstructio
     if (!(name_has_extension(name, ".heic .heif")
               ? convert_heic(source, name, r->product, path, err)
               : copy_file(source, name, path, err)) ||
-        !check_copy(path, &header, err)) {
+        !ready_copy(path, &header, err)) {
         unlink(path);
         if (err->code == ERR_INPUT)
             job_log(r->host, LOG_WARNING, "skipping %s: %s", name, err->text);

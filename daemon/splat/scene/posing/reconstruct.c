@@ -225,8 +225,7 @@ bool reconstruct(const struct reconstruction *r, struct error *err)
     size_t posed = 0, count = r->images.count;
     const char *noun = r->is_video ? "frames" : "photographs";
     snprintf(w.threads, sizeof w.threads, "%u", cores_available());
-    job_log(r->host, LOG_INFO, "posing %zu %s with COLMAP; the result is kept for next time", count,
-            noun);
+    job_log(r->host, LOG_INFO, "posing %zu %s with COLMAP", count, noun);
     if (!product_path(r->product, "database.db", w.database, err) ||
         !product_path(r->product, "images", w.images, err) ||
         !product_path(r->product, "pairs.txt", w.pairs, err) ||
@@ -245,6 +244,7 @@ bool reconstruct(const struct reconstruction *r, struct error *err)
     if (posed < LEAST_PHOTOS || (double)posed < LEAST_POSED * (double)count)
         return error_set(err, ERR_INPUT, "COLMAP could pose only %zu of the %zu %s; " POSING_ADVICE,
                          posed, count, noun);
-    job_log(r->host, LOG_INFO, "COLMAP posed %zu of the %zu %s", posed, count, noun);
+    job_log(r->host, LOG_INFO, "COLMAP posed %zu of the %zu %s; the scene is kept in %s", posed,
+            count, noun, r->product->files);
     return true;
 }

@@ -1,10 +1,9 @@
-#include "splat/export/picture.h"
+#include "splat/scene/picture.h"
 
 #include <png.h>
 #include <stdlib.h>
 
 #include "base/output.h"
-#include "splat/export/codec.h"
 #include "splat/scene/photo.h"
 
 struct picture {
