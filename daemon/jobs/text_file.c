@@ -31,9 +31,11 @@ bool text_file_read(const char *path, char *text, size_t capacity, struct error 
 bool text_file_write(const char *path, const char *text, struct error *err)
 {
     char temporary[PATH_MAX];
-    if (!path_format(temporary, err, "%s.XXXXXX", path))
+    if (!path_format(temporary, err, "%s.%d.new", path, (int)gettid()))
         return false;
-    int fd = mkostemp(temporary, O_CLOEXEC); /* Mode 0600. */
+    /* Not mkostemp: ThreadSanitizer misses it, and takes the descriptor for its last owner's. */
+    unlink(temporary);
+    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_set(err, ERR_IO, "cannot write %s: %s", path, strerror(errno));
     int cause = dprintf(fd, "%s\n", text) < 0 ? errno : 0;

@@ -108,6 +108,7 @@ def test_the_ranks_of_mpirun_train_one_job(build, folder, plugin):
     assert (folder / "out/total.txt").read_text() == "15"
 
 
+@pytest.mark.quality
 @pytest.mark.parametrize("way", [{}, DOUBLED], ids=["alone", "double-buffer"])
 def test_the_perceptron_learns_and_adds_a_layer(start_with, pictures, way):
     rpc = start_with("perceptron", devices=2).connect()
@@ -146,6 +147,7 @@ def kill_and_finish(start_with, daemon, job_id, past_step):
     return rpc, job
 
 
+@pytest.mark.quality
 def test_after_kill_9_the_perceptron_ends_with_the_same_bytes(start_with, pictures):
     daemon = start_with("perceptron", devices=2)
     options = {"steps": 1000, "add_layer_at": 5, **SMALL, **DOUBLED}

@@ -20,6 +20,7 @@ def rpc(start_with):
     return start_with("needles", "probe", devices=2).connect()
 
 
+@pytest.mark.quality
 @every_way
 def test_the_penalty_removes_needles_and_a_penalty_on_nothing_changes_nothing(rpc, scene, way):
     def gaussians(**options):
@@ -31,6 +32,7 @@ def test_the_penalty_removes_needles_and_a_penalty_on_nothing_changes_nothing(rp
     assert gaussians(needle_penalty=10, needle_ratio=1000).tobytes() == plain.tobytes()
 
 
+@pytest.mark.quality
 @pytest.mark.parametrize("way", [*WAYS.values(), {"exposure": True}], ids=[*WAYS, "exposure"])
 def test_an_image_loss_steers_the_model(rpc, scene, way):
     faint, strong = (
@@ -41,17 +43,18 @@ def test_an_image_loss_steers_the_model(rpc, scene, way):
     assert strong["summary"]["psnr"] < faint["summary"]["psnr"] - 2
 
 
-def test_shards_get_the_gradient_of_the_whole_image(rpc, scene):
+def test_a_shards_image_loss_sees_the_whole_image(rpc, scene):
     alone, sharded = (
-        train(rpc, "splat", scene, steps=3, invert=50, device_count=count, **SMALL)
+        train(rpc, "splat", scene, steps=1, invert=50, device_count=count, **SMALL)
         for count in (1, 2)
     )
-    assert sharded["metrics"]["inverted"] == pytest.approx(alone["metrics"]["inverted"], rel=1e-3)
+    assert sharded["metrics"]["inverted"] == pytest.approx(alone["metrics"]["inverted"], rel=1e-4)
 
 
 @every_way
-def test_a_step_callback_may_change_every_gaussian(rpc, scene, way):
-    job = train(rpc, "splat", scene, steps=12, fade=True, **SMALL, **way)
+def test_beside_the_other_hooks_a_step_callback_may_change_every_gaussian(rpc, scene, way):
+    hooks = {"fade": True, "invert": 1, "needle_penalty": 1}
+    job = train(rpc, "splat", scene, steps=12, **hooks, **SMALL, **way)
     gaussians = gaussians_of(rpc, job)
     assert np.all(gaussians["opacity"] == -1) and np.all(gaussians["f_dc_1"] == 0.25)
     assert report_of(rpc, job)["calls"] == (6 if "parallel" in way else 12)
