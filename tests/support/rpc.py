@@ -19,12 +19,12 @@ def frame(body):
     return struct.pack("<I", len(body)) + body
 
 
-def wait_until(condition):
+def wait_until(condition, pause_seconds=0.002):
     """Returns the first true value of condition(), for a change that sends no event."""
     deadline = time.monotonic() + DEADLINE_SECONDS
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.002)
+        time.sleep(pause_seconds)
     return value
 
 

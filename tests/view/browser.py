@@ -23,9 +23,14 @@ class Remote:
         return reply.get("result")
 
 
+def find_chromium():
+    """The shell is Chromium without its windows, and takes much less CPU time."""
+    return shutil.which("chromium-headless-shell") or shutil.which("chromium")
+
+
 @contextlib.contextmanager
 def launched():
-    command = ["node", HERE / "browser.mjs", shutil.which("chromium")]
+    command = ["node", HERE / "browser.mjs", find_chromium()]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as node:

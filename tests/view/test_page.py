@@ -3,7 +3,6 @@
 import base64
 import io
 import math
-import shutil
 
 import browser
 import numpy as np
@@ -12,8 +11,7 @@ from PIL import Image
 from watching import psnr
 
 import run
-from support import node
-from support.rpc import wait_until
+from support import node, rpc
 
 DESKTOP = {"viewport": {"width": 900, "height": 620}}
 PHONE = {"viewport": {"width": 360, "height": 700}, "hasTouch": True, "isMobile": True}
@@ -34,7 +32,7 @@ SPY = """(() => {
 @pytest.fixture(scope="module")
 def chromium(build):
     node.require(browser.HERE)
-    if not shutil.which("chromium"):
+    if not browser.find_chromium():
         pytest.skip("needs Chromium")
     if run.sanitizers_of(build):
         pytest.skip("slow under sanitizers, and the HTTP tests take the same paths")
@@ -47,6 +45,11 @@ def page(chromium):
     """It may throw nothing, show no alert, and ask nothing of another site."""
     yield chromium
     assert chromium.leave() == []
+
+
+def wait_until(condition):
+    """Each look costs the browser some milliseconds."""
+    return rpc.wait_until(condition, pause_seconds=0.06)
 
 
 def shows(page, selector, text):
@@ -169,7 +172,7 @@ def test_mouse_and_keys_steer_from_an_upright_training_camera(page, studio, capt
 
 
 def test_fingers_steer_on_a_phone_and_the_frame_sharpens_at_rest(page, studio):
-    open_finished(page, studio, PHONE | {"deviceScaleFactor": 3})
+    open_finished(page, studio, PHONE | {"deviceScaleFactor": 2})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     start, right, forward = place(frame_after(page, (page.tap, "#tool-home")))
 
@@ -180,20 +183,25 @@ def test_fingers_steer_on_a_phone_and_the_frame_sharpens_at_rest(page, studio):
     pinched = swipe([[150, 250], [210, 250]], [[100, 250], [260, 250]])
     assert (place(pinched)[0] - start) @ forward > 1
     draft = page.evaluate("asked[0]")["camera"]["width"]
-    assert draft < pinched["camera"]["width"] == 3 * page.evaluate("surface.clientWidth")
+    assert draft < pinched["camera"]["width"] == 2 * page.evaluate("surface.clientWidth")
     assert place(swipe([[150, 250]], [[220, 250]]))[2] @ right > 0.2
+
+    options = {"model": str(studio.daemon.state_dir / "jobs/1/results/model.ply")}
+    file = studio.rpc.call("submit", kind="model", input=str(studio.scene), options=options)["id"]
+    page.evaluate(f"location.hash = '#{file}'")
+    shows(page, "#jobs a[aria-current=true]", "model file")
 
 
 def test_a_kind_that_draws_nothing_gets_charts_of_its_own_metrics(page, tiny_studio):
-    rpc = tiny_studio.rpc
-    rpc.run(fail="prepare")
-    job = rpc.run(steps=30, step_seconds=0.012)["id"]
-    url = rpc.call("view", id=job)["url"]
+    daemon = tiny_studio.rpc
+    daemon.run(fail="prepare")
+    job = daemon.run(steps=30, step_seconds=0.012)["id"]
+    url = daemon.call("view", id=job)["url"]
     page.open(url, DESKTOP)
     page.waitForSelector("#stage", {"state": "hidden"})
     page.waitForSelector(".chart canvas")
     assert chart_titles(page) == ["loss", "never_known", "Steps a second"]
     page.click("#jobs a[href='#1']")
-    shows(page, "#job-error", rpc.call("status", id=1)["error"][1:])
+    shows(page, "#job-error", daemon.call("status", id=1)["error"][1:])
     page.evaluate("location.hash = '#9'")
     shows(page, "#notice", "There is no job 9")
