@@ -31,7 +31,7 @@ bool view_size_check(double width, double height, struct error *err)
                      width, height, VIEW_MAX_SIDE, VIEW_MAX_PIXELS);
 }
 
-static bool is_rotation(const double r[3][3])
+bool is_rotation_matrix(const double r[3][3])
 {
     for (int i = 0; i < 3; i++) {
         for (int j = 0; j < 3; j++) {
@@ -54,7 +54,7 @@ bool frame_request_check(const struct frame_request *request, struct error *err)
     const struct view_camera *c = &request->camera;
     if (!view_size_check(c->width, c->height, err))
         return false;
-    if (!is_rotation(c->rotation))
+    if (!is_rotation_matrix(c->rotation))
         return error_set(err, ERR_USAGE, "the camera's rotation is not a rotation matrix");
     if (!(fabs(c->position[0]) + fabs(c->position[1]) + fabs(c->position[2]) <= MAX_DISTANCE))
         return error_set(err, ERR_USAGE, "the camera's position is not within %g of the origin",

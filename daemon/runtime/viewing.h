@@ -75,6 +75,8 @@ struct job_viewing {
 
 MUST_CHECK bool rgb_image_alloc(struct rgb_image *image, int width, int height, struct error *err);
 
+bool is_rotation_matrix(const double r[3][3]); /* To within what single precision drifts. */
+
 /* These refuse with ERR_USAGE. The first takes any two numbers. */
 MUST_CHECK bool view_size_check(double width, double height, struct error *err);
 MUST_CHECK bool frame_request_check(const struct frame_request *request, struct error *err);

@@ -95,6 +95,8 @@ def test_eval_agrees_with_another_renderer_and_saves_the_pairs(ctl, trained, sce
         "eval", trained / "upright", scene, "--holdout=0", "-o", "out", "--json"
     ).json()
     assert len(everything["views"]) == 8
+    every_first = ctl("eval", trained / "upright", scene, "--holdout=1", "--json").json()
+    assert every_first["views"] == everything["views"]
     scores = ctl("eval", trained / "plain", scene, "--holdout=4", "-o", "out", "--json").json()
     report = json.loads((trained / "plain/report.json").read_text())
     assert scores["ssim"] == pytest.approx(report["ssim"], abs=1e-3)
@@ -125,6 +127,9 @@ def test_a_report_that_cannot_be_read_is_not_passed_over(ctl, trained, scene, fo
     assert ctl("eval", "copy", scene).stdout == wanted
     report.write_text(text, "utf-16")
     assert "report.json is not JSON" in ctl("eval", "copy", scene).stderr
+    for damage in [{"offset": ["1", "2", "3"]}, {"offset": [None, 0, 0]}, {"rotation": [0] * 9}]:
+        report.write_text(json.dumps(json.loads(text) | damage))
+        assert "'offset' must be 3 numbers" in ctl("eval", "copy", scene, code=1).stderr
 
 
 def test_mistakes_are_named(ctl, trained, scene, folder):

@@ -50,7 +50,10 @@ bool model_file_open(struct model_file *file, const struct arguments *args, stru
         (args->operand_count > 1 && !locate("scene", args->operands[1], file->scene, err)))
         return false;
     cJSON *report = report_beside(file->path);
-    file->placement = placement_of_report(report);
+    if (!placement_of_report(report, &file->placement, err)) {
+        cJSON_Delete(report);
+        return false;
+    }
     file->steps = json_number(report, "steps");
     bool ok = file->options;
     for (size_t i = 0; ok && i < COUNT_OF(inherited); i++) {
@@ -103,6 +106,8 @@ bool studio_open(struct studio *s, const struct arguments *args, int64_t holdout
         return false;
     if (!json_get(args->options, "holdout"))
         s->options.holdout = holdout;
+    if (s->options.holdout == 1) /* Every view, which only training has to refuse. */
+        s->options.holdout = 0;
     if (s->devices.surprising)
         on_log(NULL, LOG_WARNING, s->devices.passed_over.text);
     return engine_open(&s->devices, &s->engine, err) &&

@@ -38,7 +38,8 @@ static bool placement_parse(const char *text, struct placement *p, struct error 
         *(i < 9 ? &p->rotation[i / 3][i % 3] : &p->origin[i - 9]) = value;
         text = end + 1;
     }
-    return true;
+    return placement_is_sound(p) ||
+           error_set(err, ERR_USAGE, "a placement is a rotation matrix and then an offset");
 }
 
 static bool check_placement(const char *text, struct error *err)

@@ -1,5 +1,6 @@
 #include "splat/view/stored.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -30,12 +31,22 @@ cJSON *report_of_folder(const char *folder)
     return report;
 }
 
-struct placement placement_of_report(const cJSON *report)
+bool placement_is_sound(const struct placement *p)
 {
-    struct placement p;
-    bool is_given = json_numbers(report, "offset", p.origin, 3) &&
-                    json_numbers(report, "rotation", (double *)p.rotation, 9);
-    return is_given ? p : PLACEMENT_UNCHANGED;
+    return is_rotation_matrix(p->rotation) &&
+           fabs(p->origin[0]) + fabs(p->origin[1]) + fabs(p->origin[2]) <= FLT_MAX;
+}
+
+bool placement_of_report(const cJSON *report, struct placement *p, struct error *err)
+{
+    *p = PLACEMENT_UNCHANGED;
+    return ((!json_get(report, "offset") || json_numbers(report, "offset", p->origin, 3)) &&
+            (!json_get(report, "rotation") ||
+             json_numbers(report, "rotation", (double *)p->rotation, 9)) &&
+            placement_is_sound(p)) ||
+           error_set(err, ERR_INPUT,
+                     "in the model's report.json, 'offset' must be 3 numbers and 'rotation' the 9 "
+                     "of a rotation matrix");
 }
 
 static bool upload_model(struct subject *s, struct device *device, const struct model_arrays *host,
@@ -103,10 +114,12 @@ bool subject_load_cloud(struct subject *s, struct device *device, const struct c
 
 static bool load_results(struct subject *s, const struct stored_job *job, struct error *err)
 {
-    struct cloud cloud;
+    struct cloud cloud = {0};
+    struct placement placed;
     cJSON *report = report_of_folder(job->results);
-    bool ok = cloud_load(&cloud, job->results, &(struct cloud_reading){0}, err) &&
-              subject_load_cloud(s, job->device, &cloud, placement_of_report(report), err);
+    bool ok = placement_of_report(report, &placed, err) &&
+              cloud_load(&cloud, job->results, &(struct cloud_reading){0}, err) &&
+              subject_load_cloud(s, job->device, &cloud, placed, err);
     cloud_free(&cloud);
     cJSON_Delete(report);
     return ok;

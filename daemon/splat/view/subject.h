@@ -47,7 +47,10 @@ MUST_CHECK bool subject_load_cloud(struct subject *s, struct device *device,
 
 /* The report.json in a folder; NULL if there is none that can be read. */
 cJSON *report_of_folder(const char *folder);
-struct placement placement_of_report(const cJSON *report); /* Accepts NULL. */
+
+/* Accepts NULL, and a report that gives none. */
+MUST_CHECK bool placement_of_report(const cJSON *report, struct placement *p, struct error *err);
+bool placement_is_sound(const struct placement *p);
 
 size_t subject_gaussians(const struct subject *s);
 
