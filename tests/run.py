@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 TESTS = Path(__file__).resolve().parent
 PYTEST_FOUND_NO_TESTS = 5
 PYTEST_DEADLINE_SECONDS = 1200
+MAX_PYTEST_WORKERS = 8
 LONG_FACTOR = 10
 SANITIZER_FACTOR = 4
 
@@ -72,6 +73,9 @@ def run_pytest(build: Path, folders: list[str], env: dict[str, str], patience: i
     log = build / "pytest.xml"
     log.unlink(missing_ok=True)
     command = [sys.executable, "-m", "pytest", "-q", "-ra", f"--junitxml={log}"]
+    # Many tests mostly wait, so there are more workers than cores.
+    workers = min(2 * len(os.sched_getaffinity(0)), MAX_PYTEST_WORKERS)
+    command += [f"--numprocesses={workers}"]
     if sanitizers_of(build):
         command += ["-m", "not quality"]
     command += [str(TESTS / folder) for folder in folders]

@@ -1,0 +1,188 @@
+"""Measures how a run grows with its Gaussians, pixels and views, on enlarged demo scenes."""
+
+import argparse
+import json
+import math
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from bench import CLIENT, measure, megabytes, row
+
+POINT = np.dtype([("id", "<u8"), ("xyz", "<f8", 3), ("rgb", "u1", 3), ("rest", "V16")])
+POSE_BYTES = 64  # An image's id, pose and camera.
+# Every pixel of every step, and one rebuild, with a model that stays at its limit.
+STEADY = ["--strategy=classic", "--densify-from-iter=0", "--densify-grad-threshold=1"]
+
+
+@dataclass(frozen=True)
+class Size:
+    gaussians: int
+    width: int
+    height: int
+    views: int
+
+    def __str__(self) -> str:
+        return f"{self.gaussians:,} Gaussians, {self.views} views of {self.width}x{self.height}"
+
+
+@dataclass
+class Result:
+    step_seconds: float
+    device_bytes: int
+    resident_bytes: int
+
+
+def read_views(demo: Path) -> list[tuple[bytes, Path]]:
+    data, at, views = (demo / "sparse/0/images.bin").read_bytes(), 8, []
+    while at < len(data):
+        end = data.index(0, at + POSE_BYTES)
+        name = data[at + POSE_BYTES : end].decode()
+        views.append((data[at + 4 : at + POSE_BYTES], demo / "images" / name))
+        at = end + 9
+    return views
+
+
+def write_views(demo: Path, scene: Path, size: Size) -> None:
+    """Views past the demo's own repeat them. Grain makes a file as slow to decode as a photo's."""
+    views, records = read_views(demo), [struct.pack("<Q", size.views)]
+    grain = np.random.default_rng(1).integers(-6, 7, (size.height, size.width, 3), np.int16)
+    for i in range(size.views):
+        pose, source = views[i % len(views)]
+        path = scene / f"images/{i:05}.jpg"
+        if i >= len(views):
+            path.hardlink_to(scene / f"images/{i % len(views):05}.jpg")
+        else:
+            with Image.open(source) as image:
+                pixels = np.asarray(image.resize((size.width, size.height))) + grain
+            Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(path, quality=92)
+        records.append(struct.pack("<I", i + 1) + pose + path.name.encode() + bytes(9))
+    (scene / "sparse/0/images.bin").write_bytes(b"".join(records))
+
+
+def write_points(demo: Path, scene: Path, count: int) -> None:
+    """New points lie between near neighbours, and so on the same surfaces."""
+    known = np.frombuffer((demo / "sparse/0/points3D.bin").read_bytes(), POINT, offset=8)
+    xyz = known["xyz"].astype(np.float32)
+    near = np.array([np.argpartition(((xyz - p) ** 2).sum(1), 6)[:6] for p in xyz])
+    random = np.random.default_rng(2)
+    source = random.integers(len(known), size=count)
+    corners = near[source[:, None], random.integers(6, size=(count, 3))]
+    points = known[source]
+    points["id"] = np.arange(count) + 1
+    points["xyz"] = (xyz[corners] * random.dirichlet([1, 1, 1], count)[..., None]).sum(1)
+    points["xyz"] += random.normal(0, 1e-3 * float(xyz.std()), (count, 3))
+    (scene / "sparse/0/points3D.bin").write_bytes(struct.pack("<Q", count) + points.tobytes())
+
+
+def write_scene(demo: Path, size: Size) -> Path:
+    scene = Path(tempfile.mkdtemp(dir=demo.parent))
+    (scene / "images").mkdir()
+    (scene / "sparse/0").mkdir(parents=True)
+    camera = (demo / "sparse/0/cameras.bin").read_bytes()
+    width, height, fx, fy, cx, cy = struct.unpack_from("<2Q4d", camera, 16)
+    x, y = size.width / width, size.height / height
+    scaled = struct.pack("<2Q4d", size.width, size.height, fx * x, fy * y, cx * x, cy * y)
+    (scene / "sparse/0/cameras.bin").write_bytes(camera[:16] + scaled)
+    write_views(demo, scene, size)
+    write_points(demo, scene, size.gaussians)
+    return scene
+
+
+def enlarge(demo: Path, size: Size) -> Path:
+    """In another process, since a child's peak memory starts from its parent's."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(write_scene, demo, size).result()
+
+
+def train_command(scene: Path, options: list[str]) -> list[str]:
+    return [str(CLIENT), "train", str(scene), "--private", "-o", str(scene / "out"), *options]
+
+
+def train(demo: Path, size: Size, steps: int, sh_degree: int) -> Result:
+    scene = enlarge(demo, size)
+    options = [*STEADY, f"--steps={steps}", f"--densification-interval={steps // 2 + 1}"]
+    options += [f"--sh-degree={sh_degree}", f"--max-gaussians={size.gaussians}"]
+    cost = measure(train_command(scene, options), scene / "log")
+    report = json.loads((scene / "out/report.json").read_text())
+    return Result(report["train_seconds"] / steps, report["peak_bytes"], cost.peak_resident_bytes)
+
+
+def measure_growth(demo: Path, usual: Size, steps: int) -> None:
+    print(f"Ten times the work of {usual}", flush=True)
+    side = math.sqrt(10)
+    larger = {
+        "Gaussians": replace(usual, gaussians=10 * usual.gaussians),
+        "pixels": replace(usual, width=int(side * usual.width), height=int(side * usual.height)),
+        "views": replace(usual, views=10 * usual.views),
+    }
+    base = train(demo, usual, steps, 2)
+    for label, size in larger.items():
+        more = train(demo, size, steps, 2)
+        row(
+            label,
+            f"{more.step_seconds / base.step_seconds:5.1f} times the step,"
+            f" {more.device_bytes / base.device_bytes:4.1f} the device memory,"
+            f" {more.resident_bytes / base.resident_bytes:4.1f} the resident memory",
+        )
+
+
+def measure_memory(demo: Path, size: Size) -> None:
+    print(f"\nMemory for {size}", flush=True)
+    photographs = 3 * size.views * size.width * size.height
+    for degree in 2, 3:
+        result = train(demo, size, 10, degree)
+        row(
+            f"SH degree {degree}",
+            f"{megabytes(result.device_bytes)} on the device;"
+            f" {megabytes(result.resident_bytes - photographs)} resident, photographs aside",
+        )
+
+
+def measure_start(demo: Path, size: Size) -> None:
+    print(f"\nThe wait around the loop, for {size}", flush=True)
+    scene = enlarge(demo, size)
+    command = train_command(scene, ["--steps=300", "--holdout=8"])
+    start, began = time.monotonic(), math.nan
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        for line in process.stderr or []:
+            if b"Gaussians on" in line and math.isnan(began):
+                began = time.monotonic() - start
+    seconds = time.monotonic() - start
+    if process.returncode:
+        raise RuntimeError(f"gtrainctl ended with code {process.returncode}")
+    report = json.loads((scene / "out/report.json").read_text())
+    row("before the first step", f"{began:.2f} s")
+    row("after the last", f"{seconds - began - report['train_seconds']:.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shrink", type=int, default=1, help="divide every size, for a quick run")
+    shrink = parser.parse_args().shrink
+
+    def sized(*numbers: int) -> Size:
+        return Size(*(max(number // shrink, 4) for number in numbers))
+
+    try:
+        with tempfile.TemporaryDirectory(prefix="gtrain-bench-") as scratch:
+            command = [str(CLIENT), "demo", "--scene-only", "-o", scratch]
+            measure(command, Path(scratch) / "demo.log")
+            demo = Path(scratch) / "scene"
+            measure_growth(demo, sized(40_000, 480, 360, 64), max(64 // shrink, 4))
+            measure_memory(demo, sized(1_000_000, 1600, 1060, 8))
+            measure_start(demo, sized(100_000, 1224, 816, 300))
+    except (RuntimeError, OSError) as error:
+        sys.exit(f"large: {error}")
+
+
+if __name__ == "__main__":
+    main()
