@@ -80,7 +80,14 @@ def test_every_measurement_is_printed_for_the_demo_scene(build, tmp_path):
     command += ["--scaling", "--latency", "--peer", stand_in]
     result = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr
-    for label in "PSNR", "Gaussians", "peak resident memory", "speed-up", "99th percentile", "whole step":
+    for label in (
+        "PSNR",
+        "Gaussians",
+        "peak resident memory",
+        "speed-up",
+        "99th percentile",
+        "whole step",
+    ):
         assert float(re.search(rf"{label} +([\d.]+)", result.stdout)[1]) > 0
     assert "for 100 steps" in result.stdout and "ms a step" in result.stdout
     assert "wall time ratio" in result.stdout and (tmp_path / "images.bin").exists()

@@ -1,6 +1,7 @@
 /* Whole jobs on a simulated GPU, beside the same jobs on the CPU device. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "client/ctl/demo/demo_scene.h"
@@ -12,7 +13,10 @@ enum { WIDTH = 64, HEIGHT = 48, VIEWS = 16 };
 /* The papers first refine at step 600, so their jobs start at a pass shortly before. */
 enum { PAPERS_FIRST_STEP = 47 * 12 };
 
+/* Rounding alone sets the CPU's own variants 0.1 dB apart, and up to 0.3 dB in a run of 40 steps.
+ */
 #define AGREEMENT_DB 0.2
+#define SHORT_AGREEMENT_DB 0.4
 
 struct outcome {
     double psnr, skipped_steps;
@@ -70,8 +74,10 @@ static struct outcome run_job(struct test *t, struct device_settings settings, c
     return outcome;
 }
 
-static struct outcome expect_agreement(struct test *t, size_t gpu_limit, const char *asked)
+static struct outcome expect_agreement(struct test *t, double decibels, size_t gpu_limit,
+                                       const char *asked)
 {
+    setenv("GTRAIN_KERNELS", "baseline", 1); /* The same rounding on every machine. */
     struct outcome cpu = run_job(t, (struct device_settings){.names = "cpu:0"}, asked);
     struct device_settings settings = {.names = "cuda:0", .memory_limit = gpu_limit};
     if (gpu_limit) /* The cache's segments are too coarse for so small a limit. */
@@ -79,7 +85,7 @@ static struct outcome expect_agreement(struct test *t, size_t gpu_limit, const c
     struct outcome gpu = run_job(t, settings, asked);
     printf("# %.3f dB with %zu Gaussians from %zu; on the CPU, %.3f dB with %zu\n", gpu.psnr,
            gpu.gaussians, gpu.seeds, cpu.psnr, cpu.gaussians);
-    CHECK(t, fabs(gpu.psnr - cpu.psnr) <= AGREEMENT_DB);
+    CHECK(t, fabs(gpu.psnr - cpu.psnr) <= decibels);
     CHECK(t, gpu.skipped_steps == 0 && cpu.skipped_steps == 0);
     CHECK(t, cpu.resident_photos == 0 && cpu.passed_photos == 0);
     return gpu;
@@ -95,18 +101,19 @@ static bool write_scene(struct test *t, int width, int height, int views)
 
 TEST(the_default_recipe_ends_where_the_cpu_does)
 {
-    REQUIRE(t, write_scene(t, WIDTH, HEIGHT, VIEWS));
+    REQUIRE(t, write_scene(t, WIDTH, HEIGHT, 3 * VIEWS));
     struct outcome gpu = expect_agreement(
-        t, 0, "{\"steps\": 200, \"holdout\": 4, \"max_gaussians\": 800, \"sh_degree\": 1}");
+        t, AGREEMENT_DB, 0,
+        "{\"steps\": 200, \"holdout\": 2, \"max_gaussians\": 800, \"sh_degree\": 1}");
     CHECK(t, gpu.psnr > 14);
     CHECK(t, gpu.rebuilds > 0 && gpu.gaussians > gpu.seeds);
-    CHECK(t, gpu.resident_photos == 12 && gpu.passed_photos == 0);
+    CHECK(t, gpu.resident_photos == 24 && gpu.passed_photos == 0);
 }
 
 TEST(the_options_end_where_the_cpu_does)
 {
     REQUIRE(t, write_scene(t, WIDTH, HEIGHT, 8));
-    expect_agreement(t, 0,
+    expect_agreement(t, SHORT_AGREEMENT_DB, 0,
                      "{\"steps\": 40, \"holdout\": 4, \"max_gaussians\": 300, \"sh_degree\": 3,"
                      " \"antialias\": true, \"exposure\": true, \"background\": \"random\"}");
 }
@@ -121,7 +128,7 @@ static void expect_strategy(struct test *t, const char *strategy)
     snprintf(before, sizeof before, format, strategy, 599);
     snprintf(after, sizeof after, format, strategy, 610);
     REQUIRE(t, write_scene(t, WIDTH / 2, HEIGHT / 2, VIEWS));
-    struct outcome early = expect_agreement(t, 0, before);
+    struct outcome early = expect_agreement(t, AGREEMENT_DB, 0, before);
     struct outcome late = run_job(t, (struct device_settings){.names = "cuda:0"}, after);
     CHECK_THAT(t, early.psnr > 10, "%.2f dB; a black image has 6.7", early.psnr);
     CHECK_THAT(t, late.rebuilds > 0 && late.psnr > early.psnr - 1, "%.2f dB", late.psnr);
@@ -136,7 +143,7 @@ TEST(photographs_that_exceed_the_memory_limit_are_streamed)
     _Static_assert(3 * WIDTH * HEIGHT * MANY_VIEWS > LIMIT_BYTES, "they must not fit");
     REQUIRE(t, write_scene(t, WIDTH, HEIGHT, MANY_VIEWS));
     struct outcome gpu = expect_agreement(
-        t, LIMIT_BYTES,
+        t, SHORT_AGREEMENT_DB, LIMIT_BYTES,
         "{\"steps\": 80, \"holdout\": 50, \"max_gaussians\": 300, \"sh_degree\": 0}");
     CHECK(t, gpu.resident_photos > 0 && gpu.passed_photos > (size_t)4 * PASSING_SLOTS);
 }
