@@ -1,6 +1,7 @@
 """Fixtures for the end-to-end tests. GTRAIN_BUILD names the build folder (default: build/)."""
 
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +13,11 @@ sys.path.insert(0, str(Path(__file__).parent))
 from support.daemon import Daemon  # noqa: E402
 
 KEPT = ("GTRAIN_BUILD", "GTRAIN_TEST_LONG", "GTRAIN_TEST_SEED")
+
+# A run in the background or under nohup ignores these, and its programs would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+for ignored in signal.SIGHUP, signal.SIGQUIT:
+    signal.signal(ignored, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")
