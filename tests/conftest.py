@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 
 from support.daemon import Daemon  # noqa: E402
 
-KEPT = ("GTRAIN_BUILD", "GTRAIN_TEST_LONG", "GTRAIN_TEST_SEED")
+KEPT = ("GTRAIN_BUILD", "GTRAIN_TEST_LONG", "GTRAIN_TEST_SEED", "GTRAIN_KERNELS")
 
 # A run in the background or under nohup ignores these, and its programs would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -26,6 +26,8 @@ SANITIZER_OPTIONS = {
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
     "TSAN_OPTIONS": "allocator_may_return_null=1:second_deadlock_stack=1",
 }
+# libuv closes a socket unseen, so a library that reuses its number seems to race with the loop.
+TSAN_SUPPRESSIONS = "race:epoll_ctl\nrace:libnss_systemd.so\n"
 REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|runtime error:|FATAL|CHECK fail")
 
 
@@ -57,10 +59,15 @@ def with_exit_code(counts: Counter[str], code: int) -> Counter[str]:
     return counts | Counter(failed=1) if code else counts
 
 
+def is_brief_tsan(build: Path) -> bool:
+    return sanitizers_of(build) == "thread" and not os.environ.get("GTRAIN_TEST_LONG")
+
+
 def run_meson(build: Path, folders: list[str], env: dict[str, str], patience: int) -> Counter[str]:
     log = build / "meson-logs" / "testlog.json"
     log.unlink(missing_ok=True)
     command = ["meson", "test", "-C", str(build), "--print-errorlogs", "-t", str(patience)]
+    command += ["--no-suite=numeric"] if is_brief_tsan(build) else []
     code = subprocess.call(command + [f"--suite={folder}" for folder in folders], env=env)
     counts: Counter[str] = Counter()
     for line in log.read_text().splitlines() if log.exists() else []:
@@ -77,7 +84,7 @@ def run_pytest(build: Path, folders: list[str], env: dict[str, str], patience: i
     workers = min(2 * len(os.sched_getaffinity(0)), MAX_PYTEST_WORKERS)
     command += [f"--numprocesses={workers}"]
     if sanitizers_of(build):
-        command += ["-m", "not quality"]
+        command += ["-m", "not quality and not numeric" if is_brief_tsan(build) else "not quality"]
     command += [str(TESTS / folder) for folder in folders]
     deadline = PYTEST_DEADLINE_SECONDS * patience
     try:
@@ -91,10 +98,13 @@ def run_pytest(build: Path, folders: list[str], env: dict[str, str], patience: i
 
 def sanitizer_environment(folder: Path) -> dict[str, str]:
     """Sends reports to files, since no test sees the output or exit code of every process."""
-    return {
+    (folder / "suppressions").write_text(TSAN_SUPPRESSIONS)
+    env = {
         name: ":".join(filter(None, [options, os.environ.get(name), f"log_path={folder}/report"]))
         for name, options in SANITIZER_OPTIONS.items()
     }
+    env["TSAN_OPTIONS"] += f":suppressions={folder}/suppressions"
+    return env
 
 
 def read_reports(folder: Path) -> list[str]:

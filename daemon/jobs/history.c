@@ -16,7 +16,7 @@ void history_offer(struct history *history, const struct job_progress *progress,
     double gap = progress->step < progress->steps ? 2 * seconds / HISTORY_MAX_SAMPLES : 0;
     if (last && ((double)progress->step <= last->step || seconds - last->seconds < gap))
         return;
-    if (history->count == HISTORY_MAX_SAMPLES) {
+    if (last && history->count == HISTORY_MAX_SAMPLES) {
         /* Where they lie closer than they would now, every other one goes. */
         size_t kept = 1;
         for (size_t i = 1; i < history->count; i++)

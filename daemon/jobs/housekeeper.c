@@ -75,6 +75,7 @@ static void remove_expired(struct queue *queue, enum question question, double k
                          job->id);
         job_release(job);
     }
+    free(list.ids);
 }
 
 /* Finds the entry whose last use is the earliest `after`. Returns that time; else INFINITY. */

@@ -21,7 +21,7 @@ bool snapshot_add(struct snapshot *snapshot, const char *name, size_t bytes, voi
     struct snapshot_array array = {.bytes = bytes, .data = malloc(MAX(bytes, 1))};
     if (!array.data)
         return error_set(err, ERR_MEMORY, "no host memory for the %zu bytes of '%s'", bytes, name);
-    memcpy(array.name, name, strlen(name));
+    memcpy(array.name, name, strlen(name) + 1);
     snapshot->arrays[snapshot->count++] = array;
     *data = array.data;
     return true;

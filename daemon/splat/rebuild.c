@@ -147,7 +147,7 @@ static bool rebuild_parts(struct model *model, struct work *works, struct error 
 bool model_rebuild(struct model *model, const struct model_change *change, struct error *err)
 {
     const struct crew *crew = model->crew;
-    struct work works[MAX_DEVICES];
+    struct work works[MAX_DEVICES] = {{0}};
     struct move moves[MAX_DEVICES];
     if (!crew_check_same(crew, change->sources, change->count * sizeof *change->sources,
                          "Gaussians that it chose; all ranks need the same build and C library",

@@ -22,6 +22,7 @@ struct variant {
 };
 
 /* Independent chains keep every arithmetic unit busy. */
+// NOLINTBEGIN(bugprone-macro-parentheses): attributes take none.
 #define DEFINE_TASKS(name, lanes, attributes)                                                      \
     typedef float name##_vector __attribute__((vector_size(4 * (lanes))));                         \
     attributes static void name##_compute(void *context, size_t task, unsigned thread)             \
@@ -44,6 +45,7 @@ struct variant {
         for (size_t i = 0; i < PIECE_BYTES / sizeof *piece; i++)                                   \
             piece[i] += p.factor;                                                                  \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 DEFINE_TASKS(baseline, 4, )
 #ifdef __x86_64__

@@ -78,7 +78,8 @@ def one_job(trainer: Trainer) -> None:
     print("\nOne job; bytes and peaks are for each device")
     alone = trainer.together(1, [])
     describe("one device", alone, alone)
-    for label, flags in ("shard", []), ("replicate", REPLICATE), ("double buffer", DOUBLED):
+    modes: dict[str, list[str]] = {"shard": [], "replicate": REPLICATE, "double buffer": DOUBLED}
+    for label, flags in modes.items():
         describe(label, trainer.together(2, flags), alone)
 
 

@@ -72,7 +72,7 @@ def test_a_scene_that_the_daemon_cannot_read_is_uploaded_once(ctl, daemon, scene
     (folder / "a/.hidden").touch()
 
     def submit(scene="a"):
-        reads = {} if scene == "a/large" else {"read": "images/photo"}
+        reads = {} if "/" in scene else {"read": "images/photo"}
         result = ctl(*host, *tiny("submit", scene, "--json", **reads))
         return "uploading" in result.stderr, folder / result.json()["input"]
 

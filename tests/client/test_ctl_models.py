@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.numeric
+
 SCENE = ["demo", "--scene-only", "--scene-size", "40x30", "--scene-views", "9", "-o", "."]
 
 

@@ -321,7 +321,8 @@ TEST(a_recoverable_error_fails_its_job_and_the_next_one_runs)
         if (i > 0)
             scope_set_sync(job.scope);
         CHECK(t, !round_trip_works(&job, 0));
-        CHECK_THAT(t, says(&job, cases[i].says) && !says(&job, "out of service"), "%s", job.err.text);
+        CHECK_THAT(t, says(&job, cases[i].says) && !says(&job, "out of service"), "%s",
+                   job.err.text);
         job_end(&job);
         job_begin(&job);
         CHECK(t, device_check(job.list.devices[0], &job.err) && round_trip_works(&job, 0));

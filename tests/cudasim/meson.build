@@ -75,6 +75,6 @@ foreach name, source : whole_step_tests
       name + '_test', source,
       dependencies: [cudasim_kernels_dep, splat_dep, selftest_dep, demo_dep, harness_dep],
     ),
-    protocol: 'tap', suite: 'cudasim', timeout: 600,
+    protocol: 'tap', suite: 'cudasim', timeout: 600, priority: 1, # The longest start first.
   )
 endforeach

@@ -22,6 +22,8 @@ from model_files import (
 
 from support import node
 
+pytestmark = pytest.mark.numeric
+
 SPLAT_TRANSFORM = Path(__file__).parent / "node_modules/@playcanvas/splat-transform/bin/cli.mjs"
 
 

@@ -27,7 +27,7 @@ static struct task task_of(struct venture *v, size_t place, const struct view_ca
                  .target = dataset_target(&t->dataset, 1, c->sampling, (float[]){0.2f, 0.5f, 0.9f}),
                  .sh_degree = 2,
                  /* A GPU skips the fringes beyond an edge by its tiles, which move with a span. */
-.min_alpha = SIMULATED ? 0 : 0.02f},
+                 .min_alpha = SIMULATED ? 0 : 0.02f},
         .lesson = {0.3f, 1.5f, 0.6f, .statistics = true,
                    .stored = {part.arrays[ARRAY_GEOMETRY_MEAN], part.arrays[ARRAY_COLOUR_MEAN],
                               part.arrays[ARRAY_STATISTICS], t->model.parts[place].variable}}};
@@ -57,7 +57,8 @@ static bool take_gradients(struct test *t, struct device_settings devices,
 }
 
 /* The worst field's error, as a share of its length over the model. */
-static double worst_error(const struct model_arrays *got, const struct model_arrays *wanted, int array)
+static double worst_error(const struct model_arrays *got, const struct model_arrays *wanted,
+                          int array)
 {
     size_t fields = array_fields(array, wanted->colour_fields);
     double worst = 0;
@@ -84,7 +85,8 @@ static void expect_close(struct test *t, const struct snapshot *got, const struc
     REQUIRE(t, b.model.count > (size_t)4 * BLOCK_GAUSSIANS);
     for (size_t i = 0; i < COUNT_OF(arrays); i++) {
         double error = worst_error(&a.model, &b.model, arrays[i]);
-        CHECK_THAT(t, error <= TOLERANCE, "array %d is off by %g on %zu devices", arrays[i], error, devices);
+        CHECK_THAT(t, error <= TOLERANCE, "array %d is off by %g on %zu devices", arrays[i], error,
+                   devices);
     }
     const struct exposure *ours = snapshot_find(got, "exposures")->data;
     const struct exposure *theirs = snapshot_find(wanted, "exposures")->data;
@@ -104,9 +106,11 @@ TEST(the_sharded_gradient_and_score_equal_those_of_one_device)
             struct snapshot got = {0};
             if (SIMULATED && devices != i + 2)
                 continue;
-            if ((ok = take_gradients(t, station_devices(devices), &trained, &cases[i], &got, &terms)))
+            if ((ok = take_gradients(t, station_devices(devices), &trained, &cases[i], &got,
+                                     &terms)))
                 expect_close(t, &got, &wanted, devices);
-            CHECK(t, ok && fabs(terms.squared / whole.squared - 1) < 1e-3 && fabs(terms.ssim - whole.ssim) < 1e-3);
+            CHECK(t, ok && fabs(terms.squared / whole.squared - 1) < 1e-3 &&
+                         fabs(terms.ssim - whole.ssim) < 1e-3);
             snapshot_close(&got);
         }
         snapshot_close(&wanted);
@@ -121,8 +125,10 @@ TEST(a_sharded_step_gives_the_same_bytes_on_any_number_of_threads)
         SKIP(t, "it is about CPU devices");
     struct device_settings threaded = station_devices(3);
     threaded.cpu_threads = 7;
-    CHECK(t, venture_write_scene(t, 44, 60, 4) && venture_advance(t, station_devices(3), ASKED, 30, &few) &&
-                 venture_advance(t, threaded, ASKED, 30, &many) && snapshots_are_equal(&few, &many));
+    CHECK(t, venture_write_scene(t, 44, 60, 4) &&
+                 venture_advance(t, station_devices(3), ASKED, 30, &few) &&
+                 venture_advance(t, threaded, ASKED, 30, &many) &&
+                 snapshots_are_equal(&few, &many));
     snapshot_close(&few);
     snapshot_close(&many);
 }
@@ -136,7 +142,8 @@ static bool change_at_random(struct venture *v, struct random random, size_t cou
     struct geometry_edit edits[MOST];
     struct model_change change = {sources, count, edits, 0};
     for (uint32_t i = 0; i < count; i++) {
-        sources[i] = random_below(&random, (uint32_t)model->count) | (random_below(&random, 3) ? 0 : SOURCE_FRESH);
+        sources[i] = random_below(&random, (uint32_t)model->count) |
+                     (random_below(&random, 3) ? 0 : SOURCE_FRESH);
         if (random_below(&random, 4) == 0)
             edits[change.edit_count++] = (struct geometry_edit){i, {(float)i, 1, 2}};
     }
@@ -157,7 +164,8 @@ TEST(rebuilding_shards_or_replicas_gives_the_model_that_one_device_gets)
     for (size_t trial = 1; ok && trial <= 5; trial += SIMULATED ? 2 : 1) {
         struct venture v;
         ok = trial < 5 ? venture_open(t, &v, station_devices(trial), ASKED, &trained)
-                       : venture_open(t, &v, station_devices(2), ASKED ", \"parallel\": \"replicate\"", &trained);
+                       : venture_open(t, &v, station_devices(2),
+                                      ASKED ", \"parallel\": \"replicate\"", &trained);
         for (size_t i = 0; ok && i < COUNT_OF(counts); i++) {
             struct snapshot got = {0};
             ok = change_at_random(&v, random_at(t->random.state, i, 0), counts[i]) &&
@@ -166,7 +174,8 @@ TEST(rebuilding_shards_or_replicas_gives_the_model_that_one_device_gets)
                        "trial %zu, %zu Gaussians", trial, counts[i]);
             snapshot_close(&got);
         }
-        venture_close(t, &v, ok && venture_train(&v, v.progress.step + 2)); /* With nothing to draw. */
+        venture_close(t, &v,
+                      ok && venture_train(&v, v.progress.step + 2)); /* With nothing to draw. */
     }
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         snapshot_close(&wanted[i]);

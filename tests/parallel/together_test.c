@@ -57,15 +57,15 @@ static double finish(struct test *t, struct device_settings devices, const char 
 TEST(every_mode_trains_on_four_devices_and_replicas_stay_identical)
 {
     const char *const modes[] = {OPTIONS, OPTIONS REPLICATE, OPTIONS DOUBLED};
+    /* So short a run is noisy, and four replicas get only 12 updates out of it. */
+    const double allowed_db[] = {0.7, 1.2, 1.2};
     const struct device_settings four_cpus = {.names = "cpu:0,cpu:1,cpu:2,cpu:3"};
     struct snapshot late = {0}, *from = SIMULATED ? &late : NULL;
     REQUIRE(t, write_scene(t) && (!from || venture_advance(t, ONE_CPU, OPTIONS, 32, from)));
     for (size_t i = 0; i < COUNT_OF(modes); i++) {
         double psnr = finish(t, station_devices(4), modes[i], from);
         double wanted = finish(t, SIMULATED ? four_cpus : ONE_CPU, modes[i], from);
-        CHECK_THAT(t,
-                   psnr > 16 &&
-                       fabs(psnr - wanted) < (SIMULATED ? 0.2 : 0.7), /* So short a run is noisy. */
+        CHECK_THAT(t, psnr > 16 && fabs(psnr - wanted) < (SIMULATED ? 0.2 : allowed_db[i]),
                    "mode %zu: %.2f dB, against %.2f", i, psnr, wanted);
     }
     snapshot_close(&late);

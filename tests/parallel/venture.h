@@ -40,7 +40,8 @@ static inline bool venture_start(struct test *t, struct venture *v, const char *
     snprintf(text, sizeof text, "{%s}", asked);
     cJSON *json = cJSON_Parse(text);
     void *state = NULL;
-    v->host = (struct job_host){.input = test_folder(t), .options = &v->options, .cancelled = &v->cancelled};
+    v->host = (struct job_host){
+        .input = test_folder(t), .options = &v->options, .cancelled = &v->cancelled};
     v->station.devices.checkpoint = checkpoint;
     bool ok = json && options_from_json(&splat_option_table, json, &v->options, &v->err) &&
               splat_job_kind.prepare(&v->host, &state, &v->progress, &v->err) &&
@@ -85,8 +86,8 @@ static inline bool venture_close(struct test *t, struct venture *v, bool ok)
 }
 
 /* Replaces *snapshot, which may be empty, with one of a later step. */
-static inline bool venture_advance(struct test *t, struct device_settings devices, const char *asked,
-                                   int64_t until, struct snapshot *snapshot)
+static inline bool venture_advance(struct test *t, struct device_settings devices,
+                                   const char *asked, int64_t until, struct snapshot *snapshot)
 {
     struct venture v;
     struct snapshot next = {0};

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
+pytestmark = pytest.mark.numeric
 from saving import (
     edit,
     frames_of,

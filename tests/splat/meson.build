@@ -43,5 +43,6 @@ if (host_machine.cpu_family() == 'x86_64' and not get_option('b_sanitize').conta
 endif
 
 foreach name, program : splat_tests
-  test(name, program, protocol: 'tap', suite: 'splat', timeout: 120)
+  suites = name in ['kernels', 'reference'] ? ['splat', 'numeric'] : 'splat'
+  test(name, program, protocol: 'tap', suite: suites, timeout: 120)
 endforeach

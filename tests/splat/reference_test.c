@@ -24,7 +24,7 @@ static void draw_problem(struct test *t, struct recipe recipe, struct exact_weig
         .count = COUNT,
         .camera = synthetic_camera(&recipe, seed),
         .sh_degree = recipe.sh_degree,
-        .target = {p->photo, 2 * WIDTH, 2 * HEIGHT, 4, 2, 2, 0, 0, {0.3f, 0.8f, 0.5f}},
+        .target = {p->photo, 2 * WIDTH, 2 * HEIGHT, 4, 2, 2, 0, 0, {0.3f, 0.8f, 0.5f}, false},
         .weights = weights};
     p->penalties = (struct optimiser){.opacity_penalty = 0.003f, .scale_penalty = 0.002f};
     synthetic_photo(&p->step.target, seed, p->photo);

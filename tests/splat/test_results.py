@@ -11,6 +11,8 @@ from viewer import Model
 
 from support.rpc import RpcError
 
+pytestmark = pytest.mark.numeric
+
 QUICK = {"steps": 30, "max_gaussians": 300}
 
 

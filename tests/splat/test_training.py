@@ -10,6 +10,8 @@ from trainers import STEPS
 
 from support.rpc import wait_until
 
+pytestmark = pytest.mark.numeric
+
 STRATEGIES = ["default", "classic", "mcmc"]
 PAST_A_ROUND = 620  # The papers' strategies first change the model after step 600.
 

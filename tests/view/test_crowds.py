@@ -59,6 +59,7 @@ def test_a_thousand_viewers_that_vanish_leave_nothing_behind(build, studio, capt
     assert studio.sibr().ask(sibr_request(capture))[0].any()
 
 
+@pytest.mark.numeric
 def test_a_viewer_that_does_not_read_gets_no_backlog(studio, capture):
     studio.rpc.call("view", id=studio.train(), choose=True)
     stalled, other = studio.sibr(), studio.sibr()
@@ -94,7 +95,7 @@ def test_a_stop_waits_for_no_viewer_and_frees_the_port(start_studio, capture):
 
 @pytest.mark.skipif(not os.environ.get("GTRAIN_TEST_LONG"), reason="trains seven times")
 def test_the_benchmark_measures_every_kind_of_viewer(scene):
-    command = [sys.executable, Path(__file__).parents[1] / "bench/viewer.py", scene]
+    command = [sys.executable, Path(__file__).parents[1] / "bench/viewers.py", scene]
     command += ["--steps=500", "--frames=10", "--rounds=1", "--size", "96", "54"]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     assert len(re.findall(r"[1-9][\d.]* frames a second", output)) == 2

@@ -41,6 +41,7 @@ def test_a_point_lands_on_its_pixel(studio, folder):
 
 
 @pytest.mark.parametrize("options", [{}, {"background": "white", "upright": True}])
+@pytest.mark.numeric
 def test_a_finished_job_looks_as_its_model_does_in_another_renderer(studio, capture, options):
     model = studio.model(studio.train(**{**options, "upright": False}))
     studio.rpc.call("view", id=studio.train(**options), choose=True)
@@ -113,6 +114,7 @@ def test_a_pause_lasts_until_the_flag_clears_or_the_viewer_leaves(studio, captur
         studio.wait_for_step(job, step + 5)
 
 
+@pytest.mark.numeric
 def test_keep_alive_holds_the_last_step_and_watching_changes_no_byte(studio, capture):
     unwatched = studio.train(steps=400)
     blocker, viewer = studio.start_training(), studio.sibr()

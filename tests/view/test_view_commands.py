@@ -21,6 +21,8 @@ from watching import ADA, psnr
 from support.rpc import RpcError, wait_until
 from viewer import Model
 
+pytestmark = pytest.mark.numeric
+
 LINK = r"http://127\.0\.0\.1:\d+/t/[\w-]+/"
 
 

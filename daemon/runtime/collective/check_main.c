@@ -95,7 +95,7 @@ static bool check_devices(struct device_list *list, struct scope *scope, struct 
     struct communicator *c;
     struct trial trials[MAX_DEVICES];
     struct op ops[MAX_DEVICES];
-    double seconds[MAX_DEVICES][2];
+    double seconds[MAX_DEVICES][2] = {{0}};
     if (!communicator_open(&settings, &c, err))
         return false;
     for (size_t i = 0; i < list->count; i++) {

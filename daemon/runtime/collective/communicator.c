@@ -110,12 +110,14 @@ static bool delay(struct vigil *vigil, size_t bytes, struct error *err)
 {
     const double longest_sleep = 0.01, last_pause = 100e-6;
     double now = clock_seconds(), end = now + (double)bytes / vigil->rank->communicator->link_speed;
-    for (vigil->stream = NULL; now < end; now = clock_seconds()) {
+    vigil->stream = NULL;
+    while (now < end) {
         double seconds = CLAMP(end - now - last_pause, 0, longest_sleep);
         nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * seconds)}, NULL);
         vigil->began = clock_seconds();
         if (!vigil_keep(vigil, err))
             return false;
+        now = clock_seconds();
     }
     return true;
 }

@@ -67,17 +67,18 @@ static void deliver(struct batch *sender, struct batch *receiver)
 /* From the last rank down: NCCL promises the same bits on all ranks, and no order. */
 static void reduce(const struct ncclComm *comm)
 {
+    const int size = comm->size;
     struct call *calls[SIM_DEVICES];
-    for (int rank = 0; rank < comm->size; rank++)
+    for (int rank = 0; rank < size; rank++)
         if (!(calls[rank] = first_open(running_at(comm, rank), CALL_ALL_REDUCE, 0)))
             return;
     struct batch *batches[SIM_DEVICES];
-    for (int rank = 0; rank < comm->size; rank++)
+    for (int rank = 0; rank < size; rank++)
         batches[rank] = running_at(comm, rank);
     size_t bytes = first_open(running_at(comm, 0), CALL_ALL_REDUCE, 0)->bytes;
     float *total = sim_calloc(bytes);
     bool ok = true;
-    for (int rank = comm->size - 1; rank >= 0; rank--) {
+    for (int rank = size - 1; rank >= 0; rank--) {
         calls[rank]->done = true;
         if (calls[rank]->bytes != bytes)
             complain(batches[rank], "the ranks of an all-reduce differ in size");
