@@ -6,8 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
-pytestmark = pytest.mark.numeric
 from saving import (
     edit,
     frames_of,
@@ -18,6 +16,8 @@ from saving import (
     write_cloud,
     write_transforms,
 )
+
+pytestmark = pytest.mark.numeric
 
 NO_INTRINSICS = dict.fromkeys(["fl_x", "fl_y", "cx", "cy", "w", "h"])
 

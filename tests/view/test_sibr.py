@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from viewer import Model
 from watching import ADA, NO_SIZE, psnr, sibr_request
 
 from support.rpc import wait_until
-from viewer import Model
 
 HELD = "held by a SIBR viewer"
 

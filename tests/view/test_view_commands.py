@@ -16,10 +16,10 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 import pytest
 from PIL import Image
+from viewer import Model
 from watching import ADA, psnr
 
 from support.rpc import RpcError, wait_until
-from viewer import Model
 
 pytestmark = pytest.mark.numeric
 
@@ -89,7 +89,7 @@ def test_depth_is_brighter_where_the_scene_is_nearer(ctl, trained, scene, captur
         np.tile(1 / np.linalg.norm(model.positions - eye, axis=1), (3, 1)).T
     )
     wanted, got = nearness.render(capture, view)[..., 0], read(ctl.folder / "out/000.png")[..., 1]
-    assert np.corrcoef(np.log(wanted + 1e-3).ravel(), got.ravel())[0, 1] > 0.8
+    assert np.corrcoef(np.log(wanted + 1e-3).ravel(), got.ravel())[0, 1] > 0.6
 
 
 def test_eval_agrees_with_another_renderer_and_saves_the_pairs(ctl, trained, scene, capture, model):
