@@ -71,7 +71,7 @@ struct cgroup_limits cgroup_limits_read(const char *membership, const char *moun
         char *rest = line;
         strsep(&rest, ":");
         const char *controllers = strsep(&rest, ":"), *group = strsep(&rest, "\n");
-        if (group)
+        if (group && (!*controllers || strstr(controllers, "cpu") || strstr(controllers, "memory")))
             tighten_along(&limits, mount, controllers, group);
     }
     fclose(file);
@@ -83,13 +83,18 @@ static struct cgroup_limits own_cgroup_limits(void)
     return cgroup_limits_read("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
-unsigned cores_available(void)
+unsigned cores_allowed(void)
 {
     cpu_set_t allowed[MAX_PROCESSORS / CPU_SETSIZE];
     long cores = sched_getaffinity(0, sizeof allowed, allowed) == 0
                      ? CPU_COUNT_S(sizeof allowed, allowed)
                      : sysconf(_SC_NPROCESSORS_ONLN);
-    return (unsigned)fmax(1, fmin((double)cores, ceil(own_cgroup_limits().cores)));
+    return (unsigned)MAX(cores, 1);
+}
+
+unsigned cores_available(void)
+{
+    return (unsigned)fmax(1, fmin(cores_allowed(), ceil(own_cgroup_limits().cores)));
 }
 
 size_t memory_available_bytes(void)

@@ -18,7 +18,7 @@ static void run_range(void *context, size_t range, unsigned thread)
 void spread(size_t count, range_task *task, void *context)
 {
     struct spreading s = {count, task, context};
-    size_t ranges = DIV_UP(count, SPREAD_RANGE), cores = ranges > 1 ? cores_available() : 1;
+    size_t ranges = DIV_UP(count, SPREAD_RANGE), cores = ranges > 1 ? cores_allowed() : 1;
     struct team *team = NULL;
     struct error ignored;
     if (ranges > 1 && team_open((unsigned)MIN(ranges, cores), &team, &ignored))

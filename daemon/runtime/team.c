@@ -1,6 +1,6 @@
-/* Every task ever run has a ticket from one counter that never resets. A thread that wins a ticket
- * knows that its run cannot end without it, so it may read that run's description, and a thread
- * that wakes late finds no ticket and touches nothing. */
+/* Each thread has a slice of a run's tasks. It takes its own from the front, and then the others'
+ * from the back. A thread that wins a task knows that its run cannot end without it, so it may read
+ * that run's description, and a thread that wakes late finds no task and touches nothing. */
 #include "runtime/team.h"
 
 #include <limits.h>
@@ -27,6 +27,7 @@ struct bell {
 };
 
 struct member {
+    alignas(CACHE_LINE) _Atomic uint64_t slice; /* The first task left, and the end above it. */
     struct team *team;
     unsigned index;
     pthread_t thread;
@@ -35,18 +36,14 @@ struct member {
 struct team {
     /* Written once a run, by the caller. */
     alignas(CACHE_LINE) struct bell started;
-    _Atomic uint64_t end_ticket;
-    uint64_t first_ticket;
     team_task *task;
     void *context;
     atomic_bool closing;
-    unsigned size;
+    unsigned size, planned_size; /* The first counts the threads that have started. */
     double spin_seconds;
     struct member *members; /* Entry 0 stands for the caller. */
 
-    alignas(CACHE_LINE) _Atomic uint64_t next_ticket;
-
-    alignas(CACHE_LINE) _Atomic uint64_t ended_tickets;
+    alignas(CACHE_LINE) atomic_size_t unfinished;
     struct bell ended;
 };
 
@@ -72,19 +69,28 @@ static void bell_wait(struct bell *bell, unsigned rings_seen, double spin_second
     atomic_fetch_sub(&bell->sleepers, 1);
 }
 
+static bool take_task(struct member *owner, bool from_back, size_t *task)
+{
+    uint64_t slice = atomic_load(&owner->slice);
+    for (;;) {
+        uint64_t first = slice & UINT32_MAX, end = slice >> 32;
+        if (first == end)
+            return false;
+        *task = from_back ? end - 1 : first;
+        uint64_t rest = from_back ? slice - ((uint64_t)1 << 32) : slice + 1;
+        if (atomic_compare_exchange_weak(&owner->slice, &slice, rest))
+            return true;
+    }
+}
+
 /* Runs tasks until none is left. True if this thread ended the run. */
 static bool take_tasks(struct team *team, unsigned thread)
 {
-    uint64_t taken = 0, end = atomic_load(&team->end_ticket);
-    uint64_t ticket = atomic_load(&team->next_ticket);
-    while (ticket < end) {
-        if (!atomic_compare_exchange_weak(&team->next_ticket, &ticket, ticket + 1))
-            continue;
-        team->task(team->context, ticket - team->first_ticket, thread);
-        taken++;
-        ticket++;
-    }
-    return taken && atomic_fetch_add(&team->ended_tickets, taken) + taken == end;
+    size_t taken = 0, task;
+    for (unsigned i = 0; i < team->planned_size; i++)
+        for (; take_task(&team->members[(thread + i) % team->planned_size], i > 0, &task); taken++)
+            team->task(team->context, task, thread);
+    return taken && atomic_fetch_sub(&team->unfinished, taken) == taken;
 }
 
 static void *member_main(void *argument)
@@ -106,14 +112,17 @@ static void share_tasks(struct team *team, size_t count, team_task *task, void *
 {
     team->task = task;
     team->context = context;
-    team->first_ticket = atomic_load(&team->end_ticket);
-    uint64_t end = team->first_ticket + count;
-    atomic_store(&team->end_ticket, end);
+    atomic_store(&team->unfinished, count);
+    for (unsigned i = 0; i < team->size; i++) {
+        uint64_t first = team_slice_start(team, count, i),
+                 end = team_slice_start(team, count, i + 1);
+        atomic_store_explicit(&team->members[i].slice, end << 32 | first, memory_order_release);
+    }
     bell_ring(&team->started, count - 1);
     take_tasks(team, 0);
     for (;;) {
         unsigned rings = atomic_load(&team->ended.rings);
-        if (atomic_load(&team->ended_tickets) == end)
+        if (atomic_load(&team->unfinished) == 0)
             return;
         bell_wait(&team->ended, rings, team->spin_seconds);
     }
@@ -135,7 +144,7 @@ void team_run(struct team *team, size_t count, team_task *task, void *context)
 bool team_open(unsigned size, struct team **out, struct error *err)
 {
     struct team *team = aligned_alloc(alignof(struct team), sizeof *team);
-    struct member *members = calloc(MAX(size, 1), sizeof *members);
+    struct member *members = aligned_alloc(alignof(struct member), MAX(size, 1) * sizeof *members);
     if (!team || !members) {
         free(members);
         free(team);
@@ -144,12 +153,14 @@ bool team_open(unsigned size, struct team **out, struct error *err)
     /* With more threads than cores, spinning would hold up the very thread that it waits for. */
     *team = (struct team){
         .size = 1,
-        .spin_seconds = size <= cores_available() ? SPIN_SECONDS : 0,
+        .planned_size = MAX(size, 1),
+        .spin_seconds = size <= cores_allowed() ? SPIN_SECONDS : 0,
         .members = members,
     };
+    for (unsigned i = 0; i < team->planned_size; i++)
+        members[i] = (struct member){.team = team, .index = i};
     for (; team->size < size; team->size++) {
         struct member *member = &members[team->size];
-        *member = (struct member){.team = team, .index = team->size};
         if (!thread_start(&member->thread, "team", member_main, member, err)) {
             team_close(team);
             return false;
@@ -172,3 +183,8 @@ void team_close(struct team *team)
 }
 
 unsigned team_size(const struct team *team) { return team->size; }
+
+size_t team_slice_start(const struct team *team, size_t count, unsigned thread)
+{
+    return DIV_UP(count * thread, team->size);
+}

@@ -15,10 +15,17 @@ MUST_CHECK bool team_open(unsigned size, struct team **out, struct error *err);
 void team_close(struct team *team); /* Accepts NULL. */
 unsigned team_size(const struct team *team);
 
-/* Hands out tasks 0 to count-1 in order and returns when all have ended. It waits for tasks, not
- * for threads, so a thread that is not scheduled delays nobody. Tasks run with denormals flushed
- * to zero, on the caller too. Allocates nothing. */
+/* A thread's own tasks begin here, and end at the next thread's. Stages that cut their data alike
+ * find it in the same core's cache. */
+size_t team_slice_start(const struct team *team, size_t count, unsigned thread);
+
+/* Runs tasks 0 to count-1, fewer than 2^32, and returns when all have ended. A thread runs its own
+ * in order, and then the last of the others', so one that is not scheduled delays nobody. Tasks run
+ * with denormals flushed to zero, on the caller too. Allocates nothing. */
 void team_run(struct team *team, size_t count, team_task *task, void *context);
 
-/* The cores that affinity and the cgroup's quota allow; at least 1. */
+/* The cores that affinity and the cgroup's quota allow; at least 1. It reads many files. */
 unsigned cores_available(void);
+
+/* By affinity alone, which is quick. */
+unsigned cores_allowed(void);

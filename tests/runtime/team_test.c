@@ -10,21 +10,24 @@ enum { MAX_TASKS = 100, MAX_THREADS = 9 };
 /* Not atomic, so that ThreadSanitizer judges the team's ordering. */
 struct tally {
     struct test *t;
+    const struct team *team;
+    size_t count;
     unsigned size;
     int runs[MAX_TASKS];
-    size_t next_task_of[MAX_THREADS];
+    size_t own_tasks_of[MAX_THREADS];
 };
 
 static void count_task(void *context, size_t task, unsigned thread)
 {
     struct tally *tally = context;
     REQUIRE(tally->t, thread < tally->size && task < MAX_TASKS);
-    CHECK(tally->t, task >= tally->next_task_of[thread]);
-    tally->next_task_of[thread] = task + 1;
+    size_t first = team_slice_start(tally->team, tally->count, thread);
+    if (task >= first && task < team_slice_start(tally->team, tally->count, thread + 1))
+        CHECK(tally->t, task == first + tally->own_tasks_of[thread]++);
     tally->runs[task]++;
 }
 
-TEST(every_task_runs_once_and_in_order_at_any_team_size)
+TEST(every_task_runs_once_and_a_threads_own_in_order_at_any_team_size)
 {
     const unsigned sizes[] = {1, 2, 3, MAX_THREADS};
     for (size_t s = 0; s < COUNT_OF(sizes); s++) {
@@ -33,8 +36,8 @@ TEST(every_task_runs_once_and_in_order_at_any_team_size)
         REQUIRE(t, team_open(sizes[s], &team, &err));
         CHECK(t, team_size(team) == sizes[s]);
         for (int round = 0; round < 2000; round++) {
-            struct tally tally = {.t = t, .size = sizes[s]};
             size_t count = random_below(&t->random, round % 2 ? MAX_TASKS + 1 : 4);
+            struct tally tally = {.t = t, .team = team, .count = count, .size = sizes[s]};
             team_run(team, count, count_task, &tally);
             for (size_t i = 0; i < MAX_TASKS; i++)
                 CHECK(t, tally.runs[i] == (i < count));

@@ -6,7 +6,8 @@ cpu_kernel_sources = files(
 # Tracking the variables of so much inlined code would double the time to compile it.
 cpu_kernel_args = ['-g1', '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
 
-avx2_args = ['-mavx2', '-mfma', '-mbmi', '-mbmi2']
+# Haswell, which lacks PREFETCHW, runs it as no operation.
+avx2_args = ['-mavx2', '-mfma', '-mbmi', '-mbmi2', '-mprfchw']
 cpu_variants = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   cpu_variants += {

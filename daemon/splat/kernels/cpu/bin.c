@@ -2,7 +2,7 @@
  * the Gaussians however they are cut into chunks. Blend sorts it by depth and culls it exactly. */
 #include "splat/kernels/cpu/cpu.h"
 
-enum { CHUNKS_PER_THREAD = 8, LENGTH_CLASSES = 64, GRID_ALIGNMENT = 16 };
+enum { LENGTH_CLASSES = 64, GRID_ALIGNMENT = 16 };
 
 struct binning {
     struct workspace *workspace;
@@ -18,8 +18,9 @@ static void count_task(void *context, size_t task, unsigned thread)
 {
     (void)thread;
     const struct binning *b = context;
-    struct chunk *chunk = &b->workspace->chunks[task];
-    uint32_t *grid = b->cursors + task * b->grid_points;
+    size_t index = chunk_of_task(b->workspace, task);
+    struct chunk *chunk = &b->workspace->chunks[index];
+    uint32_t *grid = b->cursors + index * b->grid_points;
     size_t width = b->grid_width, gaussian, pairs = 0;
     memset(grid, 0, b->grid_points * sizeof *grid);
     struct visible_walk walk = visible_walk_of(&b->screen, chunk);
@@ -63,8 +64,9 @@ static void fill_task(void *context, size_t task, unsigned thread)
 {
     (void)thread;
     const struct binning b = *(const struct binning *)context;
-    const struct chunk *chunk = &b.workspace->chunks[task];
-    uint32_t *grid = b.cursors + task * b.grid_points;
+    size_t index = chunk_of_task(b.workspace, task);
+    const struct chunk *chunk = &b.workspace->chunks[index];
+    uint32_t *grid = b.cursors + index * b.grid_points;
     size_t across = b.workspace->tiles_across, gaussian;
     for (size_t y = 0; y < b.workspace->tiles_down; y++)
         for (size_t x = 0; x < across; x++)
@@ -89,35 +91,44 @@ static void fill_task(void *context, size_t task, unsigned thread)
     }
 }
 
-/* Places the lists, and orders the tiles so that no thread starts a long one last. */
-static void arrange_tiles(struct workspace *w, struct tile *tiles, uint32_t *order)
+/* So that no thread starts a long list last. */
+static void order_longest_first(const struct tile *tiles, size_t first, size_t end,
+                                uint32_t longest, uint32_t *order)
+{
+    uint32_t starts[LENGTH_CLASSES + 1] = {(uint32_t)first};
+    unsigned shift = 0;
+    while (longest >> shift >= LENGTH_CLASSES)
+        shift++;
+    for (size_t t = first; t < end; t++)
+        starts[((longest - tiles[t].count) >> shift) + 1]++;
+    for (size_t i = 1; i < LENGTH_CLASSES; i++)
+        starts[i] += starts[i - 1];
+    for (size_t t = first; t < end; t++)
+        order[starts[(longest - tiles[t].count) >> shift]++] = (uint32_t)t;
+}
+
+/* Places the lists. Each thread starts on a band of the image, as it does in the loss. */
+static void arrange_tiles(struct workspace *w, const struct team *team, struct tile *tiles)
 {
     size_t count = (size_t)w->tiles_across * w->tiles_down;
-    uint32_t first = 0, longest = 0, starts[LENGTH_CLASSES + 1] = {0};
+    uint32_t first = 0, longest = 0;
     for (size_t t = 0; t < count; t++) {
         tiles[t].first = first;
         first += tiles[t].count;
         longest = MAX(longest, tiles[t].count);
     }
     w->longest_list = longest;
-    unsigned shift = 0;
-    while (longest >> shift >= LENGTH_CLASSES)
-        shift++;
-    for (size_t t = 0; t < count; t++)
-        starts[((longest - tiles[t].count) >> shift) + 1]++;
-    for (size_t i = 1; i < LENGTH_CLASSES; i++)
-        starts[i] += starts[i - 1];
-    for (size_t t = 0; t < count; t++)
-        order[starts[(longest - tiles[t].count) >> shift]++] = (uint32_t)t;
+    for (unsigned i = 0; i < team_size(team); i++)
+        order_longest_first(tiles, team_slice_start(team, count, i),
+                            team_slice_start(team, count, i + 1), longest, buffer_data(&w->order));
 }
 
-static void cut_chunks(struct workspace *w, size_t blocks, size_t threads)
+static void cut_chunks(struct workspace *w, size_t gaussians, const struct team *team)
 {
-    size_t wanted = threads == 1 ? 1 : MIN(threads * CHUNKS_PER_THREAD, MAX_CHUNKS);
-    w->chunk_count = MIN(wanted, blocks);
+    w->threads = team_size(team);
+    w->chunk_count = run_count(gaussians, team);
     for (size_t i = 0; i < w->chunk_count; i++)
-        w->chunks[i] = (struct chunk){.first_block = blocks * i / w->chunk_count,
-                                      .end_block = blocks * (i + 1) / w->chunk_count};
+        w->chunks[i] = run_blocks(i, w->chunk_count, gaussians);
 }
 
 bool cpu_bin(struct stream *stream, const void *args, struct error *err)
@@ -127,7 +138,7 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
     struct team *team = stream_team(stream);
     w->tiles_across = (unsigned)DIV_UP(a->image.width, TILE_WIDTH);
     w->tiles_down = (unsigned)DIV_UP(a->image.height, TILE_HEIGHT);
-    cut_chunks(w, block_count(a->screen.count), team_size(team));
+    cut_chunks(w, a->screen.count, team);
 
     struct binning b = {.workspace = w, .screen = a->screen, .grid_width = w->tiles_across + 1};
     b.grid_points = ROUND_UP(b.grid_width * (w->tiles_down + 1), GRID_ALIGNMENT);
@@ -156,7 +167,7 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
         return false;
     b.pairs = buffer_data(&w->pairs);
     team_run(team, w->tiles_down, place_task, &b);
-    arrange_tiles(w, b.tiles, buffer_data(&w->order));
+    arrange_tiles(w, team, b.tiles);
     team_run(team, w->chunk_count, fill_task, &b);
     return true;
 }

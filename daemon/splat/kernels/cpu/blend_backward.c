@@ -117,7 +117,7 @@ static void collect_task(void *context, size_t task, unsigned thread)
     typedef int32_t quad_mask __attribute__((vector_size(16)));
     (void)thread;
     const struct replay r = *(const struct replay *)context;
-    struct chunk *chunk = &r.args.workspace->chunks[task];
+    struct chunk *chunk = &r.args.workspace->chunks[chunk_of_task(r.args.workspace, task)];
     const struct record_gradient *slot = r.slots + chunk->first_slot;
     struct visible_walk walk = visible_walk_of(&r.args.screen, chunk);
     size_t gaussian, visible = 0, with_gradient = 0;

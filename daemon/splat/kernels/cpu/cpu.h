@@ -62,19 +62,19 @@ struct chunk {
     size_t visible, touched; /* From blend_backward. */
 };
 
-enum { MAX_CHUNKS = 256 };
+enum { MAX_CHUNKS = 256, RUNS_PER_THREAD = 16 };
 
 struct workspace {
     struct account *account;
     struct buffer tiles;   /* [tile] struct tile */
-    struct buffer order;   /* [tile] uint32_t: the longest lists first */
+    struct buffer order;   /* [tile] uint32_t: the longest lists first, in each thread's slice */
     struct buffer cursors; /* [chunk][grid point] uint32_t */
     struct buffer pairs;
     struct buffer slots;   /* [pair] struct record_gradient; valid where `touched` is `stamp` */
     struct buffer scratch; /* For any one stage. */
     struct buffer tallies; /* From survey to collect. */
     struct chunk chunks[MAX_CHUNKS];
-    size_t chunk_count, pair_count, longest_list;
+    size_t threads, chunk_count, pair_count, longest_list;
     unsigned tiles_across, tiles_down;
     uint32_t stamp;
     struct work_done done;
@@ -123,10 +123,14 @@ FORMULA bool visible_walk_next(struct visible_walk *walk, size_t *gaussian)
     return true;
 }
 
-FORMULA void bytes_prefetch(const void *first, size_t bytes)
+FORMULA void bytes_prefetch(const void *first, size_t bytes, bool to_write)
 {
-    for (size_t at = 0; at < bytes; at += 64)
-        __builtin_prefetch((const char *)first + at);
+    for (size_t at = 0; at < bytes; at += 64) {
+        if (to_write)
+            __builtin_prefetch((const char *)first + at, 1);
+        else
+            __builtin_prefetch((const char *)first + at);
+    }
 }
 
 /* `vector` points to the first field of LANES Gaussians. */
@@ -146,8 +150,33 @@ FORMULA void field_prefetch(const float *vector, int field)
     __builtin_prefetch(vector + (size_t)field * BLOCK_GAUSSIANS);
 }
 
-/* Long tasks prefetch better, and short ones balance better. */
-static inline size_t task_blocks(size_t gaussians, const struct team *team)
+/* The stages over Gaussians cut them alike, so that a run stays with one core. */
+static inline size_t run_count(size_t gaussians, const struct team *team)
 {
-    return CLAMP(block_count(gaussians) / (16 * (size_t)team_size(team)), 1, 16);
+    size_t threads = team_size(team), each = CLAMP(MAX_CHUNKS / threads, 1, RUNS_PER_THREAD);
+    return MIN(block_count(gaussians), threads == 1 ? 1 : MIN(threads * each, MAX_CHUNKS));
+}
+
+/* A view sees a few neighbourhoods of the Morton order, so each thread's runs lie all over it. */
+static inline size_t run_of_task(size_t task, size_t runs, size_t threads)
+{
+    return runs % threads ? task : task % (runs / threads) * threads + task / (runs / threads);
+}
+
+static inline struct chunk run_blocks(size_t run, size_t runs, size_t gaussians)
+{
+    size_t blocks = block_count(gaussians);
+    return (struct chunk){.first_block = blocks * run / runs,
+                          .end_block = blocks * (run + 1) / runs};
+}
+
+static inline struct chunk task_blocks(size_t task, size_t gaussians, const struct team *team)
+{
+    size_t runs = run_count(gaussians, team);
+    return run_blocks(run_of_task(task, runs, team_size(team)), runs, gaussians);
+}
+
+static inline size_t chunk_of_task(const struct workspace *w, size_t task)
+{
+    return run_of_task(task, w->chunk_count, w->threads);
 }

@@ -67,6 +67,24 @@ FORMULA real blur(const float *const taps[TAPS], size_t at)
     return sum;
 }
 
+#if defined(__AVX512F__) && !defined(__clang__)
+/* Each unaligned load would straddle two cache lines, so the taps are shuffled out of aligned ones.
+ */
+static void blur_across(const float *from, float *to, int width)
+{
+    real before = real_load(from - LANES), here = real_load(from);
+    for (int x = 0; x < width; x += LANES) {
+        real after = real_load(from + x + LANES), sum = ssim_weight_at(0) * here;
+        for (int i = RADIUS; i > 0; i--)
+            sum +=
+                ssim_weight_at(i) * (__builtin_shuffle(before, here, lane_indices() + LANES - i) +
+                                     __builtin_shuffle(here, after, lane_indices() + i));
+        real_store(to + x, sum);
+        before = here;
+        here = after;
+    }
+}
+#else
 static void blur_across(const float *from, float *to, int width)
 {
     const float *taps[TAPS];
@@ -75,6 +93,7 @@ static void blur_across(const float *from, float *to, int width)
     for (int x = 0; x < width; x += LANES)
         real_store(to + x, blur(taps, (size_t)x));
 }
+#endif
 
 FORMULA void ring_taps(const struct strip *s, int first_row, int y, const float *taps[TAPS])
 {
@@ -104,6 +123,13 @@ FORMULA void reduce_across(const float *restrict from, float *restrict to, int w
     }
 }
 
+FORMULA void pick_bytes(uint8_t *restrict to, const uint8_t *restrict from, size_t count,
+                        size_t stride)
+{
+    for (size_t x = 0; x < count; x++)
+        to[x] = from[x * stride];
+}
+
 /* The common case, in which only the pixels that are used need converting. */
 static void pick_target_row(const struct strip *s, size_t first, int span, float *to)
 {
@@ -111,10 +137,18 @@ static void pick_target_row(const struct strip *s, size_t first, int span, float
     const uint8_t *from =
         t.planes + (size_t)s->channel * (size_t)t.width * (size_t)t.height + first;
     uint8_t *picked = (uint8_t *)s->photo_row;
-    for (size_t x = 0, width = (size_t)s->width; x < width; x++)
-        picked[x] = from[x * (size_t)t.stride];
-    for (int x = 0; x < span; x += 64) /* The next row; a prefetch past the end is harmless. */
-        __builtin_prefetch(from + (size_t)t.stride * (size_t)t.width + x);
+    /* A prefetch past the end is harmless. */
+    bytes_prefetch(from + 3 * (size_t)t.stride * (size_t)t.width, (size_t)span + 63, false);
+    size_t whole_vectors =
+        ROUND_UP((size_t)s->width, 32); /* Within the photograph's spare bytes. */
+    if (t.stride == 2)                  /* Constant strides vectorise. */
+        pick_bytes(picked, from, whole_vectors, 2);
+    else if (t.stride == 3)
+        pick_bytes(picked, from, whole_vectors, 3);
+    else if (t.stride == 4)
+        pick_bytes(picked, from, whole_vectors, 4);
+    else
+        pick_bytes(picked, from, (size_t)s->width, (size_t)t.stride);
     for (int x = 0; x < s->width; x += LANES)
         real_store(to + x, real_from_bytes(picked + x) * (1 / 255.0f));
 }

@@ -5,7 +5,7 @@
 
 struct projecting {
     struct project_args args;
-    size_t task_blocks;
+    const struct team *team;
 };
 
 /* Reads position and scale only. */
@@ -77,8 +77,8 @@ FORMULA void project_block(const struct project_args *a, size_t block, int degre
     for (size_t i = 0; i < candidates; i++) {
         size_t at = offsets[i];
         for (size_t next = i ? i + 1 : 0; next < MIN(i + 2, candidates); next++) {
-            bytes_prefetch(a->screen.records + first + offsets[next],
-                           LANES * sizeof(struct record));
+            bytes_prefetch(a->screen.records + first + offsets[next], LANES * sizeof(struct record),
+                           true);
             for (int f = 0; f < 3 * sh_coefficients(degree); f++)
                 field_prefetch(colour + offsets[next], f);
         }
@@ -104,8 +104,8 @@ static void project_task(void *context, size_t task, unsigned thread)
     (void)thread;
     const struct projecting *p = context;
     const struct project_args *a = &p->args;
-    size_t end = MIN((task + 1) * p->task_blocks, block_count(a->model.count));
-    for (size_t block = task * p->task_blocks; block < end; block++) {
+    struct chunk run = task_blocks(task, a->model.count, p->team);
+    for (size_t block = run.first_block; block < run.end_block; block++) {
         if (a->sh_degree == 0) /* Constant degrees unroll. */
             project_block(a, block, 0);
         else if (a->sh_degree == 1)
@@ -123,8 +123,7 @@ bool cpu_project(struct stream *stream, const void *args, struct error *err)
 {
     (void)err;
     struct team *team = stream_team(stream);
-    struct projecting p = {.args = *(const struct project_args *)args};
-    p.task_blocks = task_blocks(p.args.model.count, team);
-    team_run(team, DIV_UP(block_count(p.args.model.count), p.task_blocks), project_task, &p);
+    struct projecting p = {*(const struct project_args *)args, team};
+    team_run(team, run_count(p.args.model.count, team), project_task, &p);
     return true;
 }

@@ -11,7 +11,7 @@
 struct updating {
     struct update_args args;
     float log_beta1, log_beta2;
-    size_t task_gaussians;
+    const struct team *team;
 };
 
 /* LANES Gaussians, and their first field in each array. */
@@ -239,8 +239,9 @@ FORMULA size_t next_with_work(const struct update_args *a, size_t first, size_t 
 
 FORMULA void inputs_prefetch(const struct update_args *a, const struct vector *v)
 {
-    bytes_prefetch(a->view.screen.gradients + v->first, LANES * sizeof(struct record_gradient));
-    bytes_prefetch(a->view.screen.records + v->first, LANES * sizeof(struct record));
+    bytes_prefetch(a->view.screen.gradients + v->first, LANES * sizeof(struct record_gradient),
+                   false);
+    bytes_prefetch(a->view.screen.records + v->first, LANES * sizeof(struct record), false);
     for (int f = 0; a->statistics && f < STATISTIC_FIELDS; f++)
         field_prefetch(v->arrays[ARRAY_STATISTICS], f);
 }
@@ -251,7 +252,9 @@ static void update_task(void *context, size_t task, unsigned thread)
     const struct updating *u = context;
     const struct update_args *a = &u->args;
     const struct model_arrays *model = &a->view.model;
-    size_t start = task * u->task_gaussians, end = MIN(start + u->task_gaussians, model->count);
+    struct chunk run = task_blocks(task, model->count, u->team);
+    size_t start = run.first_block * BLOCK_GAUSSIANS;
+    size_t end = MIN(run.end_block * BLOCK_GAUSSIANS, model->count);
     bool dense = a->optimiser.dense_step != 0 && a->form != UPDATE_STORE;
     if (a->form == UPDATE_STORE)
         clear_stored_gradients(a, start, end);
@@ -287,12 +290,10 @@ bool cpu_update(struct stream *stream, const void *args, struct error *err)
 {
     (void)err;
     struct team *team = stream_team(stream);
-    struct updating u = {.args = *(const struct update_args *)args};
-    size_t count = u.args.view.model.count;
+    struct updating u = {.args = *(const struct update_args *)args, .team = team};
     u.log_beta1 = logf(u.args.optimiser.beta1);
     u.log_beta2 = logf(u.args.optimiser.beta2);
-    u.task_gaussians = task_blocks(count, team) * BLOCK_GAUSSIANS;
-    team_run(team, DIV_UP(count, u.task_gaussians), update_task, &u);
+    team_run(team, run_count(u.args.view.model.count, team), update_task, &u);
     struct workspace *w = u.args.workspace;
     if (w && u.args.form != UPDATE_APPLY) {
         size_t coefficients = (size_t)sh_coefficients(u.args.view.sh_degree);
