@@ -78,8 +78,13 @@ def one_job(trainer: Trainer) -> None:
     print("\nOne job; bytes and peaks are for each device")
     alone = trainer.together(1, [])
     describe("one device", alone, alone)
-    modes: dict[str, list[str]] = {"shard": [], "replicate": REPLICATE, "double buffer": DOUBLED}
-    for label, flags in modes.items():
+    describe("shard", trainer.together(2, []), alone)
+
+
+def replicas(trainer: Trainer) -> None:
+    print("\nOne job on replicas")
+    alone = trainer.together(1, [])
+    for label, flags in ("replicate", REPLICATE), ("double buffer", DOUBLED):
         describe(label, trainer.together(2, flags), alone)
 
 
@@ -102,7 +107,7 @@ def slowed_link(trainer: Trainer) -> None:
         row(label, f"{seconds:7.2f} s, which hides {hidden:.0%}")
 
 
-PARTS = {"job": one_job, "jobs": two_jobs, "link": slowed_link}
+PARTS = {"job": one_job, "replicas": replicas, "jobs": two_jobs, "link": slowed_link}
 
 
 def main() -> None:
@@ -114,6 +119,7 @@ def main() -> None:
     )
     parser.add_argument("--only", choices=PARTS, help="measure one part")
     parser.add_argument("--steps", default="2000", metavar="N", help="views to train on (2,000)")
+    parser.add_argument("--repeat", type=int, default=1, metavar="N", help="for a noisy machine")
     args, options = parser.parse_known_args()
     scene = Path(options.pop(0)).resolve() if options and options[0][:1] != "-" else None
     try:
@@ -126,7 +132,8 @@ def main() -> None:
             cores = physical_cores(set(trainer.cores))
             print(f"Training with {' '.join(options)}, on 2 threads of {cores} physical cores")
             for part in [args.only] if args.only else PARTS:
-                PARTS[part](trainer)
+                for _ in range(args.repeat):
+                    PARTS[part](trainer)
     except (RuntimeError, OSError, subprocess.SubprocessError) as error:
         sys.exit(f"scaling: {error}")
     except KeyboardInterrupt:

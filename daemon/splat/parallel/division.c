@@ -6,8 +6,8 @@
 enum { CELL_SHIFT = 2 };
 
 /* Of sorting, blending and the loss, both ways, against one cell of 4 by 4 pixels in a box. */
-#define RECORD_COST 8.0
-#define PIXEL_COST 1.0
+#define RECORD_COST 45.0
+#define PIXEL_COST 2.0
 
 void division_begin(struct division *d, int height)
 {
