@@ -147,13 +147,13 @@ static bool rebuild_parts(struct model *model, struct work *works, struct error 
 bool model_rebuild(struct model *model, const struct model_change *change, struct error *err)
 {
     const struct crew *crew = model->crew;
-    struct work works[MAX_DEVICES] = {{0}};
+    struct work works[MAX_DEVICES];
     struct move moves[MAX_DEVICES];
     if (!crew_check_same(crew, change->sources, change->count * sizeof *change->sources,
                          "Gaussians that it chose; all ranks need the same build and C library",
                          err))
         return false;
-    for (size_t i = 0; i < crew->count; i++)
+    for (size_t i = 0; i < MAX_DEVICES; i++)
         works[i] = crew->sharded ? (struct work){.change = &moves[i].change, .move = &moves[i]}
                                  : (struct work){.change = change};
     bool ok = (!crew->sharded || moves_plan(moves, crew, change, err)) &&

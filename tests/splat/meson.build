@@ -23,9 +23,8 @@ foreach name : ['kernels', 'reference', 'selftest', 'threads']
 endforeach
 
 # Users run the AVX-512 variant, which few build machines can. Emulated vectors are slow to compile,
-# so this is hardly optimised, and left out under ThreadSanitizer, where it would show nothing new.
-if (host_machine.cpu_family() == 'x86_64' and not get_option('b_sanitize').contains('thread')
-    and cc.has_header('simde/x86/avx512.h'))
+# so this is hardly optimised, and left out under the sanitizers.
+if (host_machine.cpu_family() == 'x86_64' and not sanitized and cc.has_header('simde/x86/avx512.h'))
   emulated_kernels = static_library(
     'kernels_avx512_emulated', cpu_kernel_sources,
     c_args: cpu_kernel_args + [

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from PIL import Image
+from viewer import Model
 from watching import ADA, psnr, sibr_request
 
 from support.rpc import RpcError, wait_until
-from viewer import Model
 
 RAW = "application/octet-stream"
 

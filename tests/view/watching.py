@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 from captures import rotation_matrices
+from viewer import Model
 
 from support.rpc import DEADLINE_SECONDS, frame, wait_until
-from viewer import Model
 
 ADA = 61001  # A user that the machine does not have.
 ENDLESS = 10**7  # Steps.

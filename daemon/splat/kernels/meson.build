@@ -5,6 +5,9 @@ cpu_kernel_sources = files(
 )
 # Tracking the variables of so much inlined code would double the time to compile it.
 cpu_kernel_args = ['-g1', '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
+if sanitized # The rest is built quickly there, but the tests spend their time in these.
+  cpu_kernel_args += '-O2'
+endif
 
 # Haswell, which lacks PREFETCHW, runs it as no operation.
 avx2_args = ['-mavx2', '-mfma', '-mbmi', '-mbmi2', '-mprfchw']

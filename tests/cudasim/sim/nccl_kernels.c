@@ -78,7 +78,7 @@ static void reduce(const struct ncclComm *comm)
     size_t bytes = first_open(running_at(comm, 0), CALL_ALL_REDUCE, 0)->bytes;
     float *total = sim_calloc(bytes);
     bool ok = true;
-    for (int rank = size - 1; rank >= 0; rank--) {
+    for (int rank = size; rank-- > 0;) {
         calls[rank]->done = true;
         if (calls[rank]->bytes != bytes)
             complain(batches[rank], "the ranks of an all-reduce differ in size");
