@@ -47,7 +47,8 @@ def test_the_neon_kernels_pass_every_check(baseline_flags, folder):
         "tests/support/harness.c",
     ]
     sources = [path for pattern in patterns for path in ROOT.glob(pattern)]
-    sources.remove(ROOT / "daemon/runtime/job_kind.c")  # It would need cJSON for Arm.
+    for name in "job_kind.c", "viewing.c":  # They would need cJSON for Arm.
+        sources.remove(ROOT / "daemon/runtime" / name)
     sources.remove(ROOT / "daemon/splat/selftest/main.c")
     program = folder / "kernels_test"
     compiler = ["aarch64-linux-gnu-gcc", "-static", "-pthread", f"-I{ROOT}", f"-I{ROOT}/daemon"]
