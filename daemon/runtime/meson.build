@@ -25,7 +25,8 @@ runtime_dep = declare_dependency(
   link_with: static_library(
     'runtime',
     'backend_cpu.c', 'blocking_pool.c', 'device.c', 'device_list.c', 'engine.c', 'machine.c',
-    'memory.c', 'pool.c', 'scope.c', 'stream.c', 'spread.c', 'team.c', 'thread.c', 'variable.c',
+    'memory.c', 'pool.c', 'scope.c', 'spread.c', 'stream.c', 'team.c', 'thread.c', 'transfer.c',
+    'variable.c',
     'collective/communicator.c', 'collective/mpi_transport.c', 'collective/patience.c',
     'collective/reducer.c', 'collective/shared.c', 'collective/vigil.c', 'collective/cluster.c',
     has_job_kinds ? ['collective/follow.c', 'collective/lead.c', 'job_kind.c', 'plugin/api.c', 'plugin/part.c', 'snapshot.c', 'viewing.c'] : [],

@@ -2,11 +2,7 @@
 
 #include <string.h>
 
-struct transfer {
-    void *to;
-    const void *from;
-    size_t bytes;
-};
+#include "runtime/transfer.h"
 
 bool site_open(struct site *site, const struct job_devices *devices, size_t place,
                struct error *err)
@@ -49,30 +45,12 @@ bool site_push(const struct site *site, const char *name, op_function *run, cons
     return push_on_stream(site, STREAM_COMPUTE, name, run, args, args_bytes, access, err);
 }
 
-static bool run_upload(struct stream *stream, const void *args, struct error *err)
-{
-    const struct transfer *t = args;
-    return stream_upload(stream, t->to, t->from, t->bytes, err);
-}
-
-static bool run_download(struct stream *stream, const void *args, struct error *err)
-{
-    const struct transfer *t = args;
-    return stream_download(stream, t->to, t->from, t->bytes, err);
-}
-
-static bool run_zero(struct stream *stream, const void *args, struct error *err)
-{
-    const struct transfer *t = args;
-    return stream_zero(stream, t->to, t->bytes, err);
-}
-
 bool site_upload(const struct site *site, void *device_to, const void *host_from, size_t bytes,
                  struct variable *written, struct error *err)
 {
     struct transfer t = {device_to, host_from, bytes};
-    return site_push(site, "copy", run_upload, &t, sizeof t, (struct access){.writes = {written}},
-                     err) &&
+    return site_push(site, "copy", transfer_upload, &t, sizeof t,
+                     (struct access){.writes = {written}}, err) &&
            scope_wait_variable(site->scope, written, err);
 }
 
@@ -80,7 +58,7 @@ bool site_prefetch(const struct site *site, void *device_to, const void *host_fr
                    struct variable *written, struct error *err)
 {
     struct transfer t = {device_to, host_from, bytes};
-    return push_on_stream(site, STREAM_COPY, "prefetch", run_upload, &t, sizeof t,
+    return push_on_stream(site, STREAM_COPY, "prefetch", transfer_upload, &t, sizeof t,
                           (struct access){.writes = {written}}, err);
 }
 
@@ -88,7 +66,7 @@ bool site_push_download(const struct site *site, void *host_to, const void *devi
                         size_t bytes, struct access access, struct error *err)
 {
     struct transfer t = {host_to, device_from, bytes};
-    return site_push(site, "copy", run_download, &t, sizeof t, access, err);
+    return site_push(site, "copy", transfer_download, &t, sizeof t, access, err);
 }
 
 bool site_download(const struct site *site, void *host_to, const void *device_from, size_t bytes,
@@ -103,8 +81,8 @@ bool site_zero(const struct site *site, void *device_to, size_t bytes, struct va
                struct error *err)
 {
     struct transfer t = {.to = device_to, .bytes = bytes};
-    return site_push(site, "copy", run_zero, &t, sizeof t, (struct access){.writes = {written}},
-                     err);
+    return site_push(site, "copy", transfer_zero, &t, sizeof t,
+                     (struct access){.writes = {written}}, err);
 }
 
 bool site_reserve(const struct site *site, struct buffer *buffer, size_t bytes,

@@ -5,6 +5,7 @@
 #include "cudasim.h"
 #include "runtime/engine.h"
 #include "runtime/memory.h"
+#include "runtime/transfer.h"
 #include "tests/cudasim/planted.h"
 #include "tests/support/harness.h"
 
@@ -20,35 +21,11 @@ struct job {
     struct error err;
 };
 
-struct transfer {
-    void *to;
-    const void *from;
-    size_t bytes;
-};
-
 struct launch {
     const char *name;
     struct planted_args args;
     unsigned blocks;
 };
-
-static bool run_upload(struct stream *stream, const void *arguments, struct error *err)
-{
-    const struct transfer *t = arguments;
-    return stream_upload(stream, t->to, t->from, t->bytes, err);
-}
-
-static bool run_download(struct stream *stream, const void *arguments, struct error *err)
-{
-    const struct transfer *t = arguments;
-    return stream_download(stream, t->to, t->from, t->bytes, err);
-}
-
-static bool run_zero(struct stream *stream, const void *arguments, struct error *err)
-{
-    const struct transfer *t = arguments;
-    return stream_zero(stream, t->to, t->bytes, err);
-}
 
 static bool run_host_copy(struct stream *stream, const void *arguments, struct error *err)
 {
@@ -147,9 +124,9 @@ static bool round_trip_works(struct job *job, int gpu)
 {
     unsigned sent[N] = {[N - 1] = 7}, got[N] = {1};
     unsigned *in = take(job, gpu, BYTES), *out = take(job, gpu, BYTES);
-    move(job, gpu, STREAM_COPY, run_upload, (struct transfer){in, sent, BYTES});
+    move(job, gpu, STREAM_COPY, transfer_upload, (struct transfer){in, sent, BYTES});
     launch(job, gpu, (struct launch){"copy", {out, in, false}, 1});
-    move(job, gpu, STREAM_COPY, run_download, (struct transfer){got, out, BYTES});
+    move(job, gpu, STREAM_COPY, transfer_download, (struct transfer){got, out, BYTES});
     return scope_wait_variable(job->scope, job->variable, &job->err) &&
            memcmp(sent, got, BYTES) == 0;
 }
@@ -173,8 +150,8 @@ TEST(copies_larger_than_the_staging_arrive_whole)
     unsigned char *sent = malloc(bytes), *got = calloc(bytes, 1), *device = take(&job, 0, bytes);
     for (size_t i = 0; i < bytes; i++)
         sent[i] = i % 251;
-    move(&job, 0, STREAM_COPY, run_upload, (struct transfer){device, sent, bytes});
-    move(&job, 0, STREAM_COMPUTE, run_download, (struct transfer){got, device, bytes});
+    move(&job, 0, STREAM_COPY, transfer_upload, (struct transfer){device, sent, bytes});
+    move(&job, 0, STREAM_COMPUTE, transfer_download, (struct transfer){got, device, bytes});
     CHECK(t, scope_wait(job.scope, &job.err) && memcmp(sent, got, bytes) == 0);
     job_close(t, &job);
     free(sent);
@@ -192,7 +169,7 @@ TEST(random_copies_through_the_host_keep_their_order_across_streams_and_gpus)
         host[i] = want[HOST][i] = i + 1;
     for (int gpu = 0; gpu < GPUS; gpu++) {
         device[gpu] = take(&job, gpu, SPAN);
-        move(&job, gpu, STREAM_COPY, run_zero, (struct transfer){device[gpu], NULL, SPAN});
+        move(&job, gpu, STREAM_COPY, transfer_zero, (struct transfer){device[gpu], NULL, SPAN});
     }
     for (int i = 1; i <= 4000 && !t->failures; i++) {
         int gpu = random_below(&t->random, GPUS), role = random_below(&t->random, STREAM_COPY + 1);
@@ -203,11 +180,11 @@ TEST(random_copies_through_the_host_keep_their_order_across_streams_and_gpus)
                  (struct transfer){host + to % 16, host + 32 + from % 16, bytes});
             memcpy(want[HOST] + to % 16, want[HOST] + 32 + from % 16, bytes);
         } else if (kind % 2) {
-            move(&job, gpu, role, run_upload,
+            move(&job, gpu, role, transfer_upload,
                  (struct transfer){device[gpu] + to, host + from, bytes});
             memcpy(want[gpu] + to, want[HOST] + from, bytes);
         } else {
-            move(&job, gpu, role, run_download,
+            move(&job, gpu, role, transfer_download,
                  (struct transfer){host + to, device[gpu] + from, bytes});
             memcpy(want[HOST] + to, want[gpu] + from, bytes);
         }
@@ -243,7 +220,7 @@ TEST(a_freed_block_goes_to_another_stream_only_once_its_work_has_ended)
 static void run_faulty_steps(struct job *job)
 {
     unsigned *in = take(job, 1, BYTES), *out = take(job, 1, BYTES);
-    move(job, 1, STREAM_COMPUTE, run_zero, (struct transfer){in, NULL, BYTES});
+    move(job, 1, STREAM_COMPUTE, transfer_zero, (struct transfer){in, NULL, BYTES});
     if (!scope_wait(job->scope, &job->err))
         return;
     for (int step = 1; step <= 3; step++) {
@@ -289,8 +266,8 @@ TEST(a_failed_gpu_never_writes_to_the_host_after_its_job_has_heard)
     unsigned got[N] = {1};
     job_open(&job, ALLOCATOR_DIRECT);
     unsigned *data = take(&job, 1, BYTES);
-    move(&job, 1, STREAM_COMPUTE, run_zero, (struct transfer){data, NULL, BYTES});
-    move(&job, 1, STREAM_COMPUTE, run_download, (struct transfer){got, data, BYTES});
+    move(&job, 1, STREAM_COMPUTE, transfer_zero, (struct transfer){data, NULL, BYTES});
+    move(&job, 1, STREAM_COMPUTE, transfer_download, (struct transfer){got, data, BYTES});
     launch(&job, 1, (struct launch){"culprit", {data, data, true}, 1});
     CHECK(t, !scope_wait(job.scope, &job.err));
     got[0] = 2;

@@ -4,6 +4,7 @@
 
 #include "runtime/cluster.h"
 #include "runtime/lockstep.h"
+#include "runtime/transfer.h"
 
 /* A part's name has no space, so these clash with nothing. */
 #define PENDING_SUM "pending gradients"
@@ -19,12 +20,6 @@ struct kind_job {
     struct lockstep lockstep;
     struct communicator *communicator;
     struct reducer reducer;
-};
-
-struct transfer {
-    void *to;
-    const void *from;
-    size_t bytes;
 };
 
 static struct common_options *options_of(const struct kind_job *k) { return k->job.host->options; }
@@ -99,18 +94,6 @@ static bool open_reducer(struct kind_job *k, const struct job_devices *devices, 
     return reducer_open(&k->reducer, &settings, err);
 }
 
-static bool run_upload(struct stream *stream, const void *arguments, struct error *err)
-{
-    const struct transfer *t = arguments;
-    return stream_upload(stream, t->to, t->from, t->bytes, err);
-}
-
-static bool run_download(struct stream *stream, const void *arguments, struct error *err)
-{
-    const struct transfer *t = arguments;
-    return stream_download(stream, t->to, t->from, t->bytes, err);
-}
-
 static bool transfer(const struct kind_job *k, size_t device, op_function *run, struct transfer t,
                      struct variable *variable, struct error *err)
 {
@@ -133,7 +116,7 @@ static bool save_gradients(const struct kind_job *k, struct snapshot *snapshot, 
     struct transfer t = {.from = sum.values, .bytes = sum.count * sizeof(float)};
     return snapshot_put(snapshot, PENDING_GENERATION, &generation, sizeof generation, err) &&
            snapshot_add(snapshot, PENDING_SUM, t.bytes, &t.to, err) &&
-           transfer(k, 0, run_download, t, sum.variable, err);
+           transfer(k, 0, transfer_download, t, sum.variable, err);
 }
 
 static bool restore_gradients(struct kind_job *k, const struct snapshot *checkpoint,
@@ -151,7 +134,7 @@ static bool restore_gradients(struct kind_job *k, const struct snapshot *checkpo
     for (size_t i = 0; ok && i < k->job.devices.count; i++) {
         struct flat_gradients buffer = reducer_buffer(&k->reducer, i);
         struct transfer t = {buffer.values, sum->data, count * sizeof(float)};
-        ok = transfer(k, i, run_upload, t, buffer.variable, err);
+        ok = transfer(k, i, transfer_upload, t, buffer.variable, err);
     }
     if (ok)
         reducer_adopt(&k->reducer);

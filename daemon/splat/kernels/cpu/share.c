@@ -42,9 +42,7 @@ static struct band_tally *tallies_of(const struct sharing *s, size_t chunk)
 
 FORMULA struct visible_walk walk_of(const struct sharing *s, size_t chunk)
 {
-    size_t blocks = block_count(s->survey->screen.count);
-    struct chunk range = {.first_block = blocks * chunk / s->chunk_count,
-                          .end_block = blocks * (chunk + 1) / s->chunk_count};
+    struct chunk range = run_blocks(chunk, s->chunk_count, s->survey->screen.count);
     return visible_walk_of(&s->survey->screen, &range);
 }
 
