@@ -6,23 +6,6 @@
 
 #define VIEWER_MIN_TRANSMITTANCE 1e-4f
 
-static double counted_share(const struct photo *photo)
-{
-    size_t pixels = (size_t)photo->width * (size_t)photo->height, counted = 0;
-    if (!photo->masked)
-        return 1;
-    for (size_t i = 0; i < pixels; i++)
-        counted += photo->planes[(size_t)photo->channels * pixels + i] >= 128;
-    return (double)counted / (double)pixels;
-}
-
-/* The loss takes masked pixels for perfect ones. */
-static struct scores scores_of(const struct loss_terms *terms, double share)
-{
-    return (struct scores){.psnr = -10 * log10(fmax(terms->squared / share, 1e-10)),
-                           .ssim = 1 - (1 - terms->ssim) / share};
-}
-
 bool review(struct trainer *t, const char *preview_path, struct scores *mean, struct error *err)
 {
     const struct dataset *d = &t->dataset;
@@ -58,9 +41,8 @@ bool review(struct trainer *t, const char *preview_path, struct scores *mean, st
              scene_borrow_photo(&d->scene, views[i], &photo, err);
         if (!ok)
             break;
-        double share = counted_share(&photo);
-        if (d->held_out_count && share > 0) { /* A damaged photograph is wholly masked. */
-            struct scores scores = scores_of(&terms, share);
+        struct scores scores = scores_of(&terms, &photo, 1);
+        if (d->held_out_count && !isnan(scores.psnr)) { /* A damaged photograph is wholly masked. */
             mean->psnr += scores.psnr;
             mean->ssim += scores.ssim;
             scored++;

@@ -1,11 +1,8 @@
 /* Scores a model on its held-out views, and shows it. Threads: the job's runner. */
 #pragma once
 
+#include "splat/scores.h"
 #include "splat/trainer.h"
-
-struct scores {
-    double psnr, ssim;
-};
 
 /* Means over the held-out views, or zeros if there are none. Masked pixels do not count.
  * With a path it also writes a preview: of held-out views, or else of training views. */

@@ -16,7 +16,7 @@ struct evaluation {
     struct studio studio;
     bool prints_json;
     char folder[PATH_MAX]; /* Empty unless pictures are saved. */
-    struct view_scores sum;
+    struct scores sum;
     size_t scored;
     cJSON *views;
 };
@@ -58,7 +58,7 @@ static bool save_pair(const struct evaluation *e, size_t view, const struct rgb_
     return ok;
 }
 
-static bool put_scores(cJSON *json, struct view_scores scores)
+static bool put_scores(cJSON *json, struct scores scores)
 {
     return json_put_number(json, "psnr", scores.psnr) && json_put_number(json, "ssim", scores.ssim);
 }
@@ -68,7 +68,7 @@ static bool score_view(struct evaluation *e, size_t view, struct error *err)
     const struct subject *subject = e->studio.subject;
     const char *name = subject->dataset->scene.views[view].name;
     struct rgb_image render = {0};
-    struct view_scores scores;
+    struct scores scores;
     bool ok = subject_score(subject, view, 1, &scores, e->folder[0] ? &render : NULL, err) &&
               (!render.pixels || isnan(scores.psnr) || save_pair(e, view, &render, err));
     free(render.pixels);
@@ -90,8 +90,7 @@ static bool score_view(struct evaluation *e, size_t view, struct error *err)
 
 static void present(const struct evaluation *e)
 {
-    const struct view_scores mean = {e->sum.psnr / (double)e->scored,
-                                     e->sum.ssim / (double)e->scored};
+    const struct scores mean = {e->sum.psnr / (double)e->scored, e->sum.ssim / (double)e->scored};
     size_t gaussians = subject_gaussians(e->studio.subject);
     if (!e->prints_json) {
         print_line(stdout, "%5.2f  %6.4f  mean of %zu view%s, with %zu Gaussians", mean.psnr,

@@ -3,22 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/transfer.h"
 #include "splat/scene/scene.h"
 
 #define MIN_TRANSMITTANCE 1e-4f /* As the original renderer. */
-
-struct transfer {
-    void *to;
-    const void *from;
-    size_t bytes;
-    bool is_upload;
-};
-
-static bool run_transfer(struct stream *stream, const void *args, struct error *err)
-{
-    const struct transfer *t = args;
-    return (t->is_upload ? stream_upload : stream_download)(stream, t->to, t->from, t->bytes, err);
-}
 
 static bool push(const struct easel *e, size_t part, const char *name, op_function *run,
                  const void *args, size_t bytes, struct error *err)
@@ -33,9 +21,10 @@ static bool push(const struct easel *e, size_t part, const char *name, op_functi
 }
 
 /* No op is running on return, failed or not, so the host memory is the caller's again. */
-static bool copy(const struct easel *e, size_t part, struct transfer t, struct error *err)
+static bool copy(const struct easel *e, size_t part, op_function *run, struct transfer t,
+                 struct error *err)
 {
-    bool pushed = push(e, part, "copy", run_transfer, &t, sizeof t, err);
+    bool pushed = push(e, part, "copy", run, &t, sizeof t, err);
     return scope_wait(e->scope, err) && pushed;
 }
 
@@ -92,8 +81,8 @@ static bool bring(const struct easel *e, size_t part, void *to, const void *from
                   struct error *err)
 {
     void *host = malloc(bytes);
-    bool ok = host ? copy(e, part, (struct transfer){host, from, bytes, false}, err) &&
-                         copy(e, 0, (struct transfer){to, host, bytes, true}, err)
+    bool ok = host ? copy(e, part, transfer_download, (struct transfer){host, from, bytes}, err) &&
+                         copy(e, 0, transfer_upload, (struct transfer){to, host, bytes}, err)
                    : error_set(err, ERR_MEMORY, "no host memory to join a model's shards");
     free(host);
     return ok;
@@ -159,9 +148,9 @@ bool easel_read(struct easel *e, struct image *out, struct error *err)
     if (device_type(e->figure->parts[0].device) == DEVICE_CPU)
         return scope_wait(e->scope, err);
     out->planes = e->host_planes = malloc(bytes);
-    return out->planes
-               ? copy(e, 0, (struct transfer){out->planes, e->image.planes, bytes, false}, err)
-               : error_set(err, ERR_MEMORY, "no host memory for a frame");
+    return out->planes ? copy(e, 0, transfer_download,
+                              (struct transfer){out->planes, e->image.planes, bytes}, err)
+                       : error_set(err, ERR_MEMORY, "no host memory for a frame");
 }
 
 bool easel_score(struct easel *e, const struct target *target, bool with_ssim,
@@ -175,7 +164,7 @@ bool easel_score(struct easel *e, const struct target *target, bool with_ssim,
     void *photo = NULL, *sums;
     if (device_type(e->figure->parts[0].device) != DEVICE_CPU) {
         if (!take(e, 0, bytes, &photo, err) ||
-            !copy(e, 0, (struct transfer){photo, target->planes, bytes, true}, err))
+            !copy(e, 0, transfer_upload, (struct transfer){photo, target->planes, bytes}, err))
             return false;
         loss.target.planes = photo;
     }
@@ -183,7 +172,8 @@ bool easel_score(struct easel *e, const struct target *target, bool with_ssim,
         return false;
     loss.terms = sums;
     bool pushed = push(e, 0, "loss", e->kernels->loss, &loss, sizeof loss, err);
-    return copy(e, 0, (struct transfer){terms, sums, sizeof *terms, false}, err) && pushed;
+    return copy(e, 0, transfer_download, (struct transfer){terms, sums, sizeof *terms}, err) &&
+           pushed;
 }
 
 void easel_close(struct easel *e)
@@ -204,7 +194,7 @@ bool upload_alone(struct engine *engine, struct device *device, struct account *
     const struct figure figure = {.parts = {{.device = device}}};
     struct easel e = {.figure = &figure, .accounts = {account}};
     bool ok = scope_open(engine, &e.scope, err) && take(&e, 0, bytes, out, err) &&
-              copy(&e, 0, (struct transfer){*out, host, bytes, true}, err);
+              copy(&e, 0, transfer_upload, (struct transfer){*out, host, bytes}, err);
     scope_close(e.scope);
     return ok;
 }

@@ -39,7 +39,7 @@ static bool assess(void *subject, struct job_progress *progress, struct error *e
         size_t view = d->held_out[i * d->held_out_count / count];
         const struct photo *size = &d->scene.views[view].photo;
         double stride = sqrt((double)size->width * size->height / ASSESSED_PIXELS);
-        struct view_scores scores;
+        struct scores scores;
         if (!subject_score(s, view, (int)CLAMP(stride, 1, MIN(size->width, size->height)), &scores,
                            NULL, err))
             return false;

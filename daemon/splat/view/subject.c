@@ -115,22 +115,7 @@ bool subject_photograph(void *subject, size_t view, struct rgb_image *out, struc
     return ok;
 }
 
-/* The loss takes masked pixels for perfect ones. */
-static struct view_scores scores_of(const struct loss_terms *terms, const struct photo *photo,
-                                    const struct camera *camera, int stride)
-{
-    size_t counted = 0;
-    for (int y = 0; photo->masked && y < camera->height; y++)
-        for (int x = 0; x < camera->width; x++)
-            counted += photo_row(photo, photo->channels, y * stride)[(size_t)x * stride] >= 128;
-    double share = photo->masked ? (double)counted / camera->width / camera->height : 1;
-    if (share == 0)
-        return (struct view_scores){NAN, NAN};
-    return (struct view_scores){.psnr = -10 * log10(fmax(terms->squared / share, 1e-10)),
-                                .ssim = 1 - (1 - terms->ssim) / share};
-}
-
-bool subject_score(const struct subject *s, size_t view, int stride, struct view_scores *out,
+bool subject_score(const struct subject *s, size_t view, int stride, struct scores *out,
                    struct rgb_image *render, struct error *err)
 {
     const struct dataset *d = s->dataset;
@@ -156,7 +141,7 @@ bool subject_score(const struct subject *s, size_t view, int stride, struct view
               (!render || read_pixels(&easel, false, render, err));
     easel_close(&easel);
     if (ok)
-        *out = scores_of(&terms, &photo, &painting.camera, stride);
+        *out = scores_of(&terms, &photo, stride);
     scene_return_photo(&d->scene, view);
     return ok;
 }

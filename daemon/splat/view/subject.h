@@ -5,6 +5,7 @@
 
 #include "splat/export/arrange.h"
 #include "splat/frame.h"
+#include "splat/scores.h"
 #include "splat/view/easel.h"
 #include "splat/view/orbit.h"
 
@@ -24,10 +25,6 @@ struct subject {
     struct dataset own_dataset;
     struct account *account;
     size_t room_bytes; /* On the device. */
-};
-
-struct view_scores {
-    double psnr, ssim; /* NaN for a photograph that is wholly masked. */
 };
 
 /* Takes the background and antialiasing from the options. */
@@ -64,5 +61,5 @@ MUST_CHECK bool subject_write_scene(void *subject, const char *folder, struct er
 
 /* Scores one of the dataset's views, as 8 bits. With a stride above 1 it looks at one pixel in
  * each such square, which estimates the PSNR and leaves SSIM out. `render` may be NULL. */
-MUST_CHECK bool subject_score(const struct subject *s, size_t view, int stride,
-                              struct view_scores *out, struct rgb_image *render, struct error *err);
+MUST_CHECK bool subject_score(const struct subject *s, size_t view, int stride, struct scores *out,
+                              struct rgb_image *render, struct error *err);
