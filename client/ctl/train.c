@@ -101,8 +101,7 @@ static size_t count_earlier_lines(struct session *s, const cJSON *job)
 {
     cJSON *reply = NULL;
     size_t count = 0, seen = 0;
-    if (!json_get(job, "checkpoint_step") ||
-        !gtrain_call_on_job(s->client, "logs", gtrain_count(job, "id"), &reply, &s->err))
+    if (!gtrain_call_on_job(s->client, "logs", gtrain_count(job, "id"), &reply, &s->err))
         return 0;
     for (const cJSON *line = gtrain_first(reply, "lines"); line; line = line->next) {
         seen++;
