@@ -2,15 +2,14 @@
 
 import os
 import signal
-import sys
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-sys.path.insert(0, str(Path(__file__).parent))
-
-from support.daemon import Daemon  # noqa: E402
+from support.ctl import Ctl
+from support.daemon import Daemon
 
 KEPT = ("GTRAIN_BUILD", "GTRAIN_TEST_LONG", "GTRAIN_TEST_SEED", "GTRAIN_KERNELS")
 
@@ -45,6 +44,27 @@ def home(folder, monkeypatch):
     monkeypatch.setenv("GTRAIN_SYSTEM_SOCKET", str(folder / "system.sock"))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # The same devices on every machine.
     return folder / "home"
+
+
+@pytest.fixture(scope="session")
+def demo_scene(build, tmp_path_factory):
+    """demo_scene("32x24", views=4) -> a new folder with the demo scene."""
+
+    def make(size, views):
+        folder = tmp_path_factory.mktemp("demo")
+        command = [build / "client/ctl/gtrainctl", "demo", "--scene-only", "-o", folder]
+        command += [f"--scene-size={size}", f"--scene-views={views}"]
+        subprocess.run(command, check=True, timeout=600)
+        return folder / "scene"
+
+    return make
+
+
+@pytest.fixture
+def ctl(build, folder):
+    """The build's gtrainctl, run in the test's folder."""
+    with Ctl(build / "client/ctl/gtrainctl", folder) as runner:
+        yield runner
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from bench import BUILD, CLIENT, DAEMON, measure, row
+from bench import BUILD, CLIENT, measure, row
+from service import demo_scene, serving
 
 DEVICES = 4
 BLOCK_MS = 20
@@ -19,13 +20,13 @@ SCENE = ["--scene-size=32x24", "--scene-views=8"]
 OPTIONS = [f"--block-ms={BLOCK_MS}", "--max-gaussians=500", "--sh-degree=0"]
 
 
-class Service:
-    def __init__(self, scratch: Path, steps: int) -> None:
-        self.scratch, self.steps, self.socket = scratch, steps, scratch / "gtrain.sock"
+class Trainer:
+    def __init__(self, scene: Path, steps: int, socket: Path) -> None:
+        self.scene, self.steps, self.socket = scene, steps, socket
 
     def train(self, steps: int, flags: list[str]) -> dict[str, Any]:
-        out = Path(tempfile.mkdtemp(dir=self.scratch))
-        command = [str(CLIENT), "train", str(self.scratch / "scene"), "-o", str(out), *OPTIONS]
+        out = Path(tempfile.mkdtemp(dir=self.scene.parent))
+        command = [str(CLIENT), "train", str(self.scene), "-o", str(out), *OPTIONS]
         command += [f"--socket={self.socket}", f"--steps={steps}", *flags]
         measure(command, out.with_suffix(".log"))
         report: dict[str, Any] = json.loads((out / "report.json").read_text())
@@ -46,22 +47,14 @@ class Service:
 
 
 def blocking_ops(scratch: Path, steps: int) -> None:
-    measure([str(CLIENT), "demo", "--scene-only", *SCENE, "-o", str(scratch)], scratch / "demo.log")
-    service = Service(scratch, steps)
-    command = [str(DAEMON), f"--state-dir={scratch}/state", f"--socket={service.socket}"]
-    command += ["--config=/dev/null", "--listen=off", "--http=off"]
-    command += [f"--plugin={BUILD}/tests/plugins/probe.so"]
-    command += ["--devices=" + ",".join(f"cpu:{i}" for i in range(DEVICES))]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as daemon:
-        try:
-            while not service.socket.exists() and daemon.poll() is None:
-                time.sleep(0.01)
-            print(f"\nViews a second, with a host op that holds each device up for {BLOCK_MS} ms")
-            for label, pace in ("one job", service.one_job), ("a job each", service.separate_jobs):
-                one, many = pace(1), pace(DEVICES)
-                row(label, f"{one:.1f} on one device, {many:.1f} on four: {many / one:.2f} times")
-        finally:
-            daemon.terminate()
+    plugin = f"--plugin={BUILD}/tests/plugins/probe.so"
+    devices = "--devices=" + ",".join(f"cpu:{i}" for i in range(DEVICES))
+    with serving("daemon/gtraind", plugin, devices) as service:
+        trainer = Trainer(demo_scene(scratch, *SCENE), steps, service.path)
+        print(f"\nViews a second, with a host op that holds each device up for {BLOCK_MS} ms")
+        for label, pace in ("one job", trainer.one_job), ("a job each", trainer.separate_jobs):
+            one, many = pace(1), pace(DEVICES)
+            row(label, f"{one:.1f} on one device, {many:.1f} on four: {many / one:.2f} times")
 
 
 def main() -> None:

@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from bench import BUILD, CLIENT
 from status import LENGTH, percentile, receive, time_status
 
-BUILD = Path(os.environ.get("GTRAIN_BUILD", Path(__file__).parents[2] / "build"))
 TINY = "tests/jobs/gtraind-tiny"
 
 
@@ -54,11 +54,18 @@ class Service:
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def demo_scene(folder: Path, *options: str) -> Path:
+    command = [str(CLIENT), "demo", "--scene-only", "-o", str(folder), *options]
+    subprocess.run(command, check=True, capture_output=True)
+    return folder / "scene"
+
+
 @contextlib.contextmanager
 def serving(program: str, *flags: str) -> Iterator[Service]:
     with tempfile.TemporaryDirectory(prefix="gtrain-") as state:
         log = Path(state) / "log"
-        command = [str(BUILD / program), "--state-dir", state, "--listen", "off", *flags]
+        command = [str(BUILD / program), "--state-dir", state, "--config=/dev/null"]
+        command += ["--listen=off", "--http=off", *flags]
         with log.open("w") as stderr, subprocess.Popen(command, stderr=stderr) as process:
             try:
                 while "is ready" not in log.read_text():
@@ -128,11 +135,8 @@ def main() -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with tempfile.TemporaryDirectory(prefix="gtrain-") as scratch:
-        if args.steps and not args.scene:
-            demo = [str(BUILD / "client/ctl/gtrainctl"), "demo", "--scene-only", "-o", scratch]
-            subprocess.run(demo, check=True, capture_output=True)
         if args.steps:
-            scene = args.scene.resolve() if args.scene else Path(scratch) / "scene"
+            scene = args.scene.resolve() if args.scene else demo_scene(Path(scratch))
             measure_checkpoints(scene, args.steps, args.rounds)
     measure_queue(args.jobs, args.connections, args.idle_seconds)
 

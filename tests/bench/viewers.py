@@ -8,7 +8,6 @@ import json
 import math
 import socket
 import statistics
-import subprocess
 import tempfile
 import threading
 import time
@@ -18,7 +17,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from service import BUILD, Service, serving
+from service import Service, demo_scene, serving
 from status import LENGTH, percentile
 
 Camera = dict[str, Any]
@@ -208,10 +207,7 @@ def main() -> None:
     options = {"steps": args.steps, "holdout": 8}
     flags = ["--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--viewer-share", args.viewer_share]
     with tempfile.TemporaryDirectory(prefix="gtrain-") as scratch:
-        if not args.scene:
-            demo = [str(BUILD / "client/ctl/gtrainctl"), "demo", "--scene-only", "-o", scratch]
-            subprocess.run(demo, check=True, capture_output=True)
-        scene = args.scene.resolve() if args.scene else Path(scratch) / "scene"
+        scene = args.scene.resolve() if args.scene else demo_scene(Path(scratch))
         with serving("daemon/gtraind", *flags) as service:
             job = service.run(scene, **options)
             viewers = Viewers(service, job["id"], *args.size)

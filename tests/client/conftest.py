@@ -1,14 +1,8 @@
 import shutil
 
 import pytest
-from ctl_process import Ctl
 
-
-@pytest.fixture
-def ctl(build, folder):
-    """The build's gtrainctl, run in the test's folder."""
-    with Ctl(build / "client/ctl/gtrainctl", folder) as runner:
-        yield runner
+from support.ctl import Ctl
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ import re
 import signal
 
 import pytest
-from ctl_process import tiny
+
+from support.ctl import tiny
 
 
 @pytest.fixture

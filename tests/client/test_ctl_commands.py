@@ -13,7 +13,8 @@ import termios
 from pathlib import Path
 
 import pytest
-from ctl_process import tiny
+
+from support.ctl import tiny
 
 CONTINUES = "and the same command continues it\r\n"
 COMMANDS = [

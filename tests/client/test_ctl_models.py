@@ -6,13 +6,10 @@ import pytest
 
 pytestmark = pytest.mark.numeric
 
-SCENE = ["demo", "--scene-only", "--scene-size", "40x30", "--scene-views", "9", "-o", "."]
-
 
 @pytest.fixture
-def scene(ctl):
-    ctl(*SCENE)
-    return "scene"
+def scene(demo_scene, folder):
+    return demo_scene("40x30", views=9).rename(folder / "scene").name
 
 
 def test_a_model_is_converted_cropped_and_stood_up(ctl, scene, folder):

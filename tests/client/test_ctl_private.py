@@ -5,8 +5,8 @@ import resource
 import signal
 
 import pytest
-from ctl_process import has_ended, state_and_parent, tiny
 
+from support.ctl import has_ended, state_and_parent, tiny
 from support.rpc import wait_until
 
 

@@ -26,15 +26,9 @@ def run(*command, code=0):
     return result
 
 
-@pytest.fixture
-def ctl(build):
-    return lambda *words, **expected: run(build / "client/ctl/gtrainctl", *words, **expected)
-
-
-@pytest.fixture
-def scene(ctl, folder):
-    ctl("demo", "--scene-only", "--scene-size=32x24", "--scene-views=4", "-o", folder)
-    return folder / "scene"
+@pytest.fixture(scope="module")
+def scene(demo_scene):
+    return demo_scene("32x24", views=4)
 
 
 def reconnect(daemon, starts):

@@ -8,25 +8,19 @@ import resource
 import shutil
 import signal
 import sqlite3
-import subprocess
 import tarfile
 import time
 
 import pytest
 
-from support.rpc import RpcError, wait_until
+from support.rpc import RpcError, log_of, wait_until
+from support.settings import LONG, SEED
 
 ENDLESS = {"steps": 10**9, "step_seconds": 0.001}
-LONG = os.environ.get("GTRAIN_TEST_LONG") == "1"
-SEED = int(os.environ.get("GTRAIN_TEST_SEED", "1"))
 
 
 def sum_to(step):
     return f"{step * (step + 1) // 2}\n".encode()
-
-
-def log_of(rpc, job):
-    return "\n".join(line["text"] for line in rpc.call("logs", id=job)["lines"])
 
 
 def paused_job(rpc, input="/", **options):
@@ -217,17 +211,15 @@ def test_a_folder_of_format_1_keeps_its_results_and_a_newer_schema_is_refused(st
 
 @pytest.mark.quality
 def test_after_kills_at_random_moments_every_model_has_the_bytes_of_an_undisturbed_run(
-    start_daemon, build, folder
+    start_daemon, demo_scene, folder
 ):
-    size = ["--scene-size=48x36", "--scene-views=6"]
-    demo = [build / "client/ctl/gtrainctl", "demo", "--scene-only", *size, "-o", folder]
-    subprocess.run(demo, check=True, capture_output=True)
+    scene = demo_scene("48x36", views=6)
     recipes = [
         {"steps": 300, "seed": seed, "strategy": strategy, "max_gaussians": 1500}
         for seed, strategy in enumerate(["default", "mcmc", "classic"] if LONG else ["default"])
     ]
     calm = start_daemon(program="daemon/gtraind", state_dir=folder / "calm").connect()
-    undisturbed = [calm.run(folder / "scene", **recipe) for recipe in recipes]
+    undisturbed = [calm.run(scene, **recipe) for recipe in recipes]
     models = [calm.fetch(job["id"], "model.ply") for job in undisturbed]
     job_seconds = min(job["elapsed_seconds"] for job in undisturbed)
 
@@ -249,7 +241,7 @@ def test_after_kills_at_random_moments_every_model_has_the_bytes_of_an_undisturb
         for _ in range(2 - unfinished):
             recipe = chance.randrange(len(recipes))
             every = chance.randrange(10, 40)
-            job = rpc.submit(folder / "scene", checkpoint_every=every, **recipes[recipe])
+            job = rpc.submit(scene, checkpoint_every=every, **recipes[recipe])
             acknowledged[job] = recipe
         time.sleep(chance.uniform(0, 0.6 * job_seconds))  # The moment decides no assertion.
         seen = {job["id"]: job["checkpoint_step"] or 0 for job in rpc.call("list")["jobs"]}

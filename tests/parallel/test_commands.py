@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from support.settings import LONG
+
 ROOT = Path(__file__).parents[2]
 SIMULATED = "tests/cudasim/gtraind-sim"
-LONG = os.environ.get("GTRAIN_TEST_LONG")
 
 
 def output_of(*command):
@@ -20,11 +21,9 @@ def output_of(*command):
     return result.stdout
 
 
-@pytest.fixture
-def scene(build, folder):
-    shape = ["--scene-size=32x24", "--scene-views=4"]
-    output_of(build / "client/ctl/gtrainctl", "demo", "--scene-only", *shape, "-o", folder)
-    return folder / "scene"
+@pytest.fixture(scope="module")
+def scene(demo_scene):
+    return demo_scene("32x24", views=4)
 
 
 @pytest.fixture

@@ -5,12 +5,13 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 import run
+from support import rpc
+from support.ctl import children_of, has_ended
 
 DEADLINE_SECONDS = 120
 EARLIER_CHECKPOINT = ".gtrain/jobs/*/checkpoint.previous"
@@ -18,16 +19,9 @@ OPTIONS = ["--steps=60", "--holdout=4", "--max-gaussians=500", "--exposure"]
 DOUBLED = ["--parallel=replicate", "--double-buffer"]
 
 
-@pytest.fixture
-def ctl(build):
-    return build / "client/ctl/gtrainctl"
-
-
-@pytest.fixture
-def scene(ctl, folder):
-    shape = ["--scene-size=32x24", "--scene-views=8"]
-    subprocess.run([ctl, "demo", "--scene-only", *shape, "-o", folder], check=True)
-    return folder / "scene"
+@pytest.fixture(scope="module")
+def scene(demo_scene):
+    return demo_scene("32x24", views=8)
 
 
 @pytest.fixture
@@ -62,33 +56,20 @@ def finish(launch, succeeds=True):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def children(pid):
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for path in lists for child in path.read_text().split()]
+    rpc.wait_until(condition, 0.01, DEADLINE_SECONDS)
 
 
 def ranks_of(launch):
     """Rank 0 stays gtrainctl, and the other becomes gtraind."""
-    by_name = {Path(f"/proc/{pid}/comm").read_text().strip(): pid for pid in children(launch.pid)}
+    by_name = {
+        Path(f"/proc/{pid}/comm").read_text().strip(): pid for pid in children_of(launch.pid)
+    }
     return by_name["gtrainctl"], by_name["gtraind"]
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
-    except OSError:
-        return True
 
 
 def model_on_two_devices(ctl, scene, out, options):
     devices = ["--private", "--devices=cpu:0,cpu:1", "--device-count=2"]
-    subprocess.run([ctl, "train", scene, "-o", out, *devices, *options], check=True)
+    ctl("train", scene, "-o", out, *devices, *options)
     return (out / "model.ply").read_bytes()
 
 
@@ -105,10 +86,10 @@ def test_killing_a_rank_ends_the_job_and_the_next_launch_finishes_it(
     mpirun, ctl, scene, folder, victim, mode
 ):
     out, options = folder / "out", [*OPTIONS, *mode, "--checkpoint-every=2"]
-    command = [ctl, "train", scene, "-o", out, *options]
+    command = [ctl.program, "train", scene, "-o", out, *options]
     launch = start_slowly(mpirun, command, out)
     ranks = ranks_of(launch)
-    processes = [*ranks, *children(ranks[0])]
+    processes = [*ranks, *children_of(ranks[0])]
     os.kill(ranks[victim], signal.SIGKILL)
     finish(launch, succeeds=False)
     wait_until(lambda: all(map(has_ended, processes)))
@@ -124,21 +105,21 @@ def test_killing_a_rank_ends_the_job_and_the_next_launch_finishes_it(
 
 def test_a_rank_that_stalls_ends_the_job_at_the_timeout(mpirun, ctl, scene, folder, monkeypatch):
     monkeypatch.setenv("GTRAIN_COLLECTIVE_TIMEOUT", "3")
-    command = [ctl, "train", scene, "-o", folder / "out", *OPTIONS, "--checkpoint-every=2"]
+    command = [ctl.program, "train", scene, "-o", folder / "out", *OPTIONS, "--checkpoint-every=2"]
     launch = start_slowly(mpirun, command, folder / "out")
     os.kill(ranks_of(launch)[1], signal.SIGSTOP)
     assert "waited 3 s for the other" in finish(launch, succeeds=False)
 
 
 def test_rank_0_reports_the_cause_that_another_rank_met(mpirun, ctl, scene, folder):
-    command = [ctl, "train", scene, "-o", folder / "out", *OPTIONS]
+    command = [ctl.program, "train", scene, "-o", folder / "out", *OPTIONS]
     launch = mpirun("-n", 1, *command, ":", "-n", 1, *command, "--devices=cuda:63")
     assert "rank 1: cannot use cuda:63" in finish(launch, succeeds=False)
 
 
 def test_a_timed_job_follows_one_clock(mpirun, ctl, scene, folder):
     options = ["--time-limit=1s", "--parallel=replicate", "--save-iterations=1"]
-    finish(mpirun("-n", 3, ctl, "train", scene, "-o", folder / "out", *options))
+    finish(mpirun("-n", 3, ctl.program, "train", scene, "-o", folder / "out", *options))
     assert json.loads((folder / "out/report.json").read_text())["ranks"] == 3
 
 
@@ -151,13 +132,12 @@ def test_a_timed_job_follows_one_clock(mpirun, ctl, scene, folder):
 )
 def test_flags_that_a_launch_cannot_follow_are_refused(ctl, scene, folder, flags, says):
     slurm = os.environ | {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "2"}
-    command = [ctl, "train", scene, "-o", folder / "out", *flags]
+    command = [ctl.program, "train", scene, "-o", folder / "out", *flags]
     result = subprocess.run(command, env=slurm, capture_output=True, text=True, timeout=60)
     assert result.returncode != 0 and says in result.stderr
 
 
 def test_ranks_that_are_kept_apart_each_train_alone(ctl, scene, folder):
     slurm = os.environ | {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2", "GTRAIN_MPI": "off"}
-    command = [ctl, "train", scene, "-o", folder / "out", "--private", "--steps=2"]
-    subprocess.run(command, env=slurm, check=True, timeout=60)
+    ctl("train", scene, "-o", "out", "--private", "--steps=2", env=slurm)
     assert json.loads((folder / "out/report.json").read_text())["ranks"] == 1

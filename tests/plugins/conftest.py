@@ -1,17 +1,8 @@
 import gzip
 import struct
-import subprocess
 
 import numpy as np
 import pytest
-
-from client.ctl_process import Ctl
-
-
-@pytest.fixture
-def ctl(build, folder):
-    with Ctl(build / "client/ctl/gtrainctl", folder) as runner:
-        yield runner
 
 
 @pytest.fixture(scope="session")
@@ -39,12 +30,8 @@ def start_with(start_daemon, plugin):
 
 
 @pytest.fixture(scope="session")
-def scene(build, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    size = ["--scene-size", "48x36", "--scene-views", "6"]
-    command = [build / "client/ctl/gtrainctl", "demo", "--scene-only", *size, "-o", folder]
-    subprocess.run(command, check=True, capture_output=True, timeout=120)
-    return folder / "scene"
+def scene(demo_scene):
+    return demo_scene("48x36", views=6)
 
 
 @pytest.fixture

@@ -23,10 +23,6 @@ def train(rpc, kind, input="/", **options):
     return finish(rpc, submit(rpc, kind, input, **options))
 
 
-def log_of(rpc, job_id):
-    return "\n".join(line["text"] for line in rpc.call("logs", id=job_id)["lines"])
-
-
 def report_of(rpc, job):
     return json.loads(rpc.fetch(job["id"], "report.json"))
 

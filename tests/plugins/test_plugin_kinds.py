@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import re
 import shutil
 import signal
@@ -12,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from plugin_jobs import finish, log_of, run, submit, train
+from plugin_jobs import finish, run, submit, train
 
-from support.rpc import wait_until
+from support.rpc import log_of, wait_until
+from support.settings import LONG
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 SMALL = {"width": 24, "batch": 30, "rate": 0.005}
@@ -189,7 +189,7 @@ def test_the_perceptron_reads_unpacked_files_and_names_damaged_ones(start_with, 
 
 
 @pytest.mark.quality
-@pytest.mark.skipif(not os.environ.get("GTRAIN_TEST_LONG"), reason="trains for minutes")
+@pytest.mark.skipif(not LONG, reason="trains for minutes")
 @pytest.mark.parametrize("case", ["alone", "double-buffer", "killed"])
 def test_the_perceptron_reaches_88_percent_on_fashion_mnist(start_with, case):
     daemon = start_with("perceptron", devices=2)

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from plugin_jobs import finish, gaussians_of, log_of, needle_share, report_of, run, submit, train
+from plugin_jobs import finish, gaussians_of, needle_share, report_of, run, submit, train
+
+from support.rpc import log_of
 
 REPLICATE = {"device_count": 2, "parallel": "replicate"}
 WAYS = {

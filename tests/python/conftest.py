@@ -1,4 +1,3 @@
-import subprocess
 import sys
 from pathlib import Path
 
@@ -50,17 +49,5 @@ def files(folder):
 
 
 @pytest.fixture
-def ctl(build):
-    def run(*words):
-        command = [build / "client/ctl/gtrainctl", *words]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-        assert done.returncode == 0, done.stderr
-        return done
-
-    return run
-
-
-@pytest.fixture
-def scene(ctl, folder):
-    ctl("demo", "--scene-only", "--scene-size=40x24", "--scene-views=9", "-o", folder)
-    return folder / "scene"
+def scene(demo_scene, folder):
+    return demo_scene("40x24", views=9).rename(folder / "scene")

@@ -1,31 +1,15 @@
 import json
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from saving import Loaded
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "splat"))
-
-from captures import Capture  # noqa: E402
-from saving import Loaded  # noqa: E402
+from support.captures import Capture
 
 
 @pytest.fixture(scope="session")
-def make_demo(build, tmp_path_factory):
-    def make(size, views):
-        folder = tmp_path_factory.mktemp("demo")
-        command = [build / "client/ctl/gtrainctl", "demo", "--scene-only", "-o", folder]
-        command += ["--scene-size", size, "--scene-views", str(views)]
-        subprocess.run(command, check=True, capture_output=True, timeout=600)
-        return Capture.read_demo(folder / "scene")
-
-    return make
-
-
-@pytest.fixture(scope="session")
-def capture(make_demo):
-    full = make_demo("32x24", 6)
+def capture(demo_scene):
+    full = Capture.read_demo(demo_scene("32x24", views=6))
     full.points, full.colours = full.points[:100], full.colours[:100]
     return full
 

@@ -3,8 +3,9 @@
 import json
 
 import numpy as np
-from captures import rotation_matrices
 from PIL import Image
+
+from support.captures import rotation_matrices
 
 
 class Loaded:

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from captures import View
 from lenses import MODELS, distort, rays_of
 from PIL import Image
 from saving import frames_of, save_picture, write_transforms
+
+from support.captures import View
 
 SIZE = np.array([64, 48])
 

@@ -1,7 +1,6 @@
 """Whole jobs on scenes as people bring them. GTRAIN_TEST_LONG=1 makes them larger."""
 
 import json
-import os
 import shutil
 import subprocess
 from dataclasses import replace
@@ -10,16 +9,18 @@ import numpy as np
 import pytest
 from lenses import rays_of, undistort
 from saving import edit, save_picture, write_blender, write_transforms
-from viewer import Model
 
-LONG = os.environ.get("GTRAIN_TEST_LONG") == "1"
+from support.captures import Capture
+from support.renderer import Model
+from support.settings import LONG
+
 WIDTH, HEIGHT, VIEWS, STEPS = (160, 120, 32, 1000) if LONG else (48, 36, 12, 200)
 HOLDOUT = 4
 
 
 @pytest.fixture(scope="module")
-def fine(make_demo):
-    return make_demo(f"{2 * WIDTH}x{2 * HEIGHT}", VIEWS)
+def fine(demo_scene):
+    return Capture.read_demo(demo_scene(f"{2 * WIDTH}x{2 * HEIGHT}", VIEWS))
 
 
 @pytest.fixture(scope="module")
@@ -135,8 +136,8 @@ def test_a_small_cache_gives_the_same_model(train, capture, folder):
 
 
 @pytest.mark.skipif(not LONG or not shutil.which("colmap"), reason="takes minutes of real COLMAP")
-def test_a_video_of_the_demo_becomes_a_model(train, make_demo, folder):
-    scene = make_demo("480x360", 64).write(folder / "s")
+def test_a_video_of_the_demo_becomes_a_model(train, demo_scene, folder):
+    scene = Capture.read_demo(demo_scene("480x360", views=64)).write(folder / "s")
     command = ["ffmpeg", "-v", "error", "-i", scene / "images/%03d.png", "-crf", "14"]
     subprocess.run([*command, folder / "demo.mp4"], check=True)
     report, _ = train(folder / "demo.mp4", holdout=8)

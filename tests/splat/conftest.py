@@ -1,17 +1,12 @@
-import subprocess
-
 import pytest
-from captures import Capture
 from trainers import Trainer
+
+from support.captures import Capture
 
 
 @pytest.fixture(scope="session")
-def demo(build, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    size = ["--scene-size", "64x48", "--scene-views", "8"]
-    command = [build / "client/ctl/gtrainctl", "demo", "--scene-only", *size, "-o", folder]
-    subprocess.run(command, check=True, capture_output=True, timeout=120)
-    return Capture.read_demo(folder / "scene")
+def demo(demo_scene):
+    return Capture.read_demo(demo_scene("64x48", views=8))
 
 
 @pytest.fixture

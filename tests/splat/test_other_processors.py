@@ -1,7 +1,6 @@
 """The kernels on processors that this machine is not, under qemu. Part of ./dev test --long."""
 
 import json
-import os
 import platform
 import shlex
 import subprocess
@@ -9,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from support.settings import LONG
+
 ROOT = Path(__file__).parents[2]
 
 pytestmark = pytest.mark.skipif(
-    not os.environ.get("GTRAIN_TEST_LONG") or platform.machine() != "x86_64",
+    not LONG or platform.machine() != "x86_64",
     reason="runs with --long, on x86-64",
 )
 

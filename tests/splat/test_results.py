@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from captures import rotation_matrices
 from trainers import HOLDOUT
-from viewer import Model
 
+from support.captures import rotation_matrices
+from support.renderer import Model
 from support.rpc import RpcError
 
 pytestmark = pytest.mark.numeric

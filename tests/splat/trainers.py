@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from viewer import Model
+
+from support.renderer import Model
 
 HOLDOUT = 4
 STEPS = 200

@@ -19,13 +19,17 @@ def frame(body):
     return struct.pack("<I", len(body)) + body
 
 
-def wait_until(condition, pause_seconds=0.002):
+def wait_until(condition, pause_seconds=0.002, deadline_seconds=DEADLINE_SECONDS):
     """Returns the first true value of condition(), for a change that sends no event."""
-    deadline = time.monotonic() + DEADLINE_SECONDS
+    deadline = time.monotonic() + deadline_seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(pause_seconds)
     return value
+
+
+def log_of(rpc, job_id):
+    return "\n".join(line["text"] for line in rpc.call("logs", id=job_id)["lines"])
 
 
 class Connection:

@@ -1,25 +1,13 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
+from watching import Studio
 
-for name in ["splat", "client"]:
-    sys.path.insert(0, str(Path(__file__).parents[1] / name))
-
-from captures import Capture  # noqa: E402
-from ctl_process import Ctl  # noqa: E402
-from watching import Studio  # noqa: E402
+from support.captures import Capture
 
 
 @pytest.fixture(scope="session")
-def capture(build, tmp_path_factory):
+def capture(demo_scene):
     """The demo scene, turned and moved, so that no axis or origin is right by chance."""
-    folder = tmp_path_factory.mktemp("demo")
-    command = [build / "client/ctl/gtrainctl", "demo", "--scene-only", "-o", folder]
-    command += ["--scene-size", "64x48", "--scene-views", "8"]
-    subprocess.run(command, check=True, capture_output=True, timeout=120)
-    demo = Capture.read_demo(folder / "scene")
+    demo = Capture.read_demo(demo_scene("64x48", views=8))
     demo.points, demo.colours = demo.points[:400], demo.colours[:400]
     return demo.moved([0.8, 0.3, -0.4, 0.2], 3, [40, -7, 12])
 
@@ -52,9 +40,3 @@ def studio(start_studio):
 def tiny_studio(start_studio):
     """Its only kind of job draws nothing."""
     return start_studio(program="tests/jobs/gtraind-tiny")
-
-
-@pytest.fixture
-def ctl(build, folder):
-    with Ctl(build / "client/ctl/gtrainctl", folder) as runner:
-        yield runner

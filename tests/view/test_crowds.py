@@ -1,7 +1,6 @@
 """Viewers that vanish, stall or ask for too much."""
 
 import json
-import os
 import random
 import re
 import socket
@@ -15,6 +14,7 @@ from watching import sibr_request
 
 import run
 from support.rpc import RpcError, frame, wait_until
+from support.settings import LONG
 
 
 def vanish(port, data, chance):
@@ -93,7 +93,7 @@ def test_a_stop_waits_for_no_viewer_and_frees_the_port(start_studio, capture):
     again.wait_for_step(job, again.status(job)["step"] + 5)
 
 
-@pytest.mark.skipif(not os.environ.get("GTRAIN_TEST_LONG"), reason="trains seven times")
+@pytest.mark.skipif(not LONG, reason="trains seven times")
 def test_the_benchmark_measures_every_kind_of_viewer(scene):
     command = [sys.executable, Path(__file__).parents[1] / "bench/viewers.py", scene]
     command += ["--steps=500", "--frames=10", "--rounds=1", "--size", "96", "54"]

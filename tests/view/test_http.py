@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from PIL import Image
-from viewer import Model
 from watching import ADA, psnr, sibr_request
 
+from support.renderer import Model
 from support.rpc import RpcError, wait_until
 
 RAW = "application/octet-stream"

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from viewer import Model
 from watching import ADA, NO_SIZE, psnr, sibr_request
 
+from support.renderer import Model
 from support.rpc import wait_until
 
 HELD = "held by a SIBR viewer"

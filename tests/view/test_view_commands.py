@@ -16,9 +16,9 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 import pytest
 from PIL import Image
-from viewer import Model
 from watching import ADA, psnr
 
+from support.renderer import Model
 from support.rpc import RpcError, wait_until
 
 pytestmark = pytest.mark.numeric

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from captures import rotation_matrices
-from viewer import Model
 
+from support.captures import rotation_matrices
+from support.renderer import Model
 from support.rpc import DEADLINE_SECONDS, frame, wait_until
 
 ADA = 61001  # A user that the machine does not have.

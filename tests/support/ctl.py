@@ -29,6 +29,11 @@ def has_ended(pid):
     return state_and_parent(pid)[0] == "Z"
 
 
+def children_of(parent):
+    pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    return [pid for pid in pids if state_and_parent(pid)[1] == parent]
+
+
 class Running:
     """Leads a process group, like a shell's foreground job. `terminal` is a pty's two ends."""
 
@@ -61,8 +66,7 @@ class Running:
         return self
 
     def children(self):
-        pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-        return [pid for pid in pids if state_and_parent(pid)[1] == self.process.pid]
+        return children_of(self.process.pid)
 
     def signal_group(self, number):
         os.killpg(self.process.pid, number)

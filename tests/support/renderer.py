@@ -1,7 +1,8 @@
 """Reads a 3DGS PLY and renders it as viewers do. It shares no code with the trainer."""
 
 import numpy as np
-from captures import rotation_matrices
+
+from support.captures import rotation_matrices
 
 NEAR, DILATION = 0.2, 0.3
 
