@@ -18,7 +18,7 @@ struct parser {
     struct arguments *args;
     char *const *next, *const *end;
     uint64_t training_options; /* Those given, as a bit for each row of the table. */
-    const char *original_flag; /* The first of the original trainer's that was given. */
+    const char *original_flag; /* The first of the original trainer's that only training takes. */
     char unknown[NAME_BYTES];  /* The first unknown option, as typed. */
 
     /* The second reading has these. The command and the kind may come after an option. */
@@ -185,7 +185,10 @@ static bool parse_original(struct parser *p, const struct original_flag *flag, c
 {
     const char *name = flag->name + strspn(flag->name, "-");
     char list[OPTION_TEXT_BYTES];
-    p->original_flag = p->original_flag ? p->original_flag : flag->name;
+    const struct command *command = p->args->command;
+    if (!p->original_flag &&
+        !(command && flag->option && command_takes_option(command, flag->option)))
+        p->original_flag = flag->name;
     if (flag->values == VALUES_NONE && value)
         return error_set(err, ERR_USAGE, "%s takes no value", flag->name);
     if (flag->values == VALUES_NUMBERS && !value) {
@@ -219,7 +222,10 @@ static bool parse_option(struct parser *p, const char *word, struct error *err)
     char typed[NAME_BYTES];
     const char *value = split_pair(word, typed);
     bool is_long = typed[1] == '-';
-    for (int id = 0; id < FLAG_COUNT; id++) {
+    const struct original_flag *original = original_flag_find(typed);
+    /* --port is both view's and the original trainer's. */
+    bool trains = p->args->command && command_takes(p->args->command, GROUP_TRAINING);
+    for (int id = 0; id < FLAG_COUNT && !(original && trains); id++) {
         if (is_long ? strcmp(typed + 2, flags[id].name) == 0
                     : typed[1] && typed[1] == flags[id].letter && !typed[2])
             return parse_flag(p, id, value, err);
@@ -227,7 +233,6 @@ static bool parse_option(struct parser *p, const char *word, struct error *err)
     const cJSON *option = is_long && p->first ? arguments_plugin_option(p->first, typed + 2) : NULL;
     if (option)
         return parse_plugin_option(p, option, value, err);
-    const struct original_flag *original = original_flag_find(typed);
     if (original)
         return parse_original(p, original, value, err);
     const struct option_spec *spec = is_long ? options_find(&splat_option_table, typed + 2) : NULL;
@@ -407,14 +412,18 @@ static bool check_options(const struct parser *p, struct error *err)
     struct arguments *args = p->args;
     if (!arguments_name_splat_job(args))
         return true;
-    if (!args->id && !original_defaults_apply(args->options, err))
+    bool job_exists = args->command->operands[0].type == OPERAND_ID;
+    if (!original_options_settle(args->options, job_exists, err))
         return false;
+    struct option_table table = splat_option_table;
+    if (job_exists)
+        table.check = NULL; /* These join the job's own, which may be what they need. */
     cJSON *own = cJSON_Duplicate(args->options, true);
     for (const cJSON *option = args->options->child; p->first && option; option = option->next)
         if (arguments_plugin_option(p->first, option->string))
             cJSON_DeleteItemFromObjectCaseSensitive(own, option->string);
     struct splat_options checked;
-    bool ok = options_from_json(&splat_option_table, own, &checked, err);
+    bool ok = options_from_json(&table, own, &checked, err);
     cJSON_Delete(own);
     return ok;
 }

@@ -76,7 +76,18 @@ static bool has_paper_setting(const cJSON *options)
     return false;
 }
 
-bool original_defaults_apply(cJSON *options, struct error *err)
+static bool add_defaults(cJSON *options, bool has_iterations)
+{
+    if (!has_iterations && (!has_paper_setting(options) || json_get(options, "strategy")))
+        return true;
+    bool resizes = json_get(options, "downscale") || json_get(options, "max_side");
+    return (!has_iterations || (set_unless_given(options, "test_iterations", "7000,30000") &&
+                                set_unless_given(options, "save_iterations", "7000,30000"))) &&
+           set_unless_given(options, "strategy", "classic") &&
+           (resizes || set_unless_given(options, "resolution", "-1"));
+}
+
+bool original_options_settle(cJSON *options, bool job_exists, struct error *err)
 {
     bool ok = true;
     if (json_get(options, "random_background")) { /* It wins over -w, in any order. */
@@ -85,14 +96,8 @@ bool original_defaults_apply(cJSON *options, struct error *err)
         ok = set_unless_given(options, "background", "random");
     }
     cJSON *iterations = cJSON_DetachItemFromObjectCaseSensitive(options, "iterations");
-    if (iterations)
-        ok = ok && set_unless_given(options, "steps", iterations->valuestring) &&
-             set_unless_given(options, "test_iterations", "7000,30000") &&
-             set_unless_given(options, "save_iterations", "7000,30000");
-    bool resizes = json_get(options, "downscale") || json_get(options, "max_side");
-    if (iterations || (has_paper_setting(options) && !json_get(options, "strategy")))
-        ok = ok && set_unless_given(options, "strategy", "classic") &&
-             (resizes || set_unless_given(options, "resolution", "-1"));
+    ok = ok && (!iterations || set_unless_given(options, "steps", iterations->valuestring)) &&
+         (job_exists || add_defaults(options, iterations));
     cJSON_Delete(iterations);
     return ok || error_set(err, ERR_MEMORY, "no memory for the options");
 }

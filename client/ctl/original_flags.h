@@ -27,6 +27,6 @@ const struct original_flag *original_flag_find(const char *word);
 
 struct cJSON;
 
-/* Fills in what the original would do unasked, if the options came from one of its command lines:
- * they hold `iterations` or a setting of its own. Otherwise it changes nothing. */
-MUST_CHECK bool original_defaults_apply(struct cJSON *options, struct error *err);
+/* Turns `iterations` and `random_background` into our own options. A new job whose options came
+ * from one of the original's command lines also gets what that would do unasked. */
+MUST_CHECK bool original_options_settle(struct cJSON *options, bool job_exists, struct error *err);

@@ -43,6 +43,26 @@ TEST(only_the_given_options_are_kept_and_the_last_value_counts)
     check_options(t, "submit s --kind other --set a-b=c=d", "{\"a_b\":\"c=d\"}");
 }
 
+TEST(the_original_trainers_flags_serve_wherever_our_own_do)
+{
+    check_options(t, "train -s s -m d --port 6010", "{\"original_layout\":\"true\"}");
+    check_options(t, "eval m s -w -r 2", "{\"background\":\"white\",\"resolution\":\"2\"}");
+    check_options(t, "retry 3 --random_background", "{\"background\":\"random\"}");
+}
+
+TEST(a_job_that_exists_gets_none_of_the_original_trainers_defaults)
+{
+    check_options(t, "resume 3 --iterations 9", "{\"steps\":\"9\"}");
+    check_options(t, "resume --tag t --iterations 9", "{\"steps\":\"9\"}");
+    check_options(t, "retry --tag t --opacity-lr 0.1", "{\"opacity_lr\":\"0.1\"}");
+}
+
+TEST(options_are_judged_together_only_when_they_are_all_that_the_job_has)
+{
+    check_options(t, "resume 3 --double-buffer", "{\"double_buffer\":\"true\"}");
+    check_options(t, "retry 3 --opacity-lr 0.1", "{\"opacity_lr\":\"0.1\"}");
+}
+
 TEST(flags_may_come_before_or_after_the_command)
 {
     static const char *const lines[] = {"--json --socket list status 12",
@@ -85,6 +105,11 @@ TEST(each_mistake_is_named)
         {"submit s --set stpes=1", "did you mean --steps?"},
         {"submit s --private", "submit does not take --private"},
         {"list --steps 5", "list does not take --steps"},
+        {"--seed 1 eval m s", "eval does not take --seed"},
+        {"eval m s --iterations 5", "eval does not take --iterations"},
+        {"list --port 1", "list does not take --port"},
+        {"submit s --double-buffer", "needs --parallel replicate"},
+        {"resume 3 --steps 0", "--steps must be a whole number"},
         {"list --json=no", "--json takes no value"},
         {"status 1x", "'1x' is not a job's id"},
         {"status 99999999999999999999", "is not a job's id"},
