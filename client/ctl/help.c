@@ -153,6 +153,18 @@ void help_write_synopsis(const struct command *command, char text[HELP_LABEL_BYT
              command->needs_output ? " -o DIR" : output);
 }
 
+void help_print_hint(FILE *out, const struct command *command)
+{
+    if (!command) {
+        fputs("See 'gtrainctl --help'.\n", out);
+        return;
+    }
+    char synopsis[HELP_LABEL_BYTES];
+    help_write_synopsis(command, synopsis);
+    fprintf(out, "Usage: gtrainctl %s [options]\nSee 'gtrainctl %s --help'.\n", synopsis,
+            command->name);
+}
+
 static void print_overview(FILE *out)
 {
     fputs("Usage: gtrainctl COMMAND [options]\n\n"

@@ -30,8 +30,7 @@ static enum exit_code run(struct arguments *args, int argc, char **argv)
     }
     if (!catalogue_parse_arguments(args, argc, argv, &err)) {
         print_line(stderr, "gtrainctl: %s", err.text);
-        print_line(stderr, "See 'gtrainctl %s%s--help'.", args->command ? args->command->name : "",
-                   args->command ? " " : "");
+        help_print_hint(stderr, args->command);
         return EXIT_USAGE;
     }
     if (args->given[FLAG_HELP])

@@ -68,7 +68,7 @@ def test_help_fits_80_columns_and_its_examples_use_known_options(ctl, command):
 
 def test_a_mistake_exits_with_2_before_anything_is_written(ctl, folder):
     result = ctl("train", ".", "-o", "out", "--stesp", "5", code=2)
-    assert "did you mean --steps?" in result.stderr
+    assert "did you mean --steps?" in result.stderr and "train SCENE -o DIR" in result.stderr
     assert not result.stdout and not (folder / "out").exists()
 
 
