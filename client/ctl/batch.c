@@ -119,7 +119,7 @@ static bool remove_one(struct session *s, int64_t id, cJSON **result)
 
 static bool wait_for(struct session *s, int64_t id, cJSON **job)
 {
-    if (job_watch(s, id, false, 0, job))
+    if (job_watch(s, id, false, job))
         return tell_state(s, *job) && job_check_done(s, *job);
     if (s->err.code == ERR_CANCELLED)
         error_format(&s->err, ERR_CANCELLED, "interrupted; job %" PRId64 " carries on", id);

@@ -60,17 +60,56 @@ static bool rejoin(struct session *s, int64_t id)
     return ok;
 }
 
+/* A place in a log. A line's number would not do: a long log drops its first lines, and a crash
+ * loses its last. */
+struct log_mark {
+    double time;
+    size_t count; /* Of the lines with that time, up to the place. */
+};
+
+static void log_mark_advance(struct log_mark *mark, const cJSON *line)
+{
+    double time = json_number(line, "time");
+    *mark = (struct log_mark){time, time == mark->time ? mark->count + 1 : 1};
+}
+
+static bool log_mark_is_past(struct log_mark mark, struct log_mark other)
+{
+    return mark.time == other.time ? mark.count > other.count : mark.time > other.time;
+}
+
+/* A job that goes on has the log of its earlier runs, which were shown then. */
+static struct log_mark find_last_resumption(struct session *s, int64_t id)
+{
+    struct log_mark at = {0}, found = {0};
+    cJSON *reply = NULL;
+    if (!gtrain_call_on_job(s->client, "logs", id, &reply, &s->err))
+        return found;
+    for (const cJSON *line = gtrain_first(reply, "lines"); line; line = line->next) {
+        log_mark_advance(&at, line);
+        if (strcmp(gtrain_text(line, "text"), JOB_RESUMED_LINE) == 0)
+            found = at;
+    }
+    cJSON_Delete(reply);
+    return found;
+}
+
 /* Each wait brings the log from its start. */
 struct sieve {
     const struct gtrain_watcher *watcher;
-    size_t line, first_line;
+    struct log_mark at, heard;
+    bool has_caught_up; /* From then on every line passes, even if the clock is set back. */
 };
 
 static void sift_log(void *context, const cJSON *line)
 {
     struct sieve *sieve = context;
-    if (sieve->line++ >= sieve->first_line)
-        sieve->watcher->on_log(sieve->watcher->context, line);
+    log_mark_advance(&sieve->at, line);
+    sieve->has_caught_up |= log_mark_is_past(sieve->at, sieve->heard);
+    if (!sieve->has_caught_up)
+        return;
+    sieve->heard = sieve->at;
+    sieve->watcher->on_log(sieve->watcher->context, line);
 }
 
 static void pass_progress(void *context, const cJSON *job)
@@ -80,10 +119,11 @@ static void pass_progress(void *context, const cJSON *job)
         watcher->on_progress(watcher->context, job);
 }
 
-bool job_follow(struct session *s, int64_t id, const struct gtrain_watcher *watcher,
-                size_t first_line, cJSON **job)
+bool job_follow(struct session *s, int64_t id, const struct gtrain_watcher *watcher, cJSON **job)
 {
-    struct sieve sieve = {watcher, 0, first_line};
+    struct sieve sieve = {.watcher = watcher};
+    if (watcher->attaches)
+        sieve.heard = find_last_resumption(s, id);
     struct gtrain_watcher sifted = {sift_log, pass_progress, &sieve, .attaches = false};
     while (!gtrain_wait(s->client, id, &sifted, job, &s->err)) {
         if (!will_be_back(s))
@@ -95,18 +135,18 @@ bool job_follow(struct session *s, int64_t id, const struct gtrain_watcher *watc
         cJSON_Delete(notice);
         if (!rejoin(s, id))
             return false;
-        sieve = (struct sieve){watcher, 0, MAX(sieve.first_line, sieve.line)};
+        sieve = (struct sieve){.watcher = watcher, .heard = sieve.heard};
         sifted.attaches = watcher->attaches;
     }
     return true;
 }
 
-bool job_watch(struct session *s, int64_t id, bool attaches, size_t first_line, cJSON **job)
+bool job_watch(struct session *s, int64_t id, bool is_own, cJSON **job)
 {
     struct watch watch = {0};
-    const struct gtrain_watcher watcher = {on_log, on_progress, &watch, attaches};
+    const struct gtrain_watcher watcher = {on_log, on_progress, &watch, .attaches = is_own};
     progress_open(&watch.progress, stderr);
-    bool ok = job_follow(s, id, &watcher, first_line, job);
+    bool ok = job_follow(s, id, &watcher, job);
     progress_close(&watch.progress);
     release_error(&watch, ok ? json_text(*job, "error") : NULL);
     if (ok || s->err.code == ERR_CANCELLED || (s->client && gtrain_is_connected(s->client)))

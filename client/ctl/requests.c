@@ -93,6 +93,6 @@ enum exit_code run_logs(const struct arguments *args)
     struct session s;
     const struct gtrain_watcher watcher = {.on_log = on_log, .context = &s};
     bool ok = session_open(&s, args) && interrupt_hold(s.client, &s.err) &&
-              job_follow(&s, args->id, &watcher, 0, NULL);
+              job_follow(&s, args->id, &watcher, NULL);
     return session_close(&s, ok || s.err.code == ERR_CANCELLED);
 }

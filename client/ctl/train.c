@@ -96,22 +96,6 @@ bool train_check_overwrite(const struct arguments *args, const char *folder, con
                      folder, cause.text);
 }
 
-/* A job that goes on has the log of its earlier runs, which were shown then. */
-static size_t count_earlier_lines(struct session *s, const cJSON *job)
-{
-    cJSON *reply = NULL;
-    size_t count = 0, seen = 0;
-    if (!gtrain_call_on_job(s->client, "logs", gtrain_count(job, "id"), &reply, &s->err))
-        return 0;
-    for (const cJSON *line = gtrain_first(reply, "lines"); line; line = line->next) {
-        seen++;
-        if (strcmp(gtrain_text(line, "text"), JOB_RESUMED_LINE) == 0)
-            count = seen;
-    }
-    cJSON_Delete(reply);
-    return count;
-}
-
 /* The job is attached, so closing the connection is what cancels it. */
 static bool run_job(struct session *s, const char *input, const char *key, cJSON **job)
 {
@@ -122,7 +106,7 @@ static bool run_job(struct session *s, const char *input, const char *key, cJSON
         print_line(stderr, "submitted as job %" PRId64, id);
     if (ok && !gtrain_job_is(submitted, JOB_FAILED))
         link_mention(s, id);
-    ok = ok && job_watch(s, id, true, count_earlier_lines(s, submitted), job);
+    ok = ok && job_watch(s, id, true, job);
     cJSON_Delete(submitted);
     if (!ok && s->err.code == ERR_CANCELLED)
         return error_set(&s->err, ERR_CANCELLED,

@@ -161,6 +161,22 @@ def test_whoever_waits_outlasts_a_restart_by_systemd(
     assert logs.finish().stdout.endswith("cancelled\n")
 
 
+def test_a_restart_hides_no_line_of_a_log_that_has_dropped_some(
+    ctl, start_daemon, folder, monkeypatch
+):
+    monkeypatch.setenv("NOTIFY_SOCKET", str(folder / "notify"))
+    first = start_daemon(state_dir=None)
+    first.connect().submit(hold="step", log_lines=1100)
+    wait = ctl.start("wait", "1").wait_for("holding")
+    wait.signal_group(signal.SIGSTOP)  # So that all that is new comes as the log's past.
+    first.stop()
+    second = start_daemon(state_dir=None)
+    second.wait_for_log("holding")
+    second.connect().call("cancel", id=1)
+    wait.signal_group(signal.SIGCONT)
+    assert wait.finish(1).stderr.count("holding") == 2
+
+
 @pytest.mark.parametrize("changes", [False, True])
 def test_a_train_that_finished_while_its_client_was_away_is_not_trained_again(
     ctl, start_daemon, scenes, folder, changes
