@@ -56,8 +56,10 @@ def test_an_interrupted_train_continues(tiny, start_daemon, files, caplog, share
             raise KeyboardInterrupt
 
     for on_progress in [interrupt_at_step_1, interrupt_once_it_continues]:
+        caplog.clear()
         with pytest.raises(KeyboardInterrupt):
             gtrain.train(files, "out", hold="step", on_progress=on_progress)
+        assert caplog.text.count("loading /") == 1
         assert not shared or rpc.call("wait", id=1)["state"] == "cancelled"
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .client import Client
 
 LOGGER = logging.getLogger("gtrain")
+RESUMED_LINE = "back in line"  # In a job's log.
 RAW_PIXELS = 0  # As a picture's `quality`.
 
 
@@ -54,6 +55,13 @@ class Job:
             self._logged.add(line)
             level = logging.WARNING if line.level == "warning" else logging.INFO
             LOGGER.log(level, "job %d: %s", self.id, line.text)
+
+    def _skip_earlier_runs(self) -> None:
+        """A job that goes on has the log of its earlier runs, which was heard then."""
+        lines = self.logs()
+        while lines and lines[-1].text != RESUMED_LINE:
+            lines.pop()
+        self._logged.update(lines)
 
     def _follow(self, timeout: float | None) -> Generator[Status, None, None]:
         params = {"id": self.id, "follow": True, "attached": self._is_attached}

@@ -106,6 +106,7 @@ def train(
         )
         params = {"kind": kind, "name": name, "tag": tag, "key": key, "attached": True}
         job = client._submit(path, options, params)
+        job._skip_earlier_runs()
         with contextlib.closing(job.progress()) as statuses:
             for status in statuses:
                 if on_progress:
