@@ -1,6 +1,7 @@
 """Splats from Python: pictures and models as arrays, and the installed package."""
 
 import dataclasses
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -76,6 +77,29 @@ def test_a_render_is_the_picture_that_the_report_scored(scene):
         with client.open_model("out", scene) as opened:
             assert psnr(opened.render(0), picture) > 45
         assert len(client.jobs()) == 1
+
+
+def test_open_model_passes_over_no_fault_in_the_report(scene, caplog):
+    report = gtrain.train(scene, "out", steps=5).report | {"offset": [0.1, 0, 0]}
+    path = Path("out/report.json")
+
+    def draw(**changes):
+        path.write_text(json.dumps(report | changes))
+        with client.open_model("out", scene) as opened:
+            return opened.render(0).tobytes()
+
+    with gtrain.start() as client:
+        assert draw(rotation=None) == draw(rotation=[1, 0, 0, 0, 1, 0, 0, 0, 1])
+        assert draw(rotation=None) != draw(rotation=None, offset=None)
+        assert draw(options=None) == draw()
+        for damage in [{"offset": [1, 2]}, {"offset": [None, 0, 0]}, {"rotation": "123456789"}]:
+            with pytest.raises(
+                gtrain.InputError, match=f"'{next(iter(damage))}' must be . numbers"
+            ):
+                draw(**damage)
+        path.write_text(json.dumps(report), "utf-16")
+        with client.open_model("out", scene):
+            assert "report.json is not JSON" in caplog.text
 
 
 @pytest.mark.quality

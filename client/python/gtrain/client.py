@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ._endpoints import Endpoint, SshEndpoint, TcpEndpoint, UnixEndpoint, default_endpoint
+from ._model_options import model_options
 from ._private import PrivateDaemon, flag_words
 from ._session import Session, locate
 from ._upload import OnUpload
 from .errors import Error, JobFailedError, NoDaemonError, UsageError
 from .job import Job
 from .records import Device, Json, Status, StrPath, from_json
-from .result import read_report
 
 
 class Client:
@@ -110,13 +110,7 @@ class Client:
         path = Path(locate(model, self._session.endpoint.is_remote))
         if (path / "model.ply").is_file():
             path /= "model.ply"
-        report = read_report(path.parent) if path.stem == "model" else {}
-        trained = report.get("options", {})
-        options = {name: trained.get(name) for name in ("background", "antialias")} | options
-        if scene:
-            placement = [*(report.get("rotation") or []), *(report.get("offset") or [])]
-            digits = [f"{v:.9g}" for v in placement[:9]] + [repr(v) for v in placement[9:]]
-            options |= {"model": path, "placement": digits if len(digits) == 12 else None}
+        options = model_options(path, bool(scene)) | options
         source = self._locate(scene, None) if scene else str(path)
         job = self._submit(source, options, {"kind": "model"})
         try:
