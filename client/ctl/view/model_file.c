@@ -40,15 +40,31 @@ static cJSON *report_beside(const char *path)
     return report;
 }
 
+/* These come from the model's report. A command's other options are about the scene. */
+static const char *const inherited[] = {"background", "antialias"};
+
+static void warn_of_scene_options(const cJSON *options)
+{
+    for (const cJSON *option = options->child; option; option = option->next) {
+        bool needs_scene = true;
+        for (size_t i = 0; i < COUNT_OF(inherited); i++)
+            needs_scene &= strcmp(option->string, inherited[i]) != 0;
+        if (needs_scene)
+            print_line(stderr, "warning: --%s has no effect without a scene",
+                       options_find(&splat_option_table, option->string)->name);
+    }
+}
+
 bool model_file_open(struct model_file *file, const struct arguments *args, struct error *err)
 {
-    static const char *const inherited[] = {"background", "antialias"};
     char named[PATH_MAX];
     *file = (struct model_file){.options = cJSON_Duplicate(args->options, true)};
     if (!locate("model", args->operands[0], named, err) ||
         !cloud_find_file(file->path, named, err) ||
         (args->operand_count > 1 && !locate("scene", args->operands[1], file->scene, err)))
         return false;
+    if (!file->scene[0])
+        warn_of_scene_options(args->options);
     cJSON *report = report_beside(file->path);
     if (!placement_of_report(report, &file->placement, err)) {
         cJSON_Delete(report);

@@ -153,8 +153,9 @@ static bool render_all(const struct rendering *r, struct error *err)
     size_t index = 0;
     progress_open(&progress, stderr);
     for (const cJSON *view = gtrain_first(scene, "views"); ok && view; view = view->next, index++) {
-        char name[PATH_MAX];
-        progress_update_task(&progress, "rendering", (double)index / count);
+        char name[PATH_MAX], task[64];
+        snprintf(task, sizeof task, "rendering, %zu of %.0f", index + 1, count);
+        progress_update_task(&progress, task, (double)index / count);
         if (!only_held_out || json_is_true(view, "held_out"))
             ok = name_file(view, index, files, name, err) && write_view(r, view, name, err);
     }

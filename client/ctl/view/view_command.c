@@ -58,7 +58,7 @@ static bool check_opens(struct session *s, int64_t id)
 static bool keep_daemon(struct session *s)
 {
     struct pollfd lifeline = {.fd = s->daemon.lifeline_fd};
-    print_line(stderr, "No daemon was running, so this command serves the page. Ctrl-C ends it.");
+    print_line(stderr, "This command serves the page. Ctrl-C ends it.");
     while (!interrupt_is_pending())
         if (poll(&lifeline, 1, POLL_MS) > 0)
             return private_daemon_failed(private_daemon_stop(&s->daemon), &s->err);
