@@ -1,5 +1,6 @@
 #include "base/loopback.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -10,6 +11,25 @@
 #include <linux/sock_diag.h>
 
 enum { LOOPBACK_INTERFACE = 1 }; /* In every network namespace. */
+
+bool loopback_listen(int *port, int *fd, struct error *err)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)*port),
+                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t bytes = sizeof address;
+    *fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (*fd >= 0 && setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(*fd, (struct sockaddr *)&address, bytes) == 0 && listen(*fd, SOMAXCONN) == 0 &&
+        getsockname(*fd, (struct sockaddr *)&address, &bytes) == 0) {
+        *port = ntohs(address.sin_port);
+        return true;
+    }
+    error_format(err, ERR_IO, "cannot listen on 127.0.0.1:%d: %s", *port, strerror(errno));
+    if (*fd >= 0)
+        close(*fd);
+    return false;
+}
 
 /* Returns the family, or 0. */
 static uint8_t read_end(int fd, bool is_peer, uint16_t *port, uint32_t address[4])

@@ -9,7 +9,7 @@ ctl_dep = declare_dependency(
     'inspect_command.c', 'interrupt.c', 'job.c', 'original_flags.c',
     'output_folder.c', 'print.c', 'private_daemon.c', 'progress.c',
     'relay.c', 'requests.c', 'session.c', 'show.c', 'ssh.c', 'submit.c', 'train.c',
-    'view/bridge.c', 'view/eval_command.c', 'view/link.c', 'view/model_file.c',
+    'view/bridge.c', 'view/browser.c', 'view/eval_command.c', 'view/link.c', 'view/model_file.c',
     'view/render_command.c', 'view/view_command.c',
     dependencies: ctl_deps,
   ),

@@ -11,6 +11,7 @@ import signal
 import sqlite3
 import subprocess
 import time
+from socket import create_connection
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
@@ -82,6 +83,11 @@ def test_render_draws_a_job_and_an_orbit(ctl, studio, capture, trained, folder):
         assert len({picture.tobytes() for picture in pictures}) == 3
 
 
+def test_render_says_how_far_it_is_and_which_options_lack_a_scene(ctl, trained):
+    stderr = ctl("render", trained / "plain", "-o", "out", "--orbit=2", "--max-side=32").stderr
+    assert "--max-side has no effect without a scene" in stderr and "rendering, 1 of 2" in stderr
+
+
 def test_depth_is_brighter_where_the_scene_is_nearer(ctl, trained, scene, capture, model):
     ctl("render", trained / "plain", scene, "-o", "out", "--depth", "--holdout=8")
     view, nearness = capture.views[0], Model((trained / "plain/model.ply").read_bytes())
@@ -151,21 +157,49 @@ def test_mistakes_are_named(ctl, trained, scene, folder):
         assert cause in ctl(*words, code=code).stderr
 
 
-def test_view_prints_a_link_and_opens_it_only_from_a_terminal(ctl, tiny_studio, folder):
-    opener, opened = folder / "browser", folder / "opened"
-    opener.write_text(f'#!/bin/sh\necho "$1" >> {opened}\n')
+def view_from_a_terminal(ctl, studio, *runs):
+    """Returns all that a browser was given on its command line."""
+    opener, opened = ctl.folder / "browser", ctl.folder / "opened"
+    opener.write_text(f'#!/bin/sh\necho "$@" >> {opened}\n')
     opener.chmod(0o755)
-    env, socket = os.environ | {"BROWSER": str(opener)}, f"--socket={tiny_studio.daemon.socket}"
-    link = ctl(socket, "view", env=env).stdout.strip()
+    env = os.environ | {"BROWSER": str(opener)}
+    command = [ctl.program, f"--socket={studio.daemon.socket}", "view"]
+    subprocess.run(command, capture_output=True, env=env, check=True)
+    ends = pty.openpty()
+    for words in runs:
+        subprocess.run([*command, *words], stdout=ends[1], env=env, check=True)
+    for end in ends:
+        os.close(end)
+    return wait_until(lambda: opened.exists() and opened.read_text())
+
+
+def visit(address):
+    with build_opener(ProxyHandler({})).open(address) as page:
+        return page.url
+
+
+def test_view_prints_a_link_and_opens_it_only_from_a_terminal(ctl, tiny_studio):
+    socket = f"--socket={tiny_studio.daemon.socket}"
+    link = ctl(socket, "view").stdout.strip()
     assert re.fullmatch(LINK, link) and ask(link, "list") == {"jobs": []}
     assert "no job 1" in ctl(socket, "view", "1", code=1).stderr
     tiny_studio.rpc.run()
-    ends = pty.openpty()
-    for words in [["--no-open"], ["1"]]:
-        subprocess.run([ctl.program, socket, "view", *words], stdout=ends[1], env=env, check=True)
-    for end in ends:
-        os.close(end)
-    assert wait_until(lambda: opened.exists() and opened.read_text()) == f"{link}#1\n"
+    given = view_from_a_terminal(ctl, tiny_studio, ["--no-open"], ["1"])
+    port = int(re.fullmatch(r"http://127\.0\.0\.1:(\d+)/\n", given)[1])
+    create_connection(("127.0.0.1", port)).close()  # As a browser does, ahead of need.
+    assert visit(given) == f"{link}#1"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be two users")
+def test_what_the_browser_is_given_tells_another_user_nothing(ctl, tiny_studio):
+    given = view_from_a_terminal(ctl, tiny_studio, [])
+    os.seteuid(ADA)
+    try:
+        with pytest.raises(OSError, match="reset|closed|Broken pipe"):
+            visit(given)
+    finally:
+        os.seteuid(0)
+    assert re.fullmatch(LINK, visit(given))
 
 
 def test_view_of_a_daemon_with_no_page_says_how_to_get_one(ctl, start_daemon):

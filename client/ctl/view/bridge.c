@@ -1,6 +1,5 @@
 #include "client/ctl/view/bridge.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -122,29 +121,13 @@ static bool serve(struct bridge *b, int fd, int interrupt_fd)
     return gtrain_call(s->client, "sibr", NULL, NULL, &s->err) || (!s->daemon.pid && reconnect(b));
 }
 
-static bool listen_locally(int64_t *port, int *fd, struct error *err)
+static void announce(const struct session *s, int port)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET,
-                                  .sin_port = htons((uint16_t)*port),
-                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t bytes = sizeof address;
-    *fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (*fd < 0 || setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(*fd, (struct sockaddr *)&address, bytes) != 0 || listen(*fd, 1) != 0 ||
-        getsockname(*fd, (struct sockaddr *)&address, &bytes) != 0)
-        return error_set(err, ERR_IO, "cannot listen on 127.0.0.1:%d: %s; --port names another",
-                         (int)*port, strerror(errno));
-    *port = ntohs(address.sin_port);
-    return true;
-}
-
-static void announce(const struct session *s, int64_t port)
-{
-    cJSON *json = json_object_with("sibr_port", cJSON_CreateNumber((double)port));
+    cJSON *json = json_object_with("sibr_port", cJSON_CreateNumber(port));
     if (s->args->given[FLAG_JSON])
         print_json(stdout, json);
     else
-        print_line(stdout, "SIBR_remoteGaussian_app --ip 127.0.0.1 --port %d", (int)port);
+        print_line(stdout, "SIBR_remoteGaussian_app --ip 127.0.0.1 --port %d", port);
     fflush(stdout);
     cJSON_Delete(json);
 }
@@ -160,28 +143,35 @@ static bool accept_viewers(struct bridge *b, int listening_fd, int interrupt_fd)
     return error_set(&b->session->err, ERR_CANCELLED, "interrupted");
 }
 
-bool bridge_run(struct session *s, int64_t id, const cJSON *view, const char *scratch)
+static bool listen_for_viewers(struct session *s, const cJSON *view, int *port, int *fd)
 {
     static const struct option_spec spec = {.name = "port", .type = OPTION_INT, .max = UINT16_MAX};
-    const char *asked = s->args->given[FLAG_PORT];
-    struct bridge b = {.session = s, .chosen_id = id, .scratch = scratch};
-    int64_t port = DEFAULT_PORT, own_port = gtrain_count(view, "sibr_port");
-    int listening_fd = -1, interrupt_fd = -1;
-    if (asked && !option_parse(&spec, asked, &port, &s->err))
+    const char *text = s->args->given[FLAG_PORT];
+    int64_t asked = DEFAULT_PORT;
+    struct error cause;
+    if (text && !option_parse(&spec, text, &asked, &s->err))
         return false;
     /* A personal daemon on this machine may well have the usual port. */
-    if (!asked && own_port == port && !s->args->given[FLAG_HOST])
-        port = 0;
-    bool ok =
-        listen_locally(&port, &listening_fd, &s->err) && interrupt_open(&interrupt_fd, &s->err);
+    bool is_taken = !text && gtrain_count(view, "sibr_port") == asked && !s->args->given[FLAG_HOST];
+    *port = is_taken ? 0 : (int)asked;
+    return loopback_listen(port, fd, &cause) ||
+           error_set(&s->err, ERR_IO, "%s; --port names another", cause.text);
+}
+
+bool bridge_run(struct session *s, int64_t id, const cJSON *view, const char *scratch)
+{
+    struct bridge b = {.session = s, .chosen_id = id, .scratch = scratch};
+    int port, listening_fd, interrupt_fd;
+    if (!listen_for_viewers(s, view, &port, &listening_fd))
+        return false;
+    bool ok = interrupt_open(&interrupt_fd, &s->err);
     if (ok) {
         announce(s, port);
         print_line(stderr, "Start the viewer with that command. Ctrl-C ends this one.");
         ok = accept_viewers(&b, listening_fd, interrupt_fd);
         close(interrupt_fd);
     }
-    if (listening_fd >= 0)
-        close(listening_fd);
+    close(listening_fd);
     free(b.pixels.data);
     return ok;
 }

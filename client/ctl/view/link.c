@@ -1,11 +1,11 @@
 #include "client/ctl/view/link.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/sockets.h"
 #include "client/ctl/print.h"
 #include "client/ctl/ssh.h"
+#include "client/ctl/view/browser.h"
 #include "client/lib/fields.h"
 
 static const char SCHEME[] = "http://";
@@ -22,7 +22,7 @@ bool link_fetch(struct session *s, int64_t id, bool chooses, cJSON **view)
 static const char *url_of(const cJSON *view)
 {
     const char *url = gtrain_text(view, "url");
-    return strncmp(url, SCHEME, strlen(SCHEME)) == 0 ? url : NULL;
+    return strncmp(url, SCHEME, strlen(SCHEME)) == 0 && !strpbrk(url, "\r\n") ? url : NULL;
 }
 
 /* Says so if the page listens on the loopback address of another machine. */
@@ -53,16 +53,6 @@ void link_mention(struct session *s, int64_t id)
     cJSON_Delete(view);
 }
 
-/* The link is on the screen already, so a failure needs no word. */
-static void open_browser(const char *url)
-{
-    const char *browser = getenv("BROWSER");
-    pid_t pid;
-    if (!browser || !browser[0] ||
-        spawn_detached(&pid, (const char *[]){browser, url, NULL}, STDERR_FILENO) != 0)
-        spawn_detached(&pid, (const char *[]){"xdg-open", url, NULL}, STDERR_FILENO);
-}
-
 bool link_present(struct session *s, const cJSON *view)
 {
     const char *const *given = s->args->given, *url = url_of(view);
@@ -77,6 +67,6 @@ bool link_present(struct session *s, const cJSON *view)
     fflush(stdout);
     if (!explain_tunnel(s, url) && !given[FLAG_JSON] && !given[FLAG_NO_OPEN] &&
         isatty(STDOUT_FILENO))
-        open_browser(url);
+        browser_open(url); /* If that fails, the link is on the screen. */
     return true;
 }
