@@ -192,7 +192,7 @@ bool visit_enter(struct visit *visit, struct sight *out, struct error *err)
         ok = viewing->open_live(state, job->queue->settings.engine, &visit->live, err);
     }
     if (ok) {
-        *out = (struct sight){viewing, is_live ? visit->live : visit->stored, step, is_live};
+        *out = (struct sight){viewing, is_live ? visit->live : visit->stored, step};
         return true;
     }
     visit_leave(visit);

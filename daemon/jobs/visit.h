@@ -13,7 +13,6 @@ struct sight {
     const struct job_viewing *viewing;
     void *subject;
     int64_t step;
-    bool is_live;
 };
 
 /* Once `cancelled` is set, waits and loads end early. NULL without memory. */

@@ -22,7 +22,9 @@ struct service {
 
     /* The listener sets these. */
     struct gallery *gallery; /* Only for a caller that has not left. */
+    LIST_HEAD(, spectator) spectators;
     size_t spectator_count;
+    bool is_shared;     /* It has data roots, or a socket that others may use. */
     int sibr_port;      /* Where SIBR viewers on this machine may come with no login; or 0. */
     char http_url[320]; /* With no path; empty without HTTP. */
 };
@@ -44,8 +46,8 @@ struct caller_ops {
     void (*reject)(struct caller *caller, const cJSON *id, enum rpc_code code,
                    const struct error *error);
 
-    /* A stranger has shown a user's token. It may be refused for want of room. */
-    bool (*admit)(struct caller *caller, struct error *err);
+    /* A stranger has shown a user's token. It gets that `uid`, unless there is no room. */
+    bool (*admit)(struct caller *caller, uid_t uid, struct error *err);
 
     /* The peer has much left to read. Call waiters_serve once it has caught up. */
     bool (*is_behind)(const struct caller *caller);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/loopback.h"
+#include "net/admission.h"
 #include "net/control.h"
 #include "net/view/sibr_request.h"
 #include "net/view/spectator.h"
@@ -44,24 +44,13 @@ static void connection_unref(struct connection *connection)
 
 static void on_closed(uv_handle_t *handle) { connection_unref(handle->data); }
 
-static void count_in(struct connection *connection, size_t *counter)
-{
-    if (connection->counter)
-        --*connection->counter;
-    connection->counter = counter;
-    if (counter)
-        ++*counter;
-}
-
 void connection_close(struct connection *connection)
 {
     if (connection->state == CONNECTION_CLOSED)
         return;
     connection->state = CONNECTION_CLOSED;
     caller_leave(&connection->caller);
-    count_in(connection, NULL);
-    TAILQ_REMOVE(&connection->set->all, connection, link);
-    connection->set = NULL;
+    admission_leave(connection);
     uv_close(&connection->handle, on_closed);
     uv_close((uv_handle_t *)&connection->deadline, on_closed);
 }
@@ -227,27 +216,12 @@ static bool wants_request(const struct connection *connection)
     return is_serving(connection) && !connection->busy && !connection_is_behind(connection);
 }
 
-static bool on_admit(struct caller *caller, struct error *err);
-
-static bool admit_viewer(struct connection *connection, struct error *err)
-{
-    if (!connection->is_local || !connection->set->service->sibr_port)
-        return error_set(err, ERR_DENIED,
-                         "the SIBR viewer has no login, so it comes in only from this machine to a "
-                         "personal daemon; use 'gtrainctl view --sibr'");
-    int fd = -1;
-    uv_fileno(&connection->handle, &fd);
-    if (!loopback_check_peer(fd, err))
-        return error_prefix(err, "a SIBR viewer needs 'gtrainctl view --sibr'");
-    return on_admit(&connection->caller, err);
-}
-
 static void take_sibr_request(struct connection *connection, cJSON *json)
 {
     struct error err;
     bool is_first = !connection->speaks_sibr;
     connection->speaks_sibr = true;
-    if ((is_first && !admit_viewer(connection, &err)) ||
+    if ((is_first && !admission_admit_viewer(connection, &err)) ||
         !sibr_handle(&connection->caller, json, &err))
         on_reject(&connection->caller, NULL, RPC_FAILED, &err);
     cJSON_Delete(json);
@@ -347,16 +321,9 @@ static void on_resume(struct caller *caller)
     connection_unref(connection);
 }
 
-static bool on_admit(struct caller *caller, struct error *err)
+static bool on_admit(struct caller *caller, uid_t uid, struct error *err)
 {
-    struct connection *connection = connection_of(caller);
-    struct connection_set *set = connection->set;
-    if (set->member_count >= set->limits.connections)
-        return error_set(err, ERR_DENIED, "the daemon is at its limit of %zu connections",
-                         set->limits.connections);
-    connection->state = CONNECTION_MEMBER;
-    count_in(connection, &set->member_count);
-    return true;
+    return admission_admit(connection_of(caller), uid, err);
 }
 
 static bool on_is_behind(const struct caller *caller)
@@ -373,47 +340,26 @@ static const struct caller_ops caller_ops = {
     .resume = on_resume,
 };
 
-/* Strangers cannot keep a client with the token out: it needs only a moment to log in. */
-static void evict_oldest_stranger(struct connection_set *set)
+static void greet(struct connection *connection)
 {
-    struct connection *oldest = TAILQ_FIRST(&set->all);
-    while (oldest->counter != &set->stranger_count)
-        oldest = TAILQ_NEXT(oldest, link);
-    if (is_serving(oldest))
-        tell(oldest, NULL, RPC_FAILED,
-             &(struct error){ERR_DENIED, "too many connections have yet to log in"});
-    connection_close(oldest);
-}
-
-static void greet_tcp(struct connection *connection)
-{
-    union address address = {0};
-    int bytes = sizeof address;
-    uv_tcp_nodelay(&connection->tcp, 1);
-    uv_tcp_keepalive(&connection->tcp, 1, 60); /* Ends the attached jobs of a host that is gone. */
-    uv_tcp_getpeername(&connection->tcp, &address.any, &bytes);
-    address_text(&address, connection->peer);
-    connection->is_local = address_is_loopback(&address.any);
-    start_deadline(connection);
-}
-
-/* Whoever the socket file's mode lets in is a member. */
-static void greet_unix(struct connection *connection)
-{
-    struct ucred peer;
-    socklen_t bytes = sizeof peer;
     struct error err;
-    int fd;
-    if (uv_fileno(&connection->handle, &fd) != 0 ||
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) != 0) {
-        connection_close(connection);
-        return;
+    if (connection->handle.type == UV_TCP) {
+        uv_tcp_nodelay(&connection->tcp, 1);
+        uv_tcp_keepalive(&connection->tcp, 1, 60); /* Ends the attached jobs of a lost host. */
+        start_deadline(connection);
     }
-    connection->caller.uid = peer.uid;
-    snprintf(connection->peer, sizeof connection->peer, "process %ld", (long)peer.pid);
-    connection->caller.is_known = on_admit(&connection->caller, &err);
-    if (!connection->caller.is_known)
+    if (admission_greet(connection, &err))
+        set_reading(connection, true);
+    else
         on_reject(&connection->caller, NULL, RPC_FAILED, &err);
+}
+
+static void evict(struct connection *stranger)
+{
+    if (is_serving(stranger))
+        tell(stranger, NULL, RPC_FAILED,
+             &(struct error){ERR_DENIED, "too many connections have yet to log in"});
+    connection_close(stranger);
 }
 
 bool connection_accept(struct connection_set *set, uv_stream_t *server)
@@ -421,29 +367,23 @@ bool connection_accept(struct connection_set *set, uv_stream_t *server)
     struct connection *connection = calloc(1, sizeof *connection);
     if (!connection)
         return false;
-    bool is_tcp = server->type == UV_TCP;
     /* None of these can fail, since they open no descriptor. */
-    if (is_tcp)
+    if (server->type == UV_TCP)
         uv_tcp_init(server->loop, &connection->tcp);
     else
         uv_pipe_init(server->loop, &connection->pipe, 0);
     uv_timer_init(server->loop, &connection->deadline);
     connection->handle.data = connection->deadline.data = connection;
     connection->refs = 2;
-    connection->set = set;
     connection->caller = (struct caller){.ops = &caller_ops, .service = set->service};
-    TAILQ_INSERT_TAIL(&set->all, connection, link);
-    count_in(connection, &set->stranger_count);
+    admission_enter(set, connection);
 
-    if (uv_accept(server, &connection->stream) != 0)
-        connection_close(connection);
-    else if (is_tcp)
-        greet_tcp(connection);
+    if (uv_accept(server, &connection->stream) == 0)
+        greet(connection);
     else
-        greet_unix(connection);
-    if (is_serving(connection))
-        set_reading(connection, true);
-    if (set->stranger_count > set->limits.strangers)
-        evict_oldest_stranger(set);
+        connection_close(connection);
+    struct connection *surplus = admission_find_surplus(set);
+    if (surplus)
+        evict(surplus);
     return true;
 }

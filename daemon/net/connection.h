@@ -14,7 +14,7 @@ struct connection_set {
     struct service *service;
     struct listener_limits limits;
     TAILQ_HEAD(, connection) all; /* Oldest first. */
-    size_t member_count, stranger_count;
+    size_t stranger_count;        /* Those that were never admitted. */
 };
 
 enum connection_state {
@@ -38,7 +38,7 @@ struct connection {
     struct connection_set *set; /* NULL once closed. */
     TAILQ_ENTRY(connection) link;
     enum connection_state state;
-    size_t *counter; /* The set's count that includes it. */
+    bool is_admitted; /* It is or was a member, and holds a place until it closes. */
     char peer[ADDRESS_TEXT_BYTES];
     struct caller caller;
 

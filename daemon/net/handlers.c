@@ -37,10 +37,9 @@ static bool run_hello(struct call *call, struct error *err)
 {
     struct caller *caller = call->caller;
     if (!caller->is_known && !caller->has_left) {
-        if (!caller->ops->admit(caller, err))
+        if (!caller->ops->admit(caller, call->uid, err))
             return false;
         caller->is_known = true;
-        caller->uid = call->uid;
     }
     cJSON *result = json_object_with("protocol", cJSON_CreateNumber(PROTOCOL_VERSION));
     return answer(call,

@@ -187,7 +187,7 @@ bool listener_open(const struct listener_settings *settings, struct listener **o
     int rc = adopt(listener, &listener->retry, uv_timer_init(loop, &listener->retry));
     if (rc == 0)
         rc = adopt(listener, &listener->news, uv_async_init(loop, &listener->news, on_news));
-    service->gallery = gallery_open(loop);
+    service->gallery = gallery_open(service);
     if (!service->gallery)
         rc = UV_ENOMEM;
     if (rc != 0)
@@ -206,8 +206,8 @@ bool listener_open(const struct listener_settings *settings, struct listener **o
     bool is_named =
         settings->passed.unix_fd && uv_pipe_getsockname(&listener->pipe, name, &bytes) == 0;
     const char *socket_path = is_named ? name : settings->socket_path;
-    service->sibr_port =
-        settings->has_data_roots || is_open_to_others(socket_path) ? 0 : listener->port;
+    service->is_shared = settings->has_data_roots || is_open_to_others(socket_path);
+    service->sibr_port = service->is_shared ? 0 : listener->port;
     logger_print(service->logger, LOG_INFO, "listening on %s", socket_path);
     if (has_tcp)
         logger_print(service->logger, LOG_INFO, "listening on %s", address_text(&address, name));

@@ -12,7 +12,7 @@
 struct listener;
 
 struct listener_limits {
-    size_t connections;   /* Logged in; more are refused. */
+    size_t connections;   /* Logged in; see room.h. */
     size_t strangers;     /* On TCP and yet to log in; the oldest makes room. */
     uint64_t patience_ms; /* For a login, the rest of a frame, or a last reply to be read. */
 };

@@ -82,7 +82,6 @@ double errand_run(struct errand *errand, struct visit *visit)
     if (!errand->ok)
         return 0;
     errand->step = sight.step;
-    errand->is_live = sight.is_live;
     /* On a full disk a frame is still worth having, without its folder. */
     bool has_folder =
         errand->wants_folder &&

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "net/room.h"
 
 enum { MAX_SCREENS = 6, MAX_ERRANDS = 64, SWEEP_MS = 5000 };
 
@@ -27,12 +28,12 @@ struct choice {
 };
 
 struct gallery {
+    const struct service *service;
     uv_timer_t sweep;
     bool is_sweep_closed;
     atomic_bool is_closing;
     struct screen screens[MAX_SCREENS];
     STAILQ_HEAD(errand_list, errand) waiting;
-    size_t waiting_count;
     struct choice *choices;
     struct gallery_totals totals;
 };
@@ -121,7 +122,6 @@ static void start_errands(struct gallery *gallery, struct errand_list *dropped)
         if (!drops && (!screen || screen->is_working))
             continue;
         STAILQ_REMOVE(&gallery->waiting, errand, errand, link);
-        gallery->waiting_count--;
         if (drops)
             STAILQ_INSERT_TAIL(dropped, errand, link);
         else
@@ -152,7 +152,7 @@ static void advance(struct gallery *gallery)
         errand->ok = error_set(&errand->err, ERR_CANCELLED, "the viewer or the daemon has gone");
         errand->on_done(errand);
     }
-    bool is_in_use = close_unused(gallery) || gallery->waiting_count;
+    bool is_in_use = close_unused(gallery) || !STAILQ_EMPTY(&gallery->waiting);
     if (gallery->is_sweep_closed && !is_in_use)
         free(gallery);
     else if (is_in_use && !gallery->is_closing && !uv_is_active((uv_handle_t *)&gallery->sweep))
@@ -161,11 +161,14 @@ static void advance(struct gallery *gallery)
 
 bool gallery_send(struct gallery *gallery, struct errand *errand, struct error *err)
 {
-    if (gallery->waiting_count == MAX_ERRANDS)
-        return error_set(err, ERR_DENIED, "%d viewers' requests are waiting; try again",
-                         MAX_ERRANDS);
+    struct room room = {.places = "waiting requests of viewers", .limit = MAX_ERRANDS};
+    for (const struct errand *e = STAILQ_FIRST(&gallery->waiting); e; e = STAILQ_NEXT(e, link)) {
+        room.taken++;
+        room.held += e->uid == errand->uid;
+    }
+    if (!room_check(&room, gallery->service, errand->uid, err))
+        return false;
     STAILQ_INSERT_TAIL(&gallery->waiting, errand, link);
-    gallery->waiting_count++;
     uv_timer_start(&gallery->sweep, on_sweep, 0, 0);
     return true;
 }
@@ -220,11 +223,12 @@ struct job *gallery_choice(struct gallery *gallery, uid_t uid)
 
 struct gallery_totals gallery_totals(const struct gallery *gallery) { return gallery->totals; }
 
-struct gallery *gallery_open(uv_loop_t *loop)
+struct gallery *gallery_open(const struct service *service)
 {
     struct gallery *gallery = calloc(1, sizeof *gallery);
     if (gallery) {
-        uv_timer_init(loop, &gallery->sweep);
+        gallery->service = service;
+        uv_timer_init(service->loop, &gallery->sweep);
         gallery->sweep.data = gallery;
         STAILQ_INIT(&gallery->waiting);
     }

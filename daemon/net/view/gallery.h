@@ -4,10 +4,8 @@
  * Threads: the loop's. After a close, run the loop until it is idle. */
 #pragma once
 
-#include <sys/queue.h>
-#include <uv.h>
-
 #include "jobs/visit.h"
+#include "net/caller.h"
 
 struct gallery;
 
@@ -20,6 +18,7 @@ enum errand_type {
 
 struct errand {
     enum errand_type type;
+    uid_t uid;       /* The sender's. */
     struct job *job; /* The sender holds it. */
     struct frame_request frame;
     size_t number;    /* The photograph's, or how many cameras on an orbit. */
@@ -32,7 +31,6 @@ struct errand {
     bool ok;
     struct error err;
     int64_t step;
-    bool is_live;
     int width, height;
     char *bytes;
     size_t byte_count;
@@ -47,8 +45,8 @@ struct gallery_totals {
     double training_seconds; /* That viewers have taken. */
 };
 
-struct gallery *gallery_open(uv_loop_t *loop); /* NULL without memory. */
-void gallery_close(struct gallery *gallery);   /* Errands that have not begun fail. Accepts NULL. */
+struct gallery *gallery_open(const struct service *service); /* NULL without memory. */
+void gallery_close(struct gallery *gallery); /* Errands that have not begun fail. Accepts NULL. */
 struct gallery_totals gallery_totals(const struct gallery *gallery);
 
 /* `on_done` comes in a later callback, unless this fails. */

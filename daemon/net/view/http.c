@@ -4,9 +4,11 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "net/room.h"
 #include "net/view/request.h"
 
-enum { MAX_PEERS = 512, ROOMY_PEERS = 256, IDLE_SECONDS = 30, HANG_UP_BATCH = 64 };
+enum { MAX_MEMBERS = 512, MAX_STRANGERS = 256, IDLE_SECONDS = 30, HANG_UP_BATCH = 64 };
+enum { MAX_PEERS = MAX_MEMBERS + 2 * MAX_STRANGERS }; /* Those dismissed take a moment to go. */
 
 static void on_timer(uv_timer_t *timer);
 
@@ -57,11 +59,31 @@ static void on_hang_ups(uv_poll_t *poll, int status, int events)
 /* Strangers cannot keep a user out: the oldest makes room. */
 static void make_room(struct http *http)
 {
-    struct peer *peer = TAILQ_FIRST(&http->peers);
-    while (peer && (peer->has_logged_in || peer->is_dismissed))
-        peer = TAILQ_NEXT(peer, link);
-    if (peer)
-        dismiss(peer);
+    struct peer *oldest = NULL;
+    size_t strangers = 0;
+    for (struct peer *peer = TAILQ_FIRST(&http->peers); peer; peer = TAILQ_NEXT(peer, link))
+        if (!peer->has_logged_in && !peer->is_dismissed && strangers++ == 0)
+            oldest = peer;
+    if (strangers >= MAX_STRANGERS)
+        dismiss(oldest);
+}
+
+/* A proxy's connection serves one user after another, and counts for the latest. */
+bool http_admit(struct http *http, struct peer *peer, uid_t uid, struct error *err)
+{
+    if (peer->has_logged_in && peer->uid == uid)
+        return true;
+    struct room room = {.places = "HTTP connections", .limit = MAX_MEMBERS};
+    for (const struct peer *p = TAILQ_FIRST(&http->peers); p; p = TAILQ_NEXT(p, link)) {
+        bool counts = p != peer && p->has_logged_in && !p->is_dismissed;
+        room.taken += counts;
+        room.held += counts && p->uid == uid;
+    }
+    if (!room_check(&room, http->service, uid, err))
+        return false;
+    peer->has_logged_in = true;
+    peer->uid = uid;
+    return true;
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **place,
@@ -70,22 +92,19 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     struct http *http = context;
     struct peer *peer = *place;
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
-        if (http->peer_count >= ROOMY_PEERS)
-            make_room(http);
+        make_room(http);
         peer = *place = calloc(1, sizeof *peer);
         if (!peer)
             return;
         peer->fd =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
         TAILQ_INSERT_TAIL(&http->peers, peer, link);
-        http->peer_count++;
         epoll_ctl(http->hang_up_fd, EPOLL_CTL_ADD, peer->fd,
                   &(struct epoll_event){.events = EPOLLRDHUP | EPOLLONESHOT, .data.ptr = peer});
     } else if (peer) {
         /* A child between fork and exec may keep the socket open, and so in the set. */
         epoll_ctl(http->hang_up_fd, EPOLL_CTL_DEL, peer->fd, NULL);
         TAILQ_REMOVE(&http->peers, peer, link);
-        http->peer_count--;
         free(peer);
     }
 }

@@ -130,11 +130,13 @@ static void on_identified(uv_work_t *work, int status)
 {
     (void)status;
     struct request *request = work->data;
+    struct error err;
     request->is_identifying = false;
     if (!request->caller.is_known)
         ask_for_login(request);
-    else if (request->connection)
-        peer_of(request->connection)->has_logged_in = true;
+    else if (request->connection &&
+             !http_admit(request->http, peer_of(request->connection), request->caller.uid, &err))
+        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
     wake(request);
     request_unref(request);
 }

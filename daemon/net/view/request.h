@@ -13,6 +13,7 @@ struct peer {
     TAILQ_ENTRY(peer) link;
     int fd;
     bool has_logged_in, is_dismissed;
+    uid_t uid;               /* Once it has logged in. */
     struct request *request; /* Or NULL. */
 };
 
@@ -25,7 +26,6 @@ struct http {
     struct service *service;
     char names[HTTP_NAMES_BYTES];
     TAILQ_HEAD(, peer) peers; /* Oldest first. */
-    size_t peer_count;
 };
 
 struct request {
@@ -52,6 +52,7 @@ struct request {
 
 /* http.c */
 void http_wake(struct http *http);
+MUST_CHECK bool http_admit(struct http *http, struct peer *peer, uid_t uid, struct error *err);
 
 /* request.c */
 enum MHD_Result request_on_data(void *http, struct MHD_Connection *connection, const char *url,

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "net/room.h"
 #include "net/view/gallery.h"
 #include "net/view/sibr_request.h"
 #include "proto/frame.h"
@@ -18,6 +18,8 @@ struct spectator {
     struct errand errand; /* First, so that its callback finds the rest. */
     uv_timer_t wait;
     struct service *service;
+    LIST_ENTRY(spectator) link; /* Until it has left. */
+    uid_t uid;
     bool has_left;
 
     struct job *job; /* Held. */
@@ -115,11 +117,11 @@ static void set_holds(struct spectator *s, int step_holds, int end_holds)
 }
 
 /* The chosen job, or the newest that runs. With neither it stays with the one that it has. */
-static void follow(struct spectator *s, uid_t uid)
+static void follow(struct spectator *s)
 {
-    struct job *job = gallery_choice(s->service->gallery, uid);
+    struct job *job = gallery_choice(s->service->gallery, s->uid);
     if (!job)
-        job = queue_newest_running(s->service->queue, uid);
+        job = queue_newest_running(s->service->queue, s->uid);
     if (job == s->job || (!job && !job_glance(s->job, true).is_removed)) {
         job_release(job);
         return;
@@ -155,21 +157,26 @@ static bool needs_errand(struct spectator *s)
 static bool spectator_open(struct caller *caller, struct error *err)
 {
     struct service *service = caller->service;
-    if (service->spectator_count == MAX_SPECTATORS)
-        return error_set(err, ERR_DENIED, "the daemon is at its limit of %d SIBR viewers",
-                         MAX_SPECTATORS);
+    struct room room = {
+        .places = "SIBR viewers", .limit = MAX_SPECTATORS, .taken = service->spectator_count};
+    for (const struct spectator *s = LIST_FIRST(&service->spectators); s; s = LIST_NEXT(s, link))
+        room.held += s->uid == caller->uid;
+    if (!room_check(&room, service, caller->uid, err))
+        return false;
     struct spectator *s = calloc(1, sizeof *s);
     if (!s)
         return error_set(err, ERR_MEMORY, "no memory for a SIBR viewer");
     uv_timer_init(service->loop, &s->wait);
     s->wait.data = caller->spectator = s;
     s->service = service;
+    s->uid = caller->uid;
+    LIST_INSERT_HEAD(&service->spectators, s, link);
     service->spectator_count++;
     return true;
 }
 
-bool spectator_ask(struct caller *caller, uid_t uid, const cJSON *json,
-                   spectator_callback *on_reply, void *context, struct error *err)
+bool spectator_ask(struct caller *caller, const cJSON *json, spectator_callback *on_reply,
+                   void *context, struct error *err)
 {
     struct sibr_request request;
     if (!sibr_request_parse(json, &request, err) ||
@@ -179,10 +186,11 @@ bool spectator_ask(struct caller *caller, uid_t uid, const cJSON *json,
     s->request = request;
     s->on_reply = on_reply;
     s->context = context;
-    follow(s, uid);
+    follow(s);
     if (request.has_size)
         set_holds(s, !request.trains, request.keeps_alive);
     s->errand = (struct errand){.type = request.has_size ? ERRAND_FRAME : ERRAND_SCENE,
+                                .uid = s->uid,
                                 .job = s->job,
                                 .frame = request.frame,
                                 .wants_folder = !s->folder[0],
@@ -201,6 +209,7 @@ void spectator_leave(struct caller *caller)
     caller->spectator = NULL;
     set_holds(s, 0, 0);
     s->has_left = true;
+    LIST_REMOVE(s, link);
     s->service->spectator_count--;
     if (!s->on_reply)
         uv_close((uv_handle_t *)&s->wait, on_closed);
@@ -234,7 +243,7 @@ static void on_sibr_reply(void *context, const struct spectator_reply *reply)
 
 bool sibr_handle(struct caller *caller, const cJSON *request, struct error *err)
 {
-    if (!spectator_ask(caller, geteuid(), request, on_sibr_reply, caller, err))
+    if (!spectator_ask(caller, request, on_sibr_reply, caller, err))
         return false;
     caller->ops->pause(caller);
     return true;

@@ -19,12 +19,12 @@ typedef void spectator_callback(void *context, const struct spectator_reply *rep
 
 /* One at a time. Unless it fails, `on_reply` comes in a later callback, also if the caller has
  * left. */
-MUST_CHECK bool spectator_ask(struct caller *caller, uid_t uid, const cJSON *request,
+MUST_CHECK bool spectator_ask(struct caller *caller, const cJSON *request,
                               spectator_callback *on_reply, void *context, struct error *err);
 
 void spectator_leave(struct caller *caller); /* If it has one. Its holds end at once. */
 
-/* Answers a request in the viewer's own protocol, as the daemon's user. After a failure, which the
+/* Answers a request in the viewer's own protocol. After a failure, which the
  * protocol cannot express, close the connection. */
 MUST_CHECK bool sibr_handle(struct caller *caller, const cJSON *request, struct error *err);
 

@@ -79,6 +79,7 @@ static bool send_errand(struct call *call, struct errand errand, struct error *e
     struct called_errand *sent = malloc(sizeof *sent);
     if (!sent)
         return error_set(err, ERR_MEMORY, "no memory for a viewer's request");
+    errand.uid = call->uid;
     errand.job = call->job;
     errand.is_unwanted = &call->caller->has_left;
     errand.on_done = on_errand_done;
@@ -162,8 +163,8 @@ bool run_sibr(struct call *call, struct error *err)
         call->result = cJSON_CreateObject();
         return true;
     }
-    call->is_postponed = check_present(call, err) && spectator_ask(call->caller, call->uid, request,
-                                                                   on_spectator_reply, call, err);
+    call->is_postponed = check_present(call, err) &&
+                         spectator_ask(call->caller, request, on_spectator_reply, call, err);
     return call->is_postponed;
 }
 
