@@ -3,7 +3,6 @@
 import os
 import subprocess
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -45,8 +44,9 @@ def test_errors_outside_a_pytest_case_count_as_failed():
         ("thread", "race", "data race"),
     ],
 )
-def test_a_report_is_found_though_nobody_watched_the_process(tmp_path, sanitizer, fault, says):
-    build = Path(os.environ["GTRAIN_BUILD"])
+def test_a_report_is_found_though_nobody_watched_the_process(
+    build, tmp_path, sanitizer, fault, says
+):
     if sanitizer not in run.sanitizers_of(build):
         pytest.skip(f"needs the {sanitizer} sanitizer")
     program = build / "tests/planted_fault"

@@ -1,46 +1,11 @@
 # shellcheck shell=bash disable=SC2154 # ./dev sources this, and sets the variables that it reads.
-# ./dev gpu-check and ./dev carry.
-
-carried=$root/build-carried
-# As NAME:LIBRARY, from the table in the top meson.build.
-mapfile -t libraries < <(sed -nE "s/^  '\w+': \['([^']+)', '([^']+)'\],$/\1:\2/p" "$root/meson.build")
+# ./dev gpu-check. docs/cuda.md lists what it does.
 
 self_test_seconds=150 link_seconds=60 demo_seconds=120 sanitizer_seconds=90 # Deadlines.
 demo_margin_db=0.5 # A GPU sums in no fixed order, so its run drifts from the CPU's.
 
-# find_toolkit_program NAME: in the order that the build looks for nvcc.
-find_toolkit_program() {
-    PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:/usr/local/cuda/bin command -v "$1" || true
-}
-
-find_nvcc() { find_toolkit_program nvcc; }
-gpu_capabilities() { nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null || true; }
-
-command_carry() {
-    (($# == 0)) || die_of_usage "carry takes no arguments"
-    install_packages "${build_packages[@]}"
-    rm -rf "$carried"
-    mkdir -p "$carried/include" "$carried/lib"
-    local entry file name
-    dpkg-query -L "${library_packages[@]}" | while read -r file; do
-        [[ $file == /usr/include/* && -f $file ]] || continue
-        install -D -m 644 "$file" "$carried/include/${file#/usr/include/}"
-    done
-    for entry in "${libraries[@]}"; do
-        file=$(cc -print-file-name="lib${entry#*:}.so")
-        name=$(objdump -p "$file" | awk '$1 == "SONAME" { print $2 }')
-        cp "$file" "$carried/lib/$name"
-        ln -s "$name" "$carried/lib/lib${entry#*:}.so"
-    done
-    # What those need in turn, but for the C and C++ libraries, which must be the machine's own.
-    ldd "$carried"/lib/*.so | awk '$2 == "=>" && $3 ~ /^\// { print $1, $3 }' | sort -u |
-        grep -vE '^lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so' | while read -r name file; do
-        [[ -e $carried/lib/$name ]] || cp "$file" "$carried/lib/$name"
-    done
-    say "build-carried/ holds $(du -sh "$carried" | cut -f 1); take it along with the tree"
-}
-
-# Sets `tester` and `link_checker`, and puts the two programs in $scratch/bin if there are libraries to build them with.
+# Sets `tester` and `link_checker`. If there are libraries to build the two programs with, it puts
+# those in $scratch/bin.
 build_for_gpu() {
     local folder=build-gpu options=(-Dcuda=enabled -Dself_test_only=false -Dcarried_libraries=)
     local targets=("${programs[@]}") link_target=daemon/runtime/gtrain-link-check
@@ -107,7 +72,10 @@ check_kernels() {
     if judge kernels "kernels"; then verdict ok "kernels match the reference on ${gpus[*]}"; fi
 }
 
-report_number() { sed -nE "s/^\s*\"$2\":\s*([-0-9.e+]+),?$/\1/p" "$results/demo-${1/:/}/report.json" | head -n 1; }
+# report_number NAME KEY
+report_number() {
+    sed -nE "s/^\s*\"$2\":\s*([-0-9.e+]+),?$/\1/p" "$results/demo-${1/:/}/report.json" | head -n 1
+}
 
 # compare_demos NAME CPU_NAME TEXT
 compare_demos() {
@@ -136,12 +104,12 @@ check_demo() {
 
 # NVIDIA ships it apart from the toolkit, and PyTorch brings its own.
 find_nccl() {
-    local file nvcc
+    local file nvcc wheel
     [[ ! $simulated && ! ${GTRAIN_NCCL:-} ]] || return 0
     if PATH=$PATH:/sbin ldconfig -p | grep -F libnccl.so.2 >/dev/null; then return 0; fi
     nvcc=$(realpath "$(find_nvcc)")
-    for file in "${nvcc%/bin/*}"/lib{,64}/libnccl.so.2 \
-        "$(python3 -c 'import nvidia.nccl as n; print(*n.__path__)' 2>/dev/null || true)/lib/libnccl.so.2"; do
+    wheel=$(python3 -c 'import nvidia.nccl as n; print(*n.__path__)' 2>/dev/null || true)
+    for file in "${nvcc%/bin/*}"/lib{,64}/libnccl.so.2 "$wheel/lib/libnccl.so.2"; do
         if [[ -e $file ]]; then export GTRAIN_NCCL=$file && return 0; fi
     done
 }
@@ -222,11 +190,14 @@ run_gpu_checks() {
 }
 
 command_gpu_check() {
-    local simulated='' tester link_checker link_mebibytes=64 scale_percent=100 demo_options=(--steps 1000)
-    local results=${GTRAIN_GPU_CHECK_OUT:-$root/out/gpu-check}
+    local simulated='' tester link_checker link_mebibytes=64 scale_percent=100
+    local demo_options=(--steps 1000) results=${GTRAIN_GPU_CHECK_OUT:-$root/out/gpu-check}
     case $* in
     '') ;;
-    --simulated) simulated=1 link_mebibytes=1 scale_percent=1 demo_options=(--steps 20 --scene-size 48x36 --scene-views 9) ;;
+    --simulated)
+        simulated=1 link_mebibytes=1 scale_percent=1
+        demo_options=(--steps 20 --scene-size 48x36 --scene-views 9)
+        ;;
     *) die_of_usage "gpu-check takes only --simulated" ;;
     esac
     if [[ ! $simulated ]]; then

@@ -105,37 +105,50 @@ static void poll_both(struct pair *p)
         cudaStreamQuery(p->streams[i % 2]);
 }
 
-static void break_rule(struct pair *p, size_t rule)
+enum mistake {
+    USES_STREAM_TOO_SOON,
+    CALLS_AGAIN_TOO_SOON,
+    ALLOCATES,
+    WAITS_ALONE,
+    OTHER_OPERATION, /* From here on, the second rank takes part. */
+    OTHER_SIZE,
+    NO_MISTAKE,
+};
+
+static void sum_with(struct pair *p, enum mistake mistake)
 {
     void *more;
     sum_on(p, 0, 4);
-    if (rule == 0)
+    if (mistake == USES_STREAM_TOO_SOON)
         cudaMemsetAsync(p->data[0], 0, 4, p->streams[0]);
-    if (rule == 1)
+    if (mistake == CALLS_AGAIN_TOO_SOON)
         sum_on(p, 0, 4);
     settle(p, 0);
-    if (rule == 2)
+    if (mistake == ALLOCATES)
         cudaMalloc(&more, 4);
-    if (rule == 3)
+    if (mistake == WAITS_ALONE)
         cudaStreamSynchronize(p->streams[0]);
-    if (rule == 4)
+    if (mistake < OTHER_OPERATION)
+        return;
+    if (mistake == OTHER_OPERATION)
         p->nccl.receive(p->data[1], 4, NCCL_FLOAT, 0, p->comms[1], p->streams[1]);
-    if (rule >= 5)
-        sum_on(p, 1, rule == 5 ? 3 : 4);
-    if (rule >= 4)
-        poll_both(p);
+    else
+        sum_on(p, 1, mistake == OTHER_SIZE ? 3 : 4);
+    poll_both(p);
 }
 
 TEST(the_model_catches_each_broken_rule)
 {
-    const char *const faults[] = {"a stream is used while",
-                                  "its last call is in progress",
-                                  "cudaMalloc is called while",
-                                  "the host waits for a collective",
-                                  "different orders",
-                                  "differ in size",
-                                  NULL};
-    for (size_t rule = 0; rule < COUNT_OF(faults); rule++) {
+    const char *const faults[] = {
+        [USES_STREAM_TOO_SOON] = "a stream is used while",
+        [CALLS_AGAIN_TOO_SOON] = "its last call is in progress",
+        [ALLOCATES] = "cudaMalloc is called while",
+        [WAITS_ALONE] = "the host waits for a collective",
+        [OTHER_OPERATION] = "different orders",
+        [OTHER_SIZE] = "differ in size",
+        [NO_MISTAKE] = NULL,
+    };
+    for (enum mistake mistake = 0; mistake <= NO_MISTAKE; mistake++) {
         struct pair p;
         struct nccl_id id;
         struct error err;
@@ -150,10 +163,10 @@ TEST(the_model_catches_each_broken_rule)
             p.nccl.init_rank(&p.comms[rank], 2, id, rank, &config);
         }
         poll_both(&p);
-        break_rule(&p, rule);
-        CHECK_THAT(
-            t, faults[rule] ? strstr(cudasim_fault(), faults[rule]) != NULL : !cudasim_fault()[0],
-            "rule %zu: '%s'", rule, cudasim_fault());
+        sum_with(&p, mistake);
+        const char *wanted = faults[mistake], *got = cudasim_fault();
+        CHECK_THAT(t, wanted ? strstr(got, wanted) != NULL : !got[0], "mistake %d: '%s'",
+                   (int)mistake, got);
         for (int rank = 0; rank < 2; rank++)
             p.nccl.abort(p.comms[rank]);
         for (int rank = 0; rank < 2; rank++) {

@@ -227,7 +227,7 @@ STUDIO_TEST(a_steady_step_neither_allocates_nor_waits)
     CHECK(t, last.counts.waits == first.counts.waits);
     CHECK(t, last.counts.allocations == first.counts.allocations);
     CHECK(t, last.used_bytes == first.used_bytes);
-    /* docs/cuda.md gives this number. Three are the exposure's, and a call to CUB counts as one. */
+    /* docs/performance.md gives this number, less the exposure's three. */
     long launches = last.counts.launches - first.counts.launches;
     CHECK_THAT(t, launches == 18 * STEADY_STEPS, "%ld launches", launches);
     return true;

@@ -1,7 +1,6 @@
 """What a running daemon does with good and bad clients."""
 
 import json
-import os
 import random
 import socket
 import struct
@@ -14,10 +13,6 @@ from support.rpc import Connection, RpcError, frame, wait_until
 
 def request(**fields):
     return frame(json.dumps({"jsonrpc": "2.0", **fields}).encode())
-
-
-def descriptor_count(daemon):
-    return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
 
 
 @pytest.mark.parametrize("tcp", [False, True])
@@ -128,7 +123,7 @@ def test_clients_that_vanish_leave_no_descriptor(daemon, rpc):
     rpc.run(result_bytes=1 << 20)
     job = rpc.submit(hold="step")
     rpc.wait_for_stage(job, "training")
-    before = descriptor_count(daemon)
+    before = daemon.descriptors()
     script = (
         request(id=1, method="hello", params={"token": daemon.token})
         + request(id=2, method="wait", params={"id": job, "follow": True})
@@ -142,7 +137,7 @@ def test_clients_that_vanish_leave_no_descriptor(daemon, rpc):
             peer.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         peer.socket.sendall(script[: chance.randrange(len(script) + 50)])
         peer.close()
-    wait_until(lambda: descriptor_count(daemon) == before)
+    wait_until(lambda: daemon.descriptors() == before)
     assert rpc.call("status", id=job)["state"] == "running"
 
 

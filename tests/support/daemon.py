@@ -1,5 +1,6 @@
 """A gtraind process, and what its log says about it."""
 
+import os
 import re
 import signal
 import subprocess
@@ -58,6 +59,13 @@ class Daemon:
         """Over TCP, the caller has yet to send hello."""
         self._connections.append(Connection(("127.0.0.1", self.port) if tcp else self.socket))
         return self._connections[-1]
+
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def resident_bytes(self):
+        pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE")
 
     def wait(self):
         """Returns the exit status, once the log is whole."""

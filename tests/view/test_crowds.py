@@ -37,7 +37,7 @@ def test_a_thousand_viewers_that_vanish_leave_nothing_behind(build, studio, capt
     job = studio.train()
     studio.rpc.call("view", id=job, choose=True)
     camera = studio.rpc.call("cameras", id=job)["views"][0]
-    before, chance = studio.descriptors(), random.Random(1)
+    before, chance = studio.daemon.descriptors(), random.Random(1)
     if way == "sibr":
         port, data = studio.daemon.port, frame(json.dumps(sibr_request(capture)).encode())
     else:
@@ -49,8 +49,8 @@ def test_a_thousand_viewers_that_vanish_leave_nothing_behind(build, studio, capt
             vanish(port, whole + data[: chance.randrange(1, len(data))], chance)
             if index % 50 == 49:  # So that the most at once is the same in every crowd.
                 assert studio.http("/healthz").status == 200
-                wait_until(lambda: studio.descriptors() == before)
-        return studio.resident_bytes()
+                wait_until(lambda: studio.daemon.descriptors() == before)
+        return studio.daemon.resident_bytes()
 
     resident = send_crowd(200)
     growth = send_crowd(1000) - resident

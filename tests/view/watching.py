@@ -3,11 +3,9 @@
 import http.client
 import json
 import math
-import os
 import socket
 import struct
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -147,10 +145,3 @@ class Studio:
         lines = self.http("/metrics").body.decode().splitlines()
         samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
         return {name: float(value) for name, _, value in samples}
-
-    def descriptors(self):
-        return len(os.listdir(f"/proc/{self.daemon.process.pid}/fd"))
-
-    def resident_bytes(self):
-        pages = int(Path(f"/proc/{self.daemon.process.pid}/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGE_SIZE")

@@ -69,13 +69,15 @@ static void reduce(const struct ncclComm *comm)
 {
     const int size = comm->size;
     struct call *calls[SIM_DEVICES];
-    for (int rank = 0; rank < size; rank++)
-        if (!(calls[rank] = first_open(running_at(comm, rank), CALL_ALL_REDUCE, 0)))
-            return;
     struct batch *batches[SIM_DEVICES];
-    for (int rank = 0; rank < size; rank++)
+    size_t bytes = 0;
+    for (int rank = 0; rank < size; rank++) {
         batches[rank] = running_at(comm, rank);
-    size_t bytes = first_open(running_at(comm, 0), CALL_ALL_REDUCE, 0)->bytes;
+        calls[rank] = first_open(batches[rank], CALL_ALL_REDUCE, 0);
+        if (!calls[rank])
+            return;
+        bytes = calls[rank]->bytes;
+    }
     float *total = sim_calloc(bytes);
     bool ok = true;
     for (int rank = size; rank-- > 0;) {
@@ -87,7 +89,7 @@ static void reduce(const struct ncclComm *comm)
         for (size_t i = 0; ok && i < bytes / sizeof *total; i++)
             total[i] += ((const float *)calls[rank]->from)[i];
     }
-    for (int rank = 0; ok && rank < comm->size; rank++)
+    for (int rank = 0; ok && rank < size; rank++)
         if (touch(batches[rank], calls[rank]->to, bytes, ACCESS_WRITE))
             memcpy(calls[rank]->to, total, bytes);
     free(total);
