@@ -65,7 +65,7 @@ def serving(program: str, *flags: str) -> Iterator[Service]:
     with tempfile.TemporaryDirectory(prefix="gtrain-") as state:
         log = Path(state) / "log"
         command = [str(BUILD / program), "--state-dir", state, "--config=/dev/null"]
-        command += ["--listen=off", "--http=off", *flags]
+        command += ["--listen=off", "--http=127.0.0.1:0", *flags]
         with log.open("w") as stderr, subprocess.Popen(command, stderr=stderr) as process:
             try:
                 while "is ready" not in log.read_text():
