@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/sockets.h"
 #include "base/suggest.h"
+#include "client/ctl/argument_checks.h"
 #include "client/ctl/original_flags.h"
+#include "client/ctl/plugin_options.h"
 #include "client/ctl/print.h"
-#include "client/ctl/ssh.h"
 #include "client/lib/fields.h"
 #include "splat/options.h"
 
@@ -44,50 +44,6 @@ bool arguments_name_splat_job(const struct arguments *args)
     if (args->given[FLAG_SET] && !command_takes(args->command, GROUP_KIND))
         return false; /* Only the daemon knows the kind of a job that exists. */
     return !args->given[FLAG_KIND] || strcmp(args->given[FLAG_KIND], "splat") == 0;
-}
-
-/* A job that exists may be of any kind. */
-static bool may_be_of(const struct arguments *args, const cJSON *kind)
-{
-    const char *wanted = args->given[FLAG_KIND] ? args->given[FLAG_KIND] : "splat";
-    return !command_takes(args->command, GROUP_JOB) ||
-           strcmp(gtrain_text(kind, "name"), wanted) == 0;
-}
-
-const cJSON *arguments_kind(const struct arguments *args)
-{
-    const cJSON *kind = gtrain_first(args->catalogue, "kinds");
-    while (kind && !may_be_of(args, kind))
-        kind = kind->next;
-    return kind;
-}
-
-static bool is_same_name(const char *flag, const char *typed)
-{
-    for (; *flag; flag++, typed++)
-        if (*flag != *typed && !(*flag == '-' && *typed == '_'))
-            return false;
-    return !*typed;
-}
-
-const cJSON *arguments_plugin_option(const struct arguments *args, const char *name)
-{
-    bool names_other_kind = args->given[FLAG_KIND] && !arguments_name_splat_job(args);
-    if (!names_other_kind && options_find(&splat_option_table, name))
-        return NULL;
-    for (const cJSON *kind = arguments_kind(args); kind; kind = kind->next)
-        for (const cJSON *option = gtrain_first(kind, "options"); option; option = option->next)
-            if (may_be_of(args, kind) && is_same_name(gtrain_text(option, "name"), name))
-                return option;
-    return NULL;
-}
-
-bool arguments_flag_is_taken(const char *name)
-{
-    for (int id = 0; id < FLAG_COUNT; id++)
-        if (strcmp(name, flags[id].name) == 0)
-            return true;
-    return false;
 }
 
 /* The last of several values counts, so that an alias can be overridden. */
@@ -159,7 +115,32 @@ static bool parse_plugin_option(struct parser *p, const cJSON *option, const cha
     return take_value(p, name, &value, err) && set_option(p->args, name, value, err);
 }
 
-static bool parse_word(struct arguments *args, const char *word, struct error *err);
+static bool parse_command(struct arguments *args, const char *word, struct error *err)
+{
+    if (strcmp(word, "help") == 0) {
+        args->given[FLAG_HELP] = "";
+        return true;
+    }
+    struct suggestion nearest = {.typed = word};
+    for (const struct command *command = commands; command->name; command++) {
+        if (strcmp(word, command->name) == 0) {
+            args->command = command;
+            return true;
+        }
+        suggestion_offer(&nearest, command->name);
+    }
+    return suggestion_refuse(&nearest, "command", err);
+}
+
+static bool parse_word(struct arguments *args, const char *word, struct error *err)
+{
+    if (!args->command)
+        return parse_command(args, word, err);
+    if (!command_operand(args->command, args->operand_count))
+        return error_set(err, ERR_USAGE, "unexpected argument '%s'", word);
+    args->operands[args->operand_count++] = word;
+    return true;
+}
 
 /* The numbers that follow, with commas. Scripts pass -1 for none. */
 static bool take_numbers(struct parser *p, const char *name, char list[OPTION_TEXT_BYTES],
@@ -230,7 +211,7 @@ static bool parse_option(struct parser *p, const char *word, struct error *err)
                     : typed[1] && typed[1] == flags[id].letter && !typed[2])
             return parse_flag(p, id, value, err);
     }
-    const cJSON *option = is_long && p->first ? arguments_plugin_option(p->first, typed + 2) : NULL;
+    const cJSON *option = is_long && p->first ? plugin_option_find(p->first, typed + 2) : NULL;
     if (option)
         return parse_plugin_option(p, option, value, err);
     if (original)
@@ -253,49 +234,14 @@ static bool refuse_unknown(const struct parser *p, struct error *err)
     for (size_t i = 0; i < splat_option_table.count; i++)
         if (!command || command_takes_option(command, splat_option_table.specs[i].name))
             suggestion_offer(&nearest, splat_option_table.specs[i].name);
-    for (const cJSON *option = gtrain_first(p->first ? arguments_kind(p->first) : NULL, "options");
+    for (const cJSON *option =
+             gtrain_first(p->first ? plugin_kind_find(p->first) : NULL, "options");
          option; option = option->next)
         suggestion_offer(&nearest, gtrain_text(option, "name"));
     if (!nearest.name)
         return error_set(err, ERR_USAGE, "unknown option %s", p->unknown);
     return error_set(err, ERR_USAGE, "unknown option %s; did you mean --%s?", p->unknown,
                      nearest.name);
-}
-
-static bool parse_command(struct arguments *args, const char *word, struct error *err)
-{
-    if (strcmp(word, "help") == 0) {
-        args->given[FLAG_HELP] = "";
-        return true;
-    }
-    struct suggestion nearest = {.typed = word};
-    for (const struct command *command = commands; command->name; command++) {
-        if (strcmp(word, command->name) == 0) {
-            args->command = command;
-            return true;
-        }
-        suggestion_offer(&nearest, command->name);
-    }
-    return suggestion_refuse(&nearest, "command", err);
-}
-
-/* What the command takes in that place; NULL if nothing. */
-static const struct operand *operand_at(const struct command *command, size_t index)
-{
-    for (size_t i = 0; i < MAX_OPERAND_SPECS && command->operands[i].name; i++)
-        if (i == index || command->operands[i].repeats)
-            return &command->operands[i];
-    return NULL;
-}
-
-static bool parse_word(struct arguments *args, const char *word, struct error *err)
-{
-    if (!args->command)
-        return parse_command(args, word, err);
-    if (!operand_at(args->command, args->operand_count))
-        return error_set(err, ERR_USAGE, "unexpected argument '%s'", word);
-    args->operands[args->operand_count++] = word;
-    return true;
 }
 
 /* Goes on after a failure, to reach the flags that say which daemon knows the plugins' options. */
@@ -333,101 +279,6 @@ static bool check_flags_apply(const struct parser *p, struct error *err)
     return !stray || error_set(err, ERR_USAGE, "%s does not take --%s", command->name, stray);
 }
 
-static bool check_connection(const struct arguments *args, struct error *err)
-{
-    const char *const *given = args->given;
-    struct host_port address;
-    if (given[FLAG_SOCKET] && given[FLAG_HOST])
-        return error_set(err, ERR_USAGE, "give --socket or --host, not both");
-    if (given[FLAG_TOKEN_FILE] && !given[FLAG_HOST])
-        return error_set(err, ERR_USAGE, "--token-file goes with --host");
-    for (int id = 0; id < FLAG_COUNT; id++) {
-        if (given[id] && flags[id].group == GROUP_PRIVATE &&
-            (given[FLAG_SOCKET] || given[FLAG_HOST]))
-            return error_set(err, ERR_USAGE,
-                             "--%s is for a private daemon, and --%s names a running one",
-                             flags[id].name, given[FLAG_HOST] ? "host" : "socket");
-    }
-    if (given[FLAG_HOST] && is_ssh_address(given[FLAG_HOST]))
-        return (!given[FLAG_TOKEN_FILE] || error_set(err, ERR_USAGE, "ssh:// needs no token")) &&
-               ssh_address_parse(&(struct ssh_address){0}, given[FLAG_HOST], err);
-    return !given[FLAG_HOST] || host_port_parse(&address, given[FLAG_HOST], DEFAULT_PORT, err);
-}
-
-static bool check_operand(struct arguments *args, size_t index, struct error *err)
-{
-    const struct operand *operand = operand_at(args->command, index);
-    const char *word = index < args->operand_count ? args->operands[index] : "";
-    int64_t id;
-    if (!word[0])
-        return error_set(err, ERR_USAGE, "%s needs %s", args->command->name, operand->noun);
-    if (operand->type != OPERAND_ID)
-        return true;
-    const char *rest = arguments_read_count(word, &id);
-    if (!rest || *rest)
-        return error_set(err, ERR_USAGE, "'%s' is not a job's id; 'gtrainctl list' shows them",
-                         word);
-    args->id = args->id ? args->id : id;
-    return true;
-}
-
-static bool check_values(struct arguments *args, struct error *err)
-{
-    static const struct option_spec spec = {
-        .name = "priority", .type = OPTION_INT, .min = -MAX_PRIORITY, .max = MAX_PRIORITY};
-    int64_t priority = 0;
-    if (args->given[FLAG_CSV] && args->given[FLAG_JSON])
-        return error_set(err, ERR_USAGE, "give --csv or --json, not both");
-    if (args->given[FLAG_PRIORITY] &&
-        !option_parse(&spec, args->given[FLAG_PRIORITY], &priority, err))
-        return false;
-    args->priority = (int)priority;
-    return true;
-}
-
-static bool check_operands(struct arguments *args, struct error *err)
-{
-    const struct command *command = args->command;
-    size_t required = 0;
-    while (required < MAX_OPERAND_SPECS && command->operands[required].name &&
-           !command->operands[required].optional)
-        required++;
-    if (args->given[FLAG_TAG] && required && command->operands[0].type == OPERAND_ID) {
-        if (args->operand_count)
-            return error_set(err, ERR_USAGE, "give ids or --tag, not both");
-        required = 0;
-    }
-    for (size_t i = 0; i < MAX(required, args->operand_count); i++)
-        if (!check_operand(args, i, err))
-            return false;
-    if (command->needs_output && !args->given[FLAG_OUTPUT])
-        return error_set(err, ERR_USAGE, "%s needs a folder for the results: -o DIR",
-                         command->name);
-    return true;
-}
-
-/* Only the daemon knows another kind's options, and those of plugins. */
-static bool check_options(const struct parser *p, struct error *err)
-{
-    struct arguments *args = p->args;
-    if (!arguments_name_splat_job(args))
-        return true;
-    bool job_exists = args->command->operands[0].type == OPERAND_ID;
-    if (!original_options_settle(args->options, job_exists, err))
-        return false;
-    struct option_table table = splat_option_table;
-    if (job_exists)
-        table.check = NULL; /* These join the job's own, which may be what they need. */
-    cJSON *own = cJSON_Duplicate(args->options, true);
-    for (const cJSON *option = args->options->child; p->first && option; option = option->next)
-        if (arguments_plugin_option(p->first, option->string))
-            cJSON_DeleteItemFromObjectCaseSensitive(own, option->string);
-    struct splat_options checked;
-    bool ok = options_from_json(&table, own, &checked, err);
-    cJSON_Delete(own);
-    return ok;
-}
-
 static bool may_name_plugin(const struct parser *p)
 {
     const struct arguments *args = p->args;
@@ -438,13 +289,14 @@ static bool may_name_plugin(const struct parser *p)
          option = option->next)
         has_stranger |= !options_find(&splat_option_table, option->string);
     return args->command && args->command->groups & (GROUP_JOB | GROUP_SET) &&
-           (has_stranger || args->given[FLAG_HELP]) && check_connection(args, &ignored);
+           (has_stranger || args->given[FLAG_HELP]) && arguments_check_connection(args, &ignored);
 }
 
 static bool parse(struct arguments *args, const struct arguments *first, int argc,
                   char *const *argv, struct error *err)
 {
-    *args = (struct arguments){.options = cJSON_CreateObject(),
+    *args = (struct arguments){.catalogue = first ? first->catalogue : NULL,
+                               .options = cJSON_CreateObject(),
                                .operands = calloc((size_t)argc + 1, sizeof(const char *))};
     if (!args->options || !args->operands)
         return error_set(err, ERR_MEMORY, "no memory for the command line");
@@ -455,8 +307,7 @@ static bool parse(struct arguments *args, const struct arguments *first, int arg
         return ok;
     if (!args->command)
         return error_set(err, ERR_USAGE, "no command was given");
-    return check_flags_apply(&p, err) && check_connection(args, err) && check_operands(args, err) &&
-           check_values(args, err) && check_options(&p, err);
+    return check_flags_apply(&p, err) && arguments_check(args, err);
 }
 
 bool arguments_parse(struct arguments *args, int argc, char *const *argv, struct error *err)
@@ -464,28 +315,14 @@ bool arguments_parse(struct arguments *args, int argc, char *const *argv, struct
     return parse(args, NULL, argc, argv, err);
 }
 
-static bool check_kind(const struct arguments *args, struct error *err)
-{
-    struct suggestion nearest = {.typed = args->given[FLAG_KIND]};
-    if (!nearest.typed || arguments_kind(args))
-        return true;
-    for (const cJSON *kind = gtrain_first(args->catalogue, "kinds"); kind; kind = kind->next)
-        suggestion_offer(&nearest, gtrain_text(kind, "name"));
-    return nearest.name ? suggestion_refuse(&nearest, "job kind", err)
-                        : error_set(err, ERR_USAGE,
-                                    "unknown job kind '%s'; no plugin of the daemon's brings it",
-                                    nearest.typed);
-}
-
 bool arguments_parse_again(struct arguments *args, cJSON *catalogue, int argc, char *const *argv,
                            struct error *err)
 {
     args->catalogue = catalogue;
-    if (!check_kind(args, err))
+    if (!plugin_kind_check(args, err))
         return false;
     struct arguments first = *args;
     bool ok = parse(args, &first, argc, argv, err);
-    args->catalogue = catalogue;
     first.catalogue = NULL;
     arguments_close(&first);
     return ok;

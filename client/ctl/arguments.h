@@ -38,13 +38,5 @@ int64_t arguments_id(const struct arguments *args, size_t index);
 
 bool arguments_name_splat_job(const struct arguments *args);
 
-/* The catalogue's entry for the job's kind, and for an option of it that the splat table does not
- * describe, by flag name or key. Each is NULL if there is none. */
-const cJSON *arguments_kind(const struct arguments *args);
-const cJSON *arguments_plugin_option(const struct arguments *args, const char *name);
-
-/* Whether gtrainctl has a flag of its own by that name, so that a job's option needs --set. */
-bool arguments_flag_is_taken(const char *name);
-
 /* Reads decimal digits and returns what follows them; NULL if there are none, or over 15. */
 const char *arguments_read_count(const char *text, int64_t *count);

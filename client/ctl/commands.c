@@ -187,3 +187,19 @@ bool command_takes_option(const struct command *command, const char *training_op
             return true;
     return command_takes(command, GROUP_TRAINING);
 }
+
+const struct operand *command_operand(const struct command *command, size_t index)
+{
+    for (size_t i = 0; i < MAX_OPERAND_SPECS && command->operands[i].name; i++)
+        if (i == index || command->operands[i].repeats)
+            return &command->operands[i];
+    return NULL;
+}
+
+bool flag_exists(const char *name)
+{
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if (strcmp(name, flags[id].name) == 0)
+            return true;
+    return false;
+}

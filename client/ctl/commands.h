@@ -110,6 +110,12 @@ static inline bool command_takes(const struct command *command, enum flag_group 
 
 bool command_takes_option(const struct command *command, const char *training_option);
 
+/* What the command takes in that place; NULL if nothing. */
+const struct operand *command_operand(const struct command *command, size_t index);
+
+/* Whether gtrainctl has a flag of its own by that name, so that a job's option needs --set. */
+bool flag_exists(const char *name);
+
 enum exit_code run_train(const struct arguments *args);
 enum exit_code run_demo(const struct arguments *args);
 enum exit_code run_submit(const struct arguments *args);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "client/ctl/plugin_options.h"
 #include "client/ctl/print.h"
 #include "client/lib/fields.h"
 #include "splat/options.h"
@@ -89,7 +90,7 @@ static void print_plugin_option(FILE *out, const cJSON *option)
         if (strcmp(gtrain_text(option, "type"), values[i][0]) == 0)
             value = values[i][1];
     char label[2 * HELP_LABEL_BYTES], help[1024];
-    if (arguments_flag_is_taken(name))
+    if (flag_exists(name))
         snprintf(label, sizeof label, "--set %s=%s", name, value[0] ? value : "true");
     else
         snprintf(label, sizeof label, "--%s%s%s", name, value[0] ? " " : "", value);
@@ -129,7 +130,7 @@ static void print_plugin_kinds(FILE *out, const cJSON *catalogue)
 
 static void print_splat_options(FILE *out, const struct arguments *args)
 {
-    const cJSON *kind = arguments_kind(args);
+    const cJSON *kind = plugin_kind_find(args);
     if (command_takes(args->command, GROUP_TRAINING))
         fputs("\nTraining:\n", out);
     print_training_options(out, args->command, false);
@@ -198,7 +199,7 @@ void help_print(FILE *out, const struct arguments *args)
         print_wrapped(out, 0, command->details);
     print_flags(out, "Options", command->groups & ~(unsigned)GROUP_PRIVATE);
     const cJSON *other_kind =
-        args->given[FLAG_KIND] && !arguments_name_splat_job(args) ? arguments_kind(args) : NULL;
+        args->given[FLAG_KIND] && !arguments_name_splat_job(args) ? plugin_kind_find(args) : NULL;
     if (other_kind)
         print_plugin_part(out, other_kind, other_kind);
     else

@@ -7,6 +7,7 @@
 #include "base/paths.h"
 #include "client/ctl/format.h"
 #include "client/ctl/job.h"
+#include "client/ctl/plugin_options.h"
 #include "client/ctl/print.h"
 #include "client/ctl/progress.h"
 #include "client/lib/fields.h"
@@ -63,7 +64,7 @@ bool job_deliver_options(struct session *s, cJSON **options)
     bool ok = *options || error_set(&s->err, ERR_MEMORY, "no memory for the options");
     for (cJSON *option = ok ? (*options)->child : NULL; ok && option; option = option->next) {
         const struct option_spec *spec = options_find(&splat_option_table, option->string);
-        const char *type = gtrain_text(arguments_plugin_option(s->args, option->string), "type");
+        const char *type = gtrain_text(plugin_option_find(s->args, option->string), "type");
         if (cJSON_IsString(option) &&
             (strcmp(type, "path") == 0 ||
              (arguments_name_splat_job(s->args) && spec && spec->type == OPTION_PATH)))
