@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -15,38 +14,21 @@
 
 #include "base/paths.h"
 #include "base/sockets.h"
+#include "client/ctl/daemon_command.h"
 #include "client/ctl/print.h"
 #include "runtime/launch.h"
 
 enum { QUIET_MS = 3000 };
-enum { DAEMON_FLAG_WORDS = 2 * (FLAG_COUNT + MAX_PLUGIN_FLAGS) };
 enum { STOP_DEADLINE_MS = 70000 }; /* Beyond the time that it gives a last checkpoint. */
 
 #define REFUSAL "error: "
 
 /* What a start needs only until the client has connected. */
 struct launch {
-    char program[PATH_MAX];
     char socket[PATH_MAX];
     char socket_folder[PATH_MAX]; /* Empty unless it is a temporary one. */
     int state_lock_fd;
-    int daemon_end_fd;
 };
-
-/* Installed, then in a build tree; failing those, the bare name makes spawning search PATH. */
-static void find_program(char program[PATH_MAX])
-{
-    static const char *const places[] = {"gtraind", "../../daemon/gtraind"};
-    char self[PATH_MAX];
-    struct error ignored;
-    char *slash = realpath("/proc/self/exe", self) ? strrchr(self, '/') : NULL;
-    for (size_t i = 0; slash && i < COUNT_OF(places); i++) {
-        if (path_format(program, &ignored, "%.*s/%s", (int)(slash - self), self, places[i]) &&
-            access(program, X_OK) == 0)
-            return;
-    }
-    snprintf(program, PATH_MAX, "gtraind");
-}
 
 /* The daemon inherits this lock. After a kill -9 of its client it needs a moment to stop, and a
  * new command waits that out here. */
@@ -87,45 +69,6 @@ static bool place_socket(struct launch *launch, const char *state_dir, struct er
            path_format(launch->socket, err, "%s/gtrain.sock", launch->socket_folder);
 }
 
-int spawn_detached(pid_t *pid, const char *const *argv, int last_silenced_fd)
-{
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_init(&attributes);
-    posix_spawn_file_actions_init(&actions);
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    int cause = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    for (int fd = STDIN_FILENO; fd <= last_silenced_fd && !cause; fd++)
-        cause = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    if (!cause)
-        cause = posix_spawnp(pid, argv[0], &actions, &attributes, (char *const *)argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return cause;
-}
-
-static void add_daemon_flags(const char **argv, char names[FLAG_COUNT][32],
-                             const struct arguments *args)
-{
-    size_t count = 0;
-    while (argv[count])
-        count++;
-    for (size_t i = 0; i < args->plugin_count; i++) {
-        argv[count++] = "--plugin";
-        argv[count++] = args->plugins[i];
-    }
-    for (int id = 0; id < FLAG_COUNT; id++) {
-        if (flags[id].group == GROUP_PRIVATE && flags[id].value && args->given[id] &&
-            id != FLAG_PLUGIN) {
-            snprintf(names[id], sizeof names[id], "--%s", flags[id].name);
-            argv[count++] = names[id];
-            argv[count++] = args->given[id];
-        }
-    }
-}
-
 bool private_daemon_join_launch(struct arguments *args, struct error *err)
 {
     struct launch_place place = launch_place_of_process();
@@ -142,39 +85,25 @@ bool private_daemon_join_launch(struct arguments *args, struct error *err)
     args->given[FLAG_PRIVATE] = "";
     if (place.rank == 0)
         return true;
-    char program[PATH_MAX], names[FLAG_COUNT][32];
-    const char *argv[2 + DAEMON_FLAG_WORDS] = {program};
-    find_program(program);
-    add_daemon_flags(argv, names, args);
-    execvp(program, (char *const *)argv);
-    return error_set(err, ERR_IO, "cannot run %s: %s", program, strerror(errno));
-}
-
-static bool spawn_daemon(pid_t *pid, const char *const *argv, struct error *err)
-{
-    /* Under a unit of ours, it must not speak for that unit. */
-    unsetenv("NOTIFY_SOCKET");
-    signal(SIGCHLD, SIG_DFL); /* If a parent left it ignored, the exit status would be lost. */
-    int cause = spawn_detached(pid, argv, STDOUT_FILENO);
-    if (cause == ENOENT)
-        return error_set(err, ERR_IO, "cannot find gtraind beside gtrainctl or on PATH");
-    return !cause || error_set(err, ERR_IO, "cannot run %s: %s", argv[0], strerror(cause));
+    struct daemon_command daemon;
+    daemon_command_init(&daemon, args);
+    execvp(daemon.program, (char *const *)daemon.argv);
+    return error_set(err, ERR_IO, "cannot run %s: %s", daemon.program, strerror(errno));
 }
 
 /* It answers on the private descriptor, since a plugin may print to stdout as it loads. */
 bool private_daemon_list_kinds(const struct arguments *args, cJSON **catalogue, struct error *err)
 {
-    char program[PATH_MAX], fd_text[16], names[FLAG_COUNT][32], *said = NULL;
-    const char *argv[5 + DAEMON_FLAG_WORDS] = {program, "--list-kinds", "--private-fd", fd_text};
+    struct daemon_command command;
+    char *said = NULL;
     int ends[2], status = 0;
     pid_t pid;
     if (pipe(ends) != 0)
         return error_set(err, ERR_IO, "cannot make a pipe: %s", strerror(errno));
     fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-    snprintf(fd_text, sizeof fd_text, "%d", ends[1]);
-    find_program(program);
-    add_daemon_flags(argv, names, args);
-    bool ok = spawn_daemon(&pid, argv, err);
+    daemon_command_init(&command, args);
+    daemon_command_add(&command, "--list-kinds");
+    bool ok = daemon_command_spawn(&command, ends[1], &pid, err);
     close(ends[1]);
     FILE *answer = fdopen(ends[0], "r");
     bool has_line = answer && getline(&said, &(size_t){0}, answer) > 0;
@@ -190,20 +119,7 @@ bool private_daemon_list_kinds(const struct arguments *args, cJSON **catalogue, 
     return ok;
 }
 
-static bool spawn(struct private_daemon *daemon, const struct launch *launch,
-                  const struct arguments *args, struct error *err)
-{
-    char fd_text[16], names[FLAG_COUNT][32];
-    snprintf(fd_text, sizeof fd_text, "%d", launch->daemon_end_fd);
-    const char *argv[8 + DAEMON_FLAG_WORDS] = {
-        launch->program, "--state-dir",  daemon->state_dir, "--socket",
-        launch->socket,  "--private-fd", fd_text,
-    };
-    add_daemon_flags(argv, names, args);
-    return spawn_daemon(&daemon->pid, argv, err);
-}
-
-static bool start_process(struct private_daemon *daemon, struct launch *launch,
+static bool start_process(struct private_daemon *daemon, const char *socket_path,
                           const struct arguments *args, struct error *err)
 {
     int ends[2];
@@ -211,8 +127,13 @@ static bool start_process(struct private_daemon *daemon, struct launch *launch,
         return error_set(err, ERR_IO, "cannot make a socket pair: %s", strerror(errno));
     fcntl(ends[0], F_SETFD, FD_CLOEXEC);
     daemon->lifeline_fd = ends[0];
-    launch->daemon_end_fd = ends[1];
-    bool ok = spawn(daemon, launch, args, err);
+    struct daemon_command command;
+    daemon_command_init(&command, args);
+    daemon_command_add(&command, "--state-dir");
+    daemon_command_add(&command, daemon->state_dir);
+    daemon_command_add(&command, "--socket");
+    daemon_command_add(&command, socket_path);
+    bool ok = daemon_command_spawn(&command, ends[1], &daemon->pid, err);
     close(ends[1]);
     if (!ok) {
         close(ends[0]);
@@ -248,12 +169,11 @@ bool private_daemon_start(struct private_daemon *daemon, const struct arguments 
                           const char *folder, struct gtrain_client **client, struct error *err)
 {
     struct launch launch = {.state_lock_fd = -1};
-    find_program(launch.program);
     bool ok = path_format(daemon->state_dir, err, "%s/.gtrain", folder) &&
               folder_make(daemon->state_dir, 0700, err) &&
               lock_state(&launch, daemon->state_dir, err) &&
               place_socket(&launch, daemon->state_dir, err) &&
-              start_process(daemon, &launch, args, err) && await_ready(daemon, err) &&
+              start_process(daemon, launch.socket, args, err) && await_ready(daemon, err) &&
               gtrain_open_unix(launch.socket, client, err);
     if (launch.state_lock_fd >= 0)
         close(launch.state_lock_fd);

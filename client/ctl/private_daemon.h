@@ -37,7 +37,3 @@ bool private_daemon_failed(int wait_status, struct error *err);
 /* Where the daemon keeps a job's results. */
 MUST_CHECK bool private_daemon_results(const struct private_daemon *daemon, int64_t id,
                                        char path[PATH_MAX], struct error *err);
-
-/* In a session of its own, so that Ctrl-C reaches only this process, and with its first descriptors
- * on /dev/null. Returns 0 or an errno value. */
-int spawn_detached(pid_t *pid, const char *const *argv, int last_silenced_fd);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/paths.h"
+#include "client/ctl/child.h"
 
 #define SCHEME "ssh://"
 
@@ -29,26 +29,6 @@ bool ssh_address_parse(struct ssh_address *address, const char *text, struct err
     return true;
 }
 
-static int spawn(pid_t *pid, const char *const *argv, int fd)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_init(&actions);
-    int cause = posix_spawn_file_actions_adddup2(&actions, fd, STDIN_FILENO);
-    if (!cause)
-        cause = posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO);
-    if (!cause)
-        cause = posix_spawnp(pid, argv[0], &actions, &attributes, (char *const *)argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return cause;
-}
-
 bool ssh_connect(const char *text, pid_t *pid, struct gtrain_client **client, struct error *err)
 {
     struct ssh_address address;
@@ -62,7 +42,7 @@ bool ssh_connect(const char *text, pid_t *pid, struct gtrain_client **client, st
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_set(err, ERR_IO, "cannot make a socket pair: %s", strerror(errno));
     const char *const argv[] = {"ssh", "-T", "--", address.destination, command, NULL};
-    int cause = spawn(pid, argv, ends[1]);
+    int cause = child_start_joined(pid, argv, ends[1]);
     close(ends[1]);
     if (!cause)
         return gtrain_open_socket(ends[0], client, err);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/loopback.h"
-#include "client/ctl/private_daemon.h"
+#include "client/ctl/child.h"
 
 enum { PATIENCE_SECONDS = 120 }; /* A browser may first ask which profile to use. */
 enum { SILENCE_MS = 1000 };      /* Browsers open connections that they never use. */
@@ -62,7 +62,7 @@ static bool start_browser(const char *program, int port)
     pid_t pid;
     snprintf(address, sizeof address, "http://127.0.0.1:%d/", port);
     return program && program[0] &&
-           spawn_detached(&pid, (const char *[]){program, address, NULL}, STDERR_FILENO) == 0;
+           child_start_detached(&pid, (const char *[]){program, address, NULL}, STDERR_FILENO) == 0;
 }
 
 void browser_open(const char *url)
