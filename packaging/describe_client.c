@@ -12,10 +12,12 @@ static void describe_flags(cJSON *list, const struct command *command)
     }
     for (size_t i = 0; i < splat_option_table.count; i++) {
         const struct option_spec *spec = &splat_option_table.specs[i];
+        cJSON *option = option_describe(spec);
         if (command_takes_option(command, spec->name))
-            cJSON_AddTrueToObject(
-                describe_flag(list, spec->name, help_option_value(spec), spec->preset, spec->help),
-                "training");
+            cJSON_AddTrueToObject(describe_flag(list, spec->name, help_option_value(option),
+                                                spec->preset, spec->help),
+                                  "training");
+        cJSON_Delete(option);
     }
 }
 

@@ -34,6 +34,13 @@ const char *arguments_read_count(const char *text, int64_t *count)
     return text + digits;
 }
 
+bool arguments_read_size(const char *text, int64_t *width, int64_t *height)
+{
+    text = arguments_read_count(text, width);
+    text = text && (*text == 'x' || *text == 'X') ? arguments_read_count(text + 1, height) : NULL;
+    return text && !*text;
+}
+
 int64_t arguments_id(const struct arguments *args, size_t index)
 {
     return strtoll(args->operands[index], NULL, 10);

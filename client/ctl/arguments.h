@@ -40,3 +40,5 @@ bool arguments_name_splat_job(const struct arguments *args);
 
 /* Reads decimal digits and returns what follows them; NULL if there are none, or over 15. */
 const char *arguments_read_count(const char *text, int64_t *count);
+
+MUST_CHECK bool arguments_read_size(const char *text, int64_t *width, int64_t *height); /* WxH */

@@ -168,13 +168,7 @@ static bool fetch_one(struct session *s, int64_t id, cJSON **result)
     return ok;
 }
 
-enum exit_code run_cancel(const struct arguments *args)
-{
-    return run_batch(args,
-                     &(struct action){.run = stop, .skipped_states = ENDED, .newest_first = true});
-}
-
-enum exit_code run_pause(const struct arguments *args)
+enum exit_code run_stop(const struct arguments *args)
 {
     return run_batch(args,
                      &(struct action){.run = stop, .skipped_states = ENDED, .newest_first = true});

@@ -114,7 +114,7 @@ const struct command commands[] = {
      .summary = "Print a job's log", .examples = {"logs 3", "logs 3 --follow"}},
     {.name = "metrics", .operands = {{ID}}, .run = run_metrics,
      .summary = "Print a job's metrics over its run, as CSV", .examples = {"metrics 3"}},
-    {.name = "pause", .operands = {{ID, .repeats = true}}, .groups = GROUP_TAG, .run = run_pause,
+    {.name = "pause", .operands = {{ID, .repeats = true}}, .groups = GROUP_TAG, .run = run_stop,
      .summary = "Save a checkpoint and free the device", .examples = {"pause 3"}},
     {.name = "resume", .operands = {{ID, .repeats = true}}, .run = run_resume,
      .groups = GROUP_TAG | GROUP_TRAINING | GROUP_SET,
@@ -128,7 +128,7 @@ const struct command commands[] = {
      .details = "It goes on from its checkpoint, or starts over if its scene or options no longer "
                 "match that.",
      .examples = {"retry 3 --downscale 2", "retry --tag tonight"}},
-    {.name = "cancel", .operands = {{ID, .repeats = true}}, .groups = GROUP_TAG, .run = run_cancel,
+    {.name = "cancel", .operands = {{ID, .repeats = true}}, .groups = GROUP_TAG, .run = run_stop,
      .summary = "Stop jobs", .examples = {"cancel 3", "cancel --tag tonight"}},
     {.name = "fetch", .operands = {{ID, .repeats = true}}, .needs_output = true,
      .groups = GROUP_OUTPUT | GROUP_TAG, .run = run_fetch,

@@ -123,8 +123,7 @@ enum exit_code run_list(const struct arguments *args);
 enum exit_code run_status(const struct arguments *args);
 enum exit_code run_wait(const struct arguments *args);
 enum exit_code run_logs(const struct arguments *args);
-enum exit_code run_cancel(const struct arguments *args);
-enum exit_code run_pause(const struct arguments *args);
+enum exit_code run_stop(const struct arguments *args); /* cancel and pause */
 enum exit_code run_resume(const struct arguments *args);
 enum exit_code run_retry(const struct arguments *args);
 enum exit_code run_rm(const struct arguments *args);

@@ -12,6 +12,7 @@
 #include "client/ctl/submit.h"
 #include "client/ctl/train.h"
 #include "proto/json.h"
+#include "proto/options.h"
 
 #define KEY_PREFIX "demo-" /* One demo may replace another. */
 
@@ -25,24 +26,16 @@ struct demo {
 
 static bool read_shape(struct demo *demo, const struct arguments *args, struct error *err)
 {
+    static const struct option_spec spec = {
+        .name = "scene-views", .type = OPTION_INT, .min = MIN_VIEWS, .max = MAX_VIEWS};
     const char *size = args->given[FLAG_SCENE_SIZE], *views = args->given[FLAG_SCENE_VIEWS];
-    const char *rest = "";
-    if (size) {
-        rest = arguments_read_count(size, &demo->width);
-        rest = rest && *rest == 'x' ? arguments_read_count(rest + 1, &demo->height) : NULL;
-    }
-    if (!rest || *rest || MIN(demo->width, demo->height) < MIN_SIDE ||
-        MAX(demo->width, demo->height) > MAX_SIDE)
+    if (size &&
+        (!arguments_read_size(size, &demo->width, &demo->height) ||
+         MIN(demo->width, demo->height) < MIN_SIDE || MAX(demo->width, demo->height) > MAX_SIDE))
         return error_set(err, ERR_USAGE,
                          "--scene-size must be WxH with each from %d to %d, not '%s'", MIN_SIDE,
                          MAX_SIDE, size);
-    if (views)
-        rest = arguments_read_count(views, &demo->views);
-    if (!rest || *rest || demo->views < MIN_VIEWS || demo->views > MAX_VIEWS)
-        return error_set(err, ERR_USAGE,
-                         "--scene-views must be a whole number from %d to %d, not '%s'", MIN_VIEWS,
-                         MAX_VIEWS, views);
-    return true;
+    return !views || option_parse(&spec, views, &demo->views, err);
 }
 
 /* A mark tells an earlier demo's scene, which may go, from someone's own folder of that name. */

@@ -48,47 +48,23 @@ static void print_flags(FILE *out, const char *heading, unsigned groups)
     }
 }
 
-const char *help_option_value(const struct option_spec *spec)
+const char *help_option_value(const cJSON *option)
 {
-    static const char *const values[] = {
-        [OPTION_FLAG] = "",
-        [OPTION_INT] = "N",
-        [OPTION_NUMBER] = "X",
-        [OPTION_TEXT] = "TEXT",
-        [OPTION_PATH] = "PATH",
-        [OPTION_DURATION] = "TIME",
-        [OPTION_COLOUR] = "black|white|random|R,G,B",
+    /* clang-format off */
+    static const char *const values[][2] = {
+        {"integer", "N"}, {"number", "X"}, {"duration", "TIME"}, {"text", "TEXT"}, {"path", "PATH"},
+        {"colour", "black|white|random|R,G,B"},
     };
-    return spec->choices ? spec->choices : values[spec->type];
-}
-
-static void print_training_options(FILE *out, const struct command *command, bool rare)
-{
-    for (size_t i = 0; i < splat_option_table.count; i++) {
-        const struct option_spec *spec = &splat_option_table.specs[i];
-        const char *value = help_option_value(spec);
-        char label[HELP_LABEL_BYTES], help[512];
-        snprintf(label, sizeof label, "--%s%s%s", spec->name, value[0] ? " " : "", value);
-        if (spec->preset && spec->type != OPTION_FLAG)
-            snprintf(help, sizeof help, "%s (default: %s)", spec->help, spec->preset);
-        else
-            snprintf(help, sizeof help, "%s", spec->help);
-        if (spec->rare == rare && command_takes_option(command, spec->name))
-            print_row(out, label, help);
-    }
-}
-
-static void print_plugin_option(FILE *out, const cJSON *option)
-{
-    static const char *const values[][2] = {{"integer", "N"},
-                                            {"number", "X"},
-                                            {"duration", "TIME"},
-                                            {"text", "TEXT"},
-                                            {"path", "PATH"}};
-    const char *name = gtrain_text(option, "name"), *value = gtrain_text(option, "choices");
+    /* clang-format on */
     for (size_t i = 0; i < COUNT_OF(values); i++)
         if (strcmp(gtrain_text(option, "type"), values[i][0]) == 0)
-            value = values[i][1];
+            return values[i][1];
+    return gtrain_text(option, "choices");
+}
+
+static void print_option(FILE *out, const cJSON *option)
+{
+    const char *name = gtrain_text(option, "name"), *value = help_option_value(option);
     char label[2 * HELP_LABEL_BYTES], help[1024];
     if (flag_exists(name))
         snprintf(label, sizeof label, "--set %s=%s", name, value[0] ? value : "true");
@@ -102,6 +78,17 @@ static void print_plugin_option(FILE *out, const cJSON *option)
     print_row(out, text_make_printable(label), text_make_printable(help));
 }
 
+static void print_training_options(FILE *out, const struct command *command, bool rare)
+{
+    for (size_t i = 0; i < splat_option_table.count; i++) {
+        const struct option_spec *spec = &splat_option_table.specs[i];
+        cJSON *option = option_describe(spec);
+        if (spec->rare == rare && command_takes_option(command, spec->name))
+            print_option(out, option);
+        cJSON_Delete(option);
+    }
+}
+
 /* `part` is the kind itself, or one of its operators. */
 static void print_plugin_part(FILE *out, const cJSON *kind, const cJSON *part)
 {
@@ -110,7 +97,7 @@ static void print_plugin_part(FILE *out, const cJSON *kind, const cJSON *part)
     print_line(out, "%s%s%s%s:", help, help[0] ? " (" : "", name, help[0] ? ")" : "");
     for (const cJSON *option = gtrain_first(kind, "options"); option; option = option->next)
         if (part == kind || strcmp(gtrain_text(option, "operator"), name) == 0)
-            print_plugin_option(out, option);
+            print_option(out, option);
 }
 
 static void print_plugin_kinds(FILE *out, const cJSON *catalogue)

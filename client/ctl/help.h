@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "client/ctl/arguments.h"
-#include "proto/options.h"
 
 enum { HELP_LABEL_BYTES = 96 };
 
@@ -14,4 +13,6 @@ void help_print(FILE *out, const struct arguments *args);
 void help_print_hint(FILE *out, const struct command *command);
 
 void help_write_synopsis(const struct command *command, char text[HELP_LABEL_BYTES]);
-const char *help_option_value(const struct option_spec *spec); /* Such as "N"; "" for a flag. */
+
+/* Such as "N"; "" for a flag. `option` is as option_describe gives it. */
+const char *help_option_value(const cJSON *option);

@@ -76,7 +76,7 @@ TEST(the_demo_names_what_it_cannot_write)
     CHECK(t, !demo_scene_write(test_folder(t), 8, 6, 0, &err) && err.code == ERR_USAGE);
     fixture_write_text(t, "file", "");
     CHECK(t, !demo_scene_write(fixture_path(t, "file").text, 8, 6, 2, &err) &&
-                 strstr(err.text, "file/images: Not a directory"));
+                 strstr(err.text, "file: a file has that name"));
     fixture_write_text(t, "images/view_0001.jpg/in the way", "");
     CHECK(t, !demo_scene_write(test_folder(t), 1, 1, 2, &err) &&
                  strstr(err.text, "view_0001.jpg: Is a directory"));

@@ -1,13 +1,11 @@
 #include "client/ctl/demo/demo_scene.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <turbojpeg.h>
 
 #include "base/output.h"
+#include "base/paths.h"
 #include "client/ctl/demo/lighting.h"
 #include "client/ctl/demo/model_files.h"
 #include "client/ctl/demo/parallel.h"
@@ -69,17 +67,6 @@ static void shoot_view(void *context, size_t view)
     free(rgb);
 }
 
-/* Leaves the folder's path in `path`. */
-static bool make_folder(char path[PATH_MAX], const char *scene, const char *suffix,
-                        struct error *err)
-{
-    if (snprintf(path, PATH_MAX, "%s%s", scene, suffix) >= PATH_MAX)
-        return error_set(err, ERR_IO, "cannot create %s%s: the path is too long", scene, suffix);
-    if (mkdir(path, 0777) != 0 && errno != EEXIST)
-        return error_set(err, ERR_IO, "cannot create %s: %m", path);
-    return true;
-}
-
 static bool prepare(struct shoot *s, struct world *world, int width, int height)
 {
     room_build(world);
@@ -102,11 +89,11 @@ bool demo_scene_write(const char *folder, int width, int height, int views, stru
                          "the demo scene takes 1 to %d views of 1 to %d pixels a side, not %d of "
                          "%dx%d",
                          MAX_VIEWS, MAX_SIDE, views, width, height);
-    char model_folder[PATH_MAX];
-    static const char *const suffixes[] = {"", "/images", "/sparse", "/sparse/0"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        if (!make_folder(model_folder, folder, suffixes[i], err))
-            return false;
+    char images[PATH_MAX], model_folder[PATH_MAX];
+    if (!path_format(images, err, "%s/images", folder) || !folder_make(images, 0777, err) ||
+        !path_format(model_folder, err, "%s/sparse/0", folder) ||
+        !folder_make(model_folder, 0777, err))
+        return false;
 
     struct shoot s = {.folder = folder, .views = views, .err = err};
     struct world *world = world_open(MIN((float)MAX(width, height) / DEMO_WIDTH, 2));

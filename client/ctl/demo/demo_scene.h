@@ -5,7 +5,7 @@
 
 enum { DEMO_WIDTH = 480, DEMO_HEIGHT = 360, DEMO_VIEWS = 64 };
 
-/* Writes images/ and a binary COLMAP model in sparse/0/, creating `folder` if its parent exists.
+/* Writes images/ and a binary COLMAP model in sparse/0/, making `folder` if it is missing.
  * The same arguments give the same bytes. Uses all cores, for a few seconds at the default size. */
 MUST_CHECK bool demo_scene_write(const char *folder, int width, int height, int views,
                                  struct error *err);

@@ -1,4 +1,4 @@
-/* A parallel loop for the client, which links nothing of the daemon's runtime. */
+/* A parallel loop that needs no device. */
 #pragma once
 
 #include <stddef.h>

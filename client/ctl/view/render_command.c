@@ -31,10 +31,7 @@ static bool read_flags(struct rendering *r, struct error *err)
                          "a scene and options go with a model file; a job has its own");
     if (!given[FLAG_SIZE])
         return true;
-    const char *rest = arguments_read_count(given[FLAG_SIZE], &r->width);
-    rest =
-        rest && (*rest == 'x' || *rest == 'X') ? arguments_read_count(rest + 1, &r->height) : NULL;
-    if (!rest || *rest)
+    if (!arguments_read_size(given[FLAG_SIZE], &r->width, &r->height))
         return error_set(err, ERR_USAGE, "--size must be such as 1920x1080, not '%s'",
                          given[FLAG_SIZE]);
     return view_size_check((double)r->width, (double)r->height, err);
