@@ -9,7 +9,7 @@ plugins = {
 }
 if openblas.found()
   perceptron_sources = []
-  foreach name : ['dataset.c', 'network.c', 'perceptron.c']
+  foreach name : ['dataset.c', 'network.c', 'perceptron.c', 'safetensors.c']
     perceptron_sources += files(examples / 'perceptron' / name)
   endforeach
   plugins += {'perceptron': [perceptron_sources, [openblas, zlib], '-fno-math-errno']}

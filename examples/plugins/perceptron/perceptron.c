@@ -1,12 +1,12 @@
 /* A kind of job that trains a classifier. Each device has the whole network and a share of each
  * batch. A CPU device's memory is the host's, so between ops the runner reads and writes it. */
 #include <cblas.h>
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "network.h"
+#include "safetensors.h"
 
 enum { METRIC_LOSS, METRIC_ACCURACY, METRIC_LAYERS };
 enum { USUAL_STEPS = 4000, TEST_EVERY = 500, MAX_BATCH = 4096 };
@@ -261,34 +261,15 @@ static bool on_save(struct gtrain_job *job, struct gtrain_checkpoint *checkpoint
     return true;
 }
 
-/* A safetensors file is the length of a JSON header, that header, and the arrays that it names. */
 static bool on_write_results(const struct gtrain_api *api,
                              const struct gtrain_checkpoint *checkpoint, const char *folder,
                              struct gtrain_failure *err)
 {
     struct facts facts;
+    char path[GTRAIN_PATH_SIZE];
     const float *weights = read_checkpoint(api, checkpoint, &facts, err);
-    if (!weights)
-        return false;
-    char path[GTRAIN_PATH_SIZE], header[256 * (MAX_HIDDEN_LAYERS + 1)];
-    uint64_t length = 0;
-    for (int i = 0; i <= facts.shape.hidden_layers; i++) {
-        struct layer l = network_layer(facts.shape, i);
-        length += snprintf(
-            header + length, sizeof header - length,
-            "%c\"%d.weight\":{\"dtype\":\"F32\",\"shape\":[%d,%d],\"data_offsets\":[%zu,%zu]},"
-            "\"%d.bias\":{\"dtype\":\"F32\",\"shape\":[%d],\"data_offsets\":[%zu,%zu]}",
-            i ? ',' : '{', i, l.outputs, l.inputs, 4 * l.weights, 4 * l.biases, i, l.outputs,
-            4 * l.biases, 4 * (l.biases + l.outputs));
-    }
-    for (header[length++] = '}'; length % 8;)
-        header[length++] = ' ';
     snprintf(path, sizeof path, "%s/model.safetensors", folder);
-    FILE *file = fopen(path, "wbe");
-    bool ok = file && fwrite(&length, sizeof length, 1, file) && fwrite(header, length, 1, file) &&
-              fwrite(weights, network_floats(facts.shape) * sizeof(float), 1, file);
-    ok = file && fclose(file) == 0 && ok;
-    return ok || gtrain_fail(err, GTRAIN_FAIL_IO, "cannot write %s: %s", path, strerror(errno));
+    return weights && safetensors_write(path, facts.shape, weights, err);
 }
 
 static void on_close(struct gtrain_job *job)
