@@ -270,20 +270,33 @@ static bool parse_words(struct parser *p, struct error *err)
     return blames_unknown ? refuse_unknown(p, err) : ok;
 }
 
+/* Such as --device, where --devices is meant. */
+static bool refuse_flag(const struct command *command, const char *name, struct error *err)
+{
+    struct suggestion nearest = {.typed = name};
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if (command_takes(command, flags[id].group))
+            suggestion_offer(&nearest, flags[id].name);
+    if (!nearest.name || !(strstr(nearest.name, name) || strstr(name, nearest.name)))
+        return error_set(err, ERR_USAGE, "%s does not take --%s", command->name, name);
+    return error_set(err, ERR_USAGE, "%s does not take --%s; did you mean --%s?", command->name,
+                     name, nearest.name);
+}
+
 static bool check_flags_apply(const struct parser *p, struct error *err)
 {
     const struct command *command = p->args->command;
-    const char *stray = NULL;
     if (p->original_flag && !command_takes(command, GROUP_TRAINING))
         return error_set(err, ERR_USAGE, "%s does not take %s", command->name, p->original_flag);
-    for (size_t i = 0; i < splat_option_table.count && !stray; i++)
-        if (p->training_options >> i & 1 &&
-            !command_takes_option(command, splat_option_table.specs[i].name))
-            stray = splat_option_table.specs[i].name;
-    for (int id = 0; id < FLAG_COUNT && !stray; id++)
+    for (size_t i = 0; i < splat_option_table.count; i++) {
+        const char *name = splat_option_table.specs[i].name;
+        if (p->training_options >> i & 1 && !command_takes_option(command, name))
+            return refuse_flag(command, name, err);
+    }
+    for (int id = 0; id < FLAG_COUNT; id++)
         if (p->args->given[id] && !command_takes(command, flags[id].group))
-            stray = flags[id].name;
-    return !stray || error_set(err, ERR_USAGE, "%s does not take --%s", command->name, stray);
+            return refuse_flag(command, flags[id].name, err);
+    return true;
 }
 
 static bool may_name_plugin(const struct parser *p)

@@ -55,6 +55,9 @@ static bool find_ids(struct session *s, const struct action *action, cJSON *ids)
             !(action->skipped_states & STATE(state)))
             ok = add_id(ids, action, gtrain_count(job, "id"), &s->err);
     }
+    if (ok && !ids->child)
+        print_line(stderr, "nothing to %s among the jobs with the tag '%s'", s->args->command->name,
+                   tag);
     cJSON_Delete(reply);
     return ok;
 }

@@ -110,6 +110,8 @@ TEST(each_mistake_is_named)
         {"list --port 1", "list does not take --port"},
         {"submit s --double-buffer", "needs --parallel replicate"},
         {"resume 3 --steps 0", "--steps must be a whole number"},
+        {"train s -o d --device cpu:0", "does not take --device; did you mean --devices?"},
+        {"eval m s --devices cpu:0", "did you mean --device?"},
         {"list --json=no", "--json takes no value"},
         {"status 1x", "'1x' is not a job's id"},
         {"status 99999999999999999999", "is not a job's id"},

@@ -35,6 +35,7 @@ def test_a_tag_stands_for_a_batch_from_submit_to_rm(ctl, default_daemon, scenes,
     assert states(ctl, "retry", "--tag", "night") == ["queued"] * 2
     ctl("cancel", "1")
     assert ctl("wait", "--tag", "night").stdout == "job 2: done\njob 3: done\n"
+    assert "nothing to resume" in ctl("resume", "--tag", "night").stderr
     assert "was cancelled" in ctl("wait", "1", "2", code=1).stderr
 
     ctl("fetch", "--tag", "night", "-o", "out")

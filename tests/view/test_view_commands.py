@@ -145,6 +145,7 @@ def test_mistakes_are_named(ctl, trained, scene, folder):
     good = trained / "plain"
     for words, code, cause in [
         (["eval", "nothing.ply", scene], 1, "cannot open the model nothing.ply"),
+        (["eval", "3", scene], 1, "'gtrainctl fetch 3 -o DIR'"),
         (["eval", "cut.ply", scene], 1, "cut.ply"),
         (["eval", good, "home"], 1, "home"),
         (["view", "cut.ply"], 1, "cut.ply"),

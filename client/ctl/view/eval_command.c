@@ -121,8 +121,14 @@ static bool score_all(struct evaluation *e, struct error *err)
 enum exit_code run_eval(const struct arguments *args)
 {
     const char *output = args->given[FLAG_OUTPUT];
-    struct evaluation e = {.prints_json = args->given[FLAG_JSON], .views = cJSON_CreateArray()};
     struct error err;
+    if (operand_as_job(args)) {
+        error_format(&err, ERR_INPUT,
+                     "eval takes a model file; 'gtrainctl fetch %s -o DIR' gets a job's",
+                     args->operands[0]);
+        return report_failure(&err);
+    }
+    struct evaluation e = {.prints_json = args->given[FLAG_JSON], .views = cJSON_CreateArray()};
     bool ok = studio_open(&e.studio, args, USUAL_HOLDOUT, &err) &&
               (!output || make_folders(&e, output, &err)) && score_all(&e, &err);
     if (ok)
