@@ -9,13 +9,21 @@ struct random {
     uint64_t state;
 };
 
+#define RANDOM_STRIDE 0x9e3779b97f4a7c15u
+
 /* SplitMix64. */
 static inline uint64_t random_next(struct random *r)
 {
-    uint64_t bits = r->state += 0x9e3779b97f4a7c15u;
+    uint64_t bits = r->state += RANDOM_STRIDE;
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9u;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebu;
     return bits ^ (bits >> 31);
+}
+
+/* The sequence as it is after so many calls of random_next. */
+static inline struct random random_after(struct random r, uint64_t calls)
+{
+    return (struct random){r.state + calls * RANDOM_STRIDE};
 }
 
 static inline struct random random_at(uint64_t seed, uint64_t first, uint64_t second)

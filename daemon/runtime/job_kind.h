@@ -111,7 +111,7 @@ struct job_kind {
 
     /* Writes the result files into `folder`, and adds the kind's fields to `report`. The core adds
      * format_version, kind, steps, train_seconds, peak_bytes, devices, op_seconds and options,
-     * and writes it as report.json. */
+     * and writes it as report.json. Only `close` follows it, failed or not. */
     bool (*export)(void *state, const char *folder, cJSON *report, struct error *err);
 
     /* No op of the job is running or will run. */

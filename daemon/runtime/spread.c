@@ -3,7 +3,7 @@
 #include "runtime/team.h"
 
 struct spreading {
-    size_t count;
+    size_t count, range_size;
     range_task *task;
     void *context;
 };
@@ -12,13 +12,13 @@ static void run_range(void *context, size_t range, unsigned thread)
 {
     (void)thread;
     const struct spreading *s = context;
-    s->task(s->context, range * SPREAD_RANGE, MIN((range + 1) * SPREAD_RANGE, s->count));
+    s->task(s->context, range * s->range_size, MIN((range + 1) * s->range_size, s->count));
 }
 
-void spread(size_t count, range_task *task, void *context)
+void spread_by(size_t count, size_t range_size, range_task *task, void *context)
 {
-    struct spreading s = {count, task, context};
-    size_t ranges = DIV_UP(count, SPREAD_RANGE), cores = ranges > 1 ? cores_allowed() : 1;
+    struct spreading s = {count, range_size, task, context};
+    size_t ranges = DIV_UP(count, range_size), cores = ranges > 1 ? cores_allowed() : 1;
     struct team *team = NULL;
     struct error ignored;
     if (ranges > 1 && team_open((unsigned)MIN(ranges, cores), &team, &ignored))

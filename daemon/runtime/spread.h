@@ -10,4 +10,10 @@ enum { SPREAD_RANGE = 16384 };
 typedef void range_task(void *context, size_t first, size_t end);
 
 /* Calls the task once for each range of [0, count). If no thread can start, the caller does all. */
-void spread(size_t count, range_task *task, void *context);
+void spread_by(size_t count, size_t range_size, range_task *task, void *context);
+
+/* For items as light as a Gaussian. */
+static inline void spread(size_t count, range_task *task, void *context)
+{
+    spread_by(count, SPREAD_RANGE, task, context);
+}

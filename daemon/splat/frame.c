@@ -39,17 +39,27 @@ struct converting {
     const struct model_arrays *host;
     const struct file_frame *frame;
     struct cloud *cloud;
-    size_t *shown; /* [range] Each range packs its own rows at its start. */
+    bool *shows;  /* [count] */
+    size_t *rows; /* [range] How many it has, and then where they start. */
 };
+
+static void count_shown(void *context, size_t first, size_t end)
+{
+    const struct converting *c = context;
+    size_t shown = 0;
+    for (size_t i = first; i < end; i++)
+        shown += c->shows[i] = gaussian_shows(c->host, i);
+    c->rows[first / SPREAD_RANGE] = shown;
+}
 
 static void convert_range(void *context, size_t first, size_t end)
 {
     const struct converting *c = context;
     const struct model_arrays *host = c->host;
     float log_scale = (float)log(c->frame->scale);
-    size_t row = first;
+    size_t row = c->rows[first / SPREAD_RANGE];
     for (size_t i = first; i < end; i++) {
-        if (!gaussian_shows(host, i))
+        if (!c->shows[i])
             continue;
         struct geometry g = geometry_at(host->arrays[ARRAY_GEOMETRY], i);
         struct gaussian out;
@@ -63,39 +73,52 @@ static void convert_range(void *context, size_t first, size_t end)
             out.sh[f / 3][f % 3] = *colour_at(host, f, i);
         cloud_set(c->cloud, row++, &out);
     }
-    c->shown[first / SPREAD_RANGE] = row - first;
+}
+
+static bool convert_shown(struct converting *c, struct error *err)
+{
+    size_t count = c->host->count, rows = 0;
+    spread(count, count_shown, c);
+    for (size_t range = 0; range < DIV_UP(count, SPREAD_RANGE); range++) {
+        size_t own = c->rows[range];
+        c->rows[range] = rows;
+        rows += own;
+    }
+    if (!cloud_alloc(c->cloud, rows, sh_degree_of(c->host->colour_fields), err))
+        return false;
+    c->cloud->antialiased = c->frame->antialiased;
+    spread(count, convert_range, c);
+    return true;
 }
 
 bool cloud_of_model(const struct model_arrays *host, const struct file_frame *frame,
                     struct cloud *cloud, struct error *err)
 {
-    if (!cloud_alloc(cloud, host->count, sh_degree_of(host->colour_fields), err))
-        return false;
-    struct converting c = {host, frame, cloud,
-                           calloc(host->count / SPREAD_RANGE + 1, sizeof(size_t))};
-    if (!c.shown)
-        return error_set(err, ERR_MEMORY, "no host memory for %zu Gaussians", host->count);
-    spread(host->count, convert_range, &c);
-    cloud->antialiased = frame->antialiased;
-    cloud->count = 0;
-    for (size_t first = 0; first < host->count; first += SPREAD_RANGE) {
-        size_t shown = c.shown[first / SPREAD_RANGE];
-        if (cloud->count < first)
-            memmove(cloud_row(cloud, cloud->count), cloud_row(cloud, first),
-                    shown * cloud_row_bytes(cloud->sh_degree));
-        cloud->count += shown;
-    }
-    free(c.shown);
-    return true;
+    struct converting c = {host, frame, cloud, calloc(host->count + 1, sizeof *c.shows),
+                           calloc(host->count / SPREAD_RANGE + 1, sizeof *c.rows)};
+    bool ok = c.shows && c.rows
+                  ? convert_shown(&c, err)
+                  : error_set(err, ERR_MEMORY, "no host memory for %zu Gaussians", host->count);
+    free(c.shows);
+    free(c.rows);
+    return ok;
 }
 
-void model_of_cloud(const struct cloud *cloud, const struct file_frame *frame,
-                    const struct model_arrays *host)
+struct laying_out {
+    const struct cloud *cloud;
+    const struct file_frame *frame;
+    const struct model_arrays *host;
+};
+
+static void lay_out_range(void *context, size_t first, size_t end)
 {
+    const struct laying_out *l = context;
+    const struct file_frame *frame = l->frame;
+    const struct model_arrays *host = l->host;
     float log_scale = (float)log(frame->scale);
-    for (size_t i = 0; i < cloud->count; i++) {
+    for (size_t i = first; i < end; i++) {
         struct gaussian g = {0};
-        cloud_get(cloud, i, &g);
+        cloud_get(l->cloud, i, &g);
         float fields[GEOMETRY_FIELDS] = {[FIELD_OPACITY_LOGIT] = g.opacity_logit};
         for (int j = 0; j < 3; j++) {
             fields[FIELD_POSITION + j] = (float)((g.position[j] - frame->origin[j]) * frame->scale);
@@ -107,4 +130,10 @@ void model_of_cloud(const struct cloud *cloud, const struct file_frame *frame,
         for (size_t f = 0; f < (size_t)host->colour_fields; f++)
             *colour_at(host, f, i) = g.sh[f / 3][f % 3];
     }
+}
+
+void model_of_cloud(const struct cloud *cloud, const struct file_frame *frame,
+                    const struct model_arrays *host)
+{
+    spread(cloud->count, lay_out_range, &(struct laying_out){cloud, frame, host});
 }

@@ -1,9 +1,13 @@
 #include "splat/model.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "splat/parallel/shares.h"
+
+/* Below this, freed memory matters less than the page faults of getting it back. */
+enum { LARGE_MODEL_GAUSSIANS = 250000 };
 
 static bool host_array(const struct model *model, enum model_array array, size_t count,
                        float **host, struct error *err)
@@ -113,6 +117,16 @@ bool model_settle(const struct model *model, struct error *err)
     return !model->settle || model->settle(model->settle_context, err);
 }
 
+void model_make_room(const struct model *model)
+{
+    if (model->count < LARGE_MODEL_GAUSSIANS)
+        return;
+    for (size_t i = 0; i < model->crew->count; i++)
+        if (device_type(model->crew->sites[i].device) == DEVICE_CPU)
+            device_trim(model->crew->sites[i].device);
+    malloc_trim(0);
+}
+
 static bool download_part(const struct model *model, const struct site *site,
                           enum model_array array, float *host, struct error *err)
 {
@@ -150,6 +164,40 @@ bool model_download(const struct model *model, enum model_array array, float **h
 {
     return host_array(model, array, model->count, host, err) &&
            model_download_into(model, array, *host, err);
+}
+
+bool model_download_looks(const struct model *model, struct model_arrays *host, struct error *err)
+{
+    *host = (struct model_arrays){.count = model->count,
+                                  .colour_fields = 3 * sh_coefficients(model->sh_degree)};
+    return model_download(model, ARRAY_GEOMETRY, &host->arrays[ARRAY_GEOMETRY], err) &&
+           model_download(model, ARRAY_COLOUR, &host->arrays[ARRAY_COLOUR], err);
+}
+
+bool model_upload(const struct model *model, enum model_array array, float *host, struct error *err)
+{
+    for (size_t i = 0; i < model->crew->count; i++)
+        if (!upload_part(model, &model->crew->sites[i], array, host, err))
+            return false;
+    return true;
+}
+
+bool model_end_training(struct model *model, struct error *err)
+{
+    static const enum model_array state[] = {ARRAY_GEOMETRY_MEAN, ARRAY_GEOMETRY_VARIANCE,
+                                             ARRAY_COLOUR_MEAN, ARRAY_COLOUR_VARIANCE,
+                                             ARRAY_UPDATES};
+    const struct crew *crew = model->crew;
+    if (!model_settle(model, err) || !scope_wait(crew->scope, err))
+        return false;
+    for (size_t place = 0; place < crew->count; place++) {
+        for (size_t i = 0; i < COUNT_OF(state); i++) {
+            block_free(model->parts[place].arrays[state[i]], crew->sites[place].stream);
+            model->parts[place].arrays[state[i]] = NULL;
+        }
+    }
+    model_make_room(model);
+    return true;
 }
 
 bool model_clamp(const struct model *model, enum model_array array, int field, float low,

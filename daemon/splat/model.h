@@ -55,12 +55,26 @@ size_t model_peak_bytes(int sh_degree, size_t count);
  * applied, and memory that only steps need may be freed. */
 MUST_CHECK bool model_settle(const struct model *model, struct error *err);
 
+/* Gives the system the freed memory that the heap and a CPU device keep, if the model is large.
+ * A census, a rebuild and an export each take much, and none can use what another has left. */
+void model_make_room(const struct model *model);
+
 /* Waits for the steps in flight, and changes nothing. *host is the whole model's array, in a
  * device's layout, and the caller frees it. */
 MUST_CHECK bool model_download(const struct model *model, enum model_array array, float **host,
                                struct error *err);
 MUST_CHECK bool model_download_into(const struct model *model, enum model_array array, float *host,
                                     struct error *err);
+
+/* The geometry and colour. Free them with host_model_free, failed or not. */
+MUST_CHECK bool model_download_looks(const struct model *model, struct model_arrays *host,
+                                     struct error *err);
+MUST_CHECK bool model_upload(const struct model *model, enum model_array array, float *host,
+                             struct error *err);
+
+/* Frees the optimiser's state. The model can still be rendered and downloaded, but no longer
+ * trained, rebuilt or saved. */
+MUST_CHECK bool model_end_training(struct model *model, struct error *err);
 
 /* Replaces the arrays one at a time, so that it needs room for only one more. Shards come out
  * even. */

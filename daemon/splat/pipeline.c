@@ -36,6 +36,18 @@ void pipeline_close(struct pipeline *p)
     *p = (struct pipeline){0};
 }
 
+bool pipeline_release(struct pipeline *p, struct error *err)
+{
+    enum { WORTH_RELEASING_BYTES = 16 << 20 };
+    if (buffer_bytes(&p->records) <= WORTH_RELEASING_BYTES)
+        return true;
+    if (!scope_wait_variable(p->site->scope, p->screen_variable, err))
+        return false;
+    buffer_free(&p->records, p->site->stream);
+    buffer_free(&p->record_gradients, p->site->stream);
+    return true;
+}
+
 static bool reserve_image(struct pipeline *p, struct buffer *buffer, const struct camera *camera,
                           struct image *out, struct error *err)
 {

@@ -51,6 +51,9 @@ MUST_CHECK bool pipeline_open(struct pipeline *p, const struct site *site, struc
 /* With no op running. Also accepts a half-open or zeroed pipeline. */
 void pipeline_close(struct pipeline *p);
 
+/* Frees a large model's records, which leaves a rebuild most of the room that it needs. */
+MUST_CHECK bool pipeline_release(struct pipeline *p, struct error *err);
+
 /* For a sharded step, which fills in the images and the screens itself. */
 struct blend_args pipeline_blend_args(const struct pipeline *p, const struct shot *shot,
                                       const struct lesson *lesson);

@@ -7,10 +7,7 @@
 /* Scores or saves the model, if the options name this step. */
 MUST_CHECK bool results_after_step(struct trainer *t, struct error *err);
 
-/* First removes the Gaussians that cannot be seen, so that the scores are those of the file. */
+/* The scores are those of the file, which leaves out the Gaussians that cannot be seen. To make
+ * room for its copies it frees the optimiser's state, so any checkpoint comes before it. */
 MUST_CHECK bool results_write(struct trainer *t, const char *folder, cJSON *report,
                               struct error *err);
-
-/* The model alone, as a PLY in the scene's coordinates. Any thread. */
-MUST_CHECK bool results_write_snapshot(const struct snapshot *snapshot, const char *folder,
-                                       struct error *err);

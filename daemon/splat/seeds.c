@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/spread.h"
 #include "splat/draws.h"
 #include "splat/neighbours.h"
 #include "splat/ranking.h"
@@ -39,13 +40,22 @@ void seeds_close(struct seeds *seeds)
     *seeds = (struct seeds){0};
 }
 
-static void add_points(struct seeds *s, const struct dataset *d)
+/* What the loops over all seeds share. */
+struct sowing {
+    struct seeds *seeds;
+    const struct dataset *dataset;
+    const struct seeding *seeding;
+    struct random random;
+};
+
+static void take_points(void *context, size_t first, size_t end)
 {
-    for (; s->count < d->scene.point_count; s->count++) {
-        const struct scene_point *point = &d->scene.points[s->count];
-        dataset_position(d, point->position, s->positions[s->count]);
+    const struct sowing *w = context;
+    for (size_t i = first; i < end; i++) {
+        const struct scene_point *point = &w->dataset->scene.points[i];
+        dataset_position(w->dataset, point->position, w->seeds->positions[i]);
         for (int c = 0; c < 3; c++)
-            s->colours[s->count][c] = (float)point->rgb[c] / 255;
+            w->seeds->colours[i][c] = (float)point->rgb[c] / 255;
     }
 }
 
@@ -80,21 +90,42 @@ static float gap_depth(const struct coverage *coverage, int patch)
     return weights > 0 ? weights / sum : 0;
 }
 
+struct gap_views {
+    const struct seeds *seeds;
+    const struct dataset *dataset;
+    size_t count;
+    struct coverage coverages[GAP_VIEWS];
+};
+
+static size_t gap_view(const struct gap_views *g, size_t i)
+{
+    return g->dataset->train[i * g->dataset->train_count / g->count];
+}
+
+static void cover_with_points(void *context, size_t first, size_t end)
+{
+    struct gap_views *g = context;
+    size_t points = g->dataset->scene.point_count;
+    for (size_t v = first; v < end; v++) {
+        struct camera c = dataset_camera(g->dataset, gap_view(g, v), EVERY_PIXEL);
+        for (size_t i = 0; i < points; i += DIV_UP(points, GAP_POINTS))
+            cover(&g->coverages[v], &c, g->seeds->positions[i]);
+    }
+}
+
+/* The seeds of earlier views cover it too, so views are filled in order. */
 static void fill_view(struct seeds *s, const struct dataset *d, size_t view,
-                      const struct photo *photo, struct random *random)
+                      const struct photo *photo, struct coverage *coverage, struct random *random)
 {
     struct camera c = dataset_camera(d, view, EVERY_PIXEL);
     size_t points = d->scene.point_count, plane = (size_t)photo->width * (size_t)photo->height;
-    struct coverage coverage = {{0}, {0}};
-    for (size_t i = 0; i < points; i += DIV_UP(points, GAP_POINTS))
-        cover(&coverage, &c, s->positions[i]);
     for (size_t i = points; points >= SCENE_FEW_POINTS && i < s->count; i++)
-        cover(&coverage, &c, s->positions[i]);
+        cover(coverage, &c, s->positions[i]);
 
     for (int patch = 0; patch < GAP_PATCHES; patch++) {
         int column = patch % GAP_GRID, row = patch / GAP_GRID;
         bool corner = column % (GAP_GRID - 1) == 0 && row % (GAP_GRID - 1) == 0;
-        if (coverage.points[patch] > 0 && !corner)
+        if (coverage->points[patch] > 0 && !corner)
             continue;
         double x = (column + random_unit(random)) * c.width / GAP_GRID;
         double y = (row + random_unit(random)) * c.height / GAP_GRID;
@@ -102,7 +133,7 @@ static void fill_view(struct seeds *s, const struct dataset *d, size_t view,
         if ((photo->channels == 4 && pixel[3 * plane] < 128) ||
             (photo->masked && !pixel[(size_t)photo->channels * plane]))
             continue;
-        double depth = points >= SCENE_FEW_POINTS ? gap_depth(&coverage, patch) * GAP_DEPTH : 0;
+        double depth = points >= SCENE_FEW_POINTS ? gap_depth(coverage, patch) * GAP_DEPTH : 0;
         if (depth == 0)
             depth = d->depth * exp2(random_between(random, -1, 1));
         double out = corner ? CORNER_REACH : 1;
@@ -119,40 +150,53 @@ static void fill_view(struct seeds *s, const struct dataset *d, size_t view,
 static bool fill_views(struct seeds *s, const struct dataset *d, size_t views,
                        struct random *random, struct error *err)
 {
+    struct gap_views g = {.seeds = s, .dataset = d, .count = views};
+    spread_by(views, 1, cover_with_points, &g);
     for (size_t i = 0, expected = 0; i < views; i++) {
         for (; expected < MIN(i + PHOTOS_AHEAD, views); expected++)
-            scene_expect_photo(&d->scene, d->train[expected * d->train_count / views]);
-        size_t view = d->train[i * d->train_count / views];
+            scene_expect_photo(&d->scene, gap_view(&g, expected));
+        size_t view = gap_view(&g, i);
         struct photo photo;
         if (!scene_borrow_photo(&d->scene, view, &photo, err))
             return false;
-        fill_view(s, d, view, &photo, random);
+        fill_view(s, d, view, &photo, &g.coverages[i], random);
         scene_return_photo(&d->scene, view);
     }
     return true;
 }
 
 /* Sets the sizes to the spacing between neighbours. */
-static bool measure_spacing(struct seeds *s, const struct dataset *d, struct error *err)
+static bool measure_spacing(struct seeds *s, struct error *err)
 {
-    if (!neighbour_spacing((const float(*)[3])s->positions, s->count, s->sizes, err))
-        return false;
-    for (size_t i = 0; i < s->count; i++)
-        s->sizes[i] = isfinite(s->sizes[i]) ? MAX(s->sizes[i], MIN_SIZE) : 0.1f * d->depth;
-    return true;
+    return neighbour_spacing((const float(*)[3])s->positions, s->count, s->sizes, err);
 }
 
-/* Keeps at most `most`, at random, but sparse places before crowded ones. */
-static bool thin(struct seeds *s, const struct dataset *d, size_t most, struct random *random,
-                 struct error *err)
+static float spacing_of(const struct sowing *w, size_t seed)
 {
+    float measured = w->seeds->sizes[seed];
+    return isfinite(measured) ? MAX(measured, MIN_SIZE) : 0.1f * w->dataset->depth;
+}
+
+static void draw_ranks(void *context, size_t first, size_t end)
+{
+    const struct sowing *w = context;
+    struct random random = random_after(w->random, first);
+    for (size_t i = first; i < end; i++)
+        w->seeds->sizes[i] = (float)random_unit(&random) / powf(spacing_of(w, i), 0.75f);
+}
+
+/* Keeps no more than the seeding allows, at random, but sparse places before crowded ones. */
+static bool thin(struct sowing *w, struct error *err)
+{
+    struct seeds *s = w->seeds;
+    size_t most = w->seeding->most;
     float *ranked = malloc(s->count * sizeof *ranked);
     if (!ranked)
         return error_set(err, ERR_MEMORY, "no host memory to thin %zu seeds", s->count);
-    bool ok = measure_spacing(s, d, err);
-    for (size_t i = 0; ok && i < s->count; i++)
-        ranked[i] = s->sizes[i] = (float)random_unit(random) / powf(s->sizes[i], 0.75f);
+    bool ok = measure_spacing(s, err);
     if (ok) {
+        spread(s->count, draw_ranks, w);
+        memcpy(ranked, s->sizes, s->count * sizeof *ranked);
         float bar = nth_smallest(ranked, s->count, most - 1);
         size_t kept = 0;
         for (size_t i = 0; i < s->count && kept < most; i++) {
@@ -167,12 +211,25 @@ static bool thin(struct seeds *s, const struct dataset *d, size_t most, struct r
     return ok;
 }
 
-static void scale_sizes(struct seeds *s, const struct dataset *d, const struct seeding *seeding)
+static void scale_sizes(void *context, size_t first, size_t end)
 {
-    for (size_t i = 0; i < s->count; i++) {
-        s->sizes[i] *= seeding->size;
-        if (seeding->largest > 0)
-            s->sizes[i] = MIN(s->sizes[i], seeding->largest * d->depth);
+    const struct sowing *w = context;
+    float largest = w->seeding->largest > 0 ? w->seeding->largest * w->dataset->depth : INFINITY;
+    for (size_t i = first; i < end; i++)
+        w->seeds->sizes[i] = fminf(spacing_of(w, i) * w->seeding->size, largest);
+}
+
+struct ordering {
+    const struct seeds *to, *from;
+    const uint32_t *order;
+};
+
+static void copy_range(void *context, size_t first, size_t end)
+{
+    const struct ordering *o = context;
+    for (size_t i = first; i < end; i++) {
+        memcpy(o->to->positions[i], o->from->positions[o->order[i]], sizeof *o->to->positions);
+        memcpy(o->to->colours[i], o->from->colours[o->order[i]], sizeof *o->to->colours);
     }
 }
 
@@ -183,10 +240,8 @@ static bool copy_in_order(struct seeds *to, const struct seeds *from, struct err
         return error_set(err, ERR_MEMORY, "no host memory to order %zu seeds", from->count);
     bool ok = seeds_allocate(to, from->count, err) &&
               morton_order((const float(*)[3])from->positions, from->count, order, err);
-    for (; ok && to->count < from->count; to->count++) {
-        memcpy(to->positions[to->count], from->positions[order[to->count]], sizeof *to->positions);
-        memcpy(to->colours[to->count], from->colours[order[to->count]], sizeof *to->colours);
-    }
+    to->count = ok ? from->count : 0;
+    spread(to->count, copy_range, &(struct ordering){to, from, order});
     free(order);
     return ok;
 }
@@ -195,7 +250,6 @@ bool seeds_open(struct seeds *seeds, const struct dataset *d, const struct seedi
                 const struct job_host *host, struct error *err)
 {
     const struct splat_options *options = host->options;
-    struct random random = draw_for((uint64_t)options->seed, DRAW_SEEDS, 0);
     size_t points = d->scene.point_count;
     size_t views =
         seeding->fill_gaps || points < SCENE_FEW_POINTS ? MIN(d->train_count, GAP_VIEWS) : 0;
@@ -204,16 +258,18 @@ bool seeds_open(struct seeds *seeds, const struct dataset *d, const struct seedi
                 "the scene has only %zu sparse points, so seeds go where the cameras look", points);
 
     *seeds = (struct seeds){.opacity = seeding->opacity};
-    struct seeds all = {0};
+    struct seeds all = {.count = points};
+    struct sowing w = {&all, d, seeding, draw_for((uint64_t)options->seed, DRAW_SEEDS, 0)};
     bool ok = seeds_allocate(&all, points + views * GAP_PATCHES, err);
     if (ok) {
-        add_points(&all, d);
-        ok = fill_views(&all, d, views, &random, err) &&
-             (all.count <= seeding->most || thin(&all, d, seeding->most, &random, err)) &&
-             copy_in_order(seeds, &all, err) && measure_spacing(seeds, d, err);
+        spread(points, take_points, &w);
+        ok = fill_views(&all, d, views, &w.random, err) &&
+             (all.count <= seeding->most || thin(&w, err)) && copy_in_order(seeds, &all, err) &&
+             measure_spacing(seeds, err);
     }
+    w.seeds = seeds;
     if (ok)
-        scale_sizes(seeds, d, seeding);
+        spread(seeds->count, scale_sizes, &w);
     seeds_close(&all);
     return ok;
 }

@@ -4,6 +4,7 @@
 
 #include "proto/json.h"
 #include "runtime/lockstep.h"
+#include "splat/model_export.h"
 #include "splat/results.h"
 #include "splat/state.h"
 #include "splat/view/live.h"
@@ -86,7 +87,7 @@ static bool on_export_snapshot(const struct job_kind *kind, const struct snapsho
                                const char *folder, struct error *err)
 {
     (void)kind;
-    return results_write_snapshot(snapshot, folder, err);
+    return model_export_snapshot(snapshot, folder, err);
 }
 
 static bool report_devices(const struct trainer *t, double sent_bytes, cJSON *report,

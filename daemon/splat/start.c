@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/spread.h"
 #include "splat/export/formats.h"
 #include "splat/ranking.h"
 
@@ -126,11 +127,18 @@ void start_close(struct start *start)
     *start = (struct start){0};
 }
 
-static void lay_out_seeds(const struct seeds *seeds, const struct model_arrays *host)
+struct planting {
+    const struct seeds *seeds;
+    const struct model_arrays *host;
+};
+
+static void lay_out_seeds(void *context, size_t first, size_t end)
 {
+    const struct seeds *seeds = ((const struct planting *)context)->seeds;
+    const struct model_arrays *host = ((const struct planting *)context)->host;
     float *geometry = host->arrays[ARRAY_GEOMETRY], *colour = host->arrays[ARRAY_COLOUR];
     float logit = logf(seeds->opacity / (1 - seeds->opacity));
-    for (size_t i = 0; i < seeds->count; i++) {
+    for (size_t i = first; i < end; i++) {
         float log_size = logf(seeds->sizes[i]);
         for (size_t j = 0; j < 3; j++) {
             geometry[field_index(GEOMETRY_FIELDS, FIELD_POSITION + j, i)] = seeds->positions[i][j];
@@ -157,7 +165,7 @@ bool start_lay_out(const struct start *start, int sh_degree, struct model_arrays
     if (start->cloud.count)
         model_of_cloud(&start->cloud, &start->frame, host);
     else
-        lay_out_seeds(&start->seeds, host);
+        spread(start->seeds.count, lay_out_seeds, &(struct planting){&start->seeds, host});
     return true;
 }
 

@@ -4,27 +4,29 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "splat/export/ply.h"
+#include "runtime/spread.h"
+#include "splat/export/formats.h"
 #include "splat/export/preview.h"
 #include "splat/scene/image.h"
 #include "tests/scene/fixture.h"
 
 /* Coefficient k of channel c is 100 + 10 k + c. */
-static bool write_ply(const char *path, size_t announced, size_t count, int degree,
-                      struct error *err)
+static bool write_ply(const char *path, size_t count, int degree, struct error *err)
 {
     struct gaussian g = {{0, 2, 3}, {4, 5, 6}, {7, 8, 9, 10}, .opacity_logit = 11};
     for (int k = 0; k < 16; k++)
         for (int channel = 0; channel < 3; channel++)
             g.sh[k][channel] = (float)(100 + 10 * k + channel);
-    struct ply_writer *writer;
-    if (!ply_open(&writer, path, announced, degree, err))
+    struct cloud cloud;
+    if (!cloud_alloc(&cloud, count, degree, err))
         return false;
     for (size_t i = 0; i < count; i++) {
         g.position[0] = (float)i;
-        ply_write(writer, &g);
+        cloud_set(&cloud, i, &g);
     }
-    return ply_close(writer, err);
+    bool ok = cloud_write(&cloud, FORMAT_PLY, path, &(struct cloud_writing){0}, err);
+    cloud_free(&cloud);
+    return ok;
 }
 
 TEST(a_ply_has_the_standard_header_and_order)
@@ -45,7 +47,7 @@ TEST(a_ply_has_the_standard_header_and_order)
                                    121, 131, 112, 122, 132, 11, 4,   5,   6,   7,   8,   9,   10};
     struct error err;
     struct bytes b;
-    REQUIRE(t, write_ply(fixture_path(t, "a.ply").text, 2, 2, 1, &err));
+    REQUIRE(t, write_ply(fixture_path(t, "a.ply").text, 2, 1, &err));
     fixture_read(t, "a.ply", &b);
     REQUIRE(t, b.count == strlen(header) + 2 * sizeof second);
     CHECK(t, memcmp(b.data, header, strlen(header)) == 0);
@@ -59,7 +61,7 @@ TEST(a_ply_holds_only_the_coefficients_of_its_degree)
     for (int degree = 0; degree <= 3; degree++) {
         struct error err;
         struct bytes b;
-        REQUIRE(t, write_ply(fixture_path(t, "a.ply").text, 5, 5, degree, &err));
+        REQUIRE(t, write_ply(fixture_path(t, "a.ply").text, 5, degree, &err));
         fixture_read(t, "a.ply", &b);
         const uint8_t *end = memmem(b.data, b.count, "end_header\n", 11);
         REQUIRE(t, end);
@@ -72,6 +74,21 @@ TEST(a_ply_holds_only_the_coefficients_of_its_degree)
         memcpy(&last, b.data + b.count - 9 * sizeof last, sizeof last);
         CHECK(t, last == last_coefficient[degree]);
     }
+}
+
+TEST(a_ply_that_several_threads_write_has_each_gaussian_in_its_place)
+{
+    enum { COUNT = 2 * SPREAD_RANGE + 1500 };
+    struct path path = fixture_path(t, "a.ply");
+    struct cloud cloud;
+    struct error err;
+    REQUIRE(t, write_ply(path.text, COUNT, 1, &err) &&
+                   cloud_load(&cloud, path.text, &(struct cloud_reading){0}, &err));
+    size_t in_place = 0;
+    for (size_t i = 0; i < cloud.count; i++)
+        in_place += cloud_row(&cloud, i)[0] == (float)i && cloud_row(&cloud, i)[ROW_OPACITY] == 11;
+    CHECK(t, cloud.count == COUNT && in_place == COUNT);
+    cloud_free(&cloud);
 }
 
 static struct photo flat_photo(int width, int height, int channels, const uint8_t *levels)
@@ -97,9 +114,7 @@ TEST(a_failed_write_is_reported_and_leaves_no_file)
     struct error err;
     struct path path = fixture_path(t, "a"), nowhere = fixture_path(t, "absent/a");
     fixture_remove(t, "absent");
-    expect_failure(t, write_ply(nowhere.text, 1, 1, 0, &err), &err, nowhere.text, "No such file");
-    expect_failure(t, write_ply(path.text, 3, 2, 0, &err), &err, path.text,
-                   "2 Gaussians instead of 3");
+    expect_failure(t, write_ply(nowhere.text, 1, 0, &err), &err, nowhere.text, "No such file");
 
     /* As on a full disk: a small file fails as it is closed, and a large one midway. */
     struct photo photo = flat_photo(300, 300, 3, (uint8_t[]){1, 2, 3});
@@ -108,8 +123,7 @@ TEST(a_failed_write_is_reported_and_leaves_no_file)
     REQUIRE(t, getrlimit(RLIMIT_FSIZE, &before) == 0);
     signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){.rlim_cur = 100, .rlim_max = before.rlim_max});
-    bool ok[3] = {write_ply(path.text, 1, 1, 3, &errors[0]),
-                  write_ply(path.text, 5000, 5000, 3, &errors[1]),
+    bool ok[3] = {write_ply(path.text, 1, 3, &errors[0]), write_ply(path.text, 5000, 3, &errors[1]),
                   preview_write(path.text, &photo, &photo, 1, (float[3]){0}, &errors[2])};
     setrlimit(RLIMIT_FSIZE, &before);
     for (int i = 0; i < 3; i++)

@@ -8,6 +8,9 @@ splat_tests = {
     link_with: scene_fixture, dependencies: trainer_test_deps + scene_test_deps,
   ),
   'host': executable('host_test', 'host_test.c', dependencies: trainer_test_deps),
+  'results': executable(
+    'results_test', 'results_test.c', dependencies: [trainer_test_deps, demo_dep],
+  ),
   'spread': executable('spread_test', 'spread_test.c', dependencies: trainer_test_deps),
   'state': executable('state_test', 'state_test.c', dependencies: [trainer_test_deps, demo_dep]),
   'steady': executable(

@@ -74,10 +74,10 @@ TEST(nth_largest_positive_agrees_with_a_sort)
     CHECK(t, nth_largest_positive(values, COUNT, COUNT) == 0);
 }
 
-static void double_it(struct census *c, size_t gaussian)
+static void multiply(struct census *c, size_t gaussian, const void *context)
 {
-    for (int half = 0; half < 2; half++)
-        census_derive(c, gaussian, &(struct geometry){0}, false);
+    for (int copy = 0; copy <= (int)c->scores[gaussian]; copy++)
+        census_derive(c, gaussian, context, false);
 }
 
 TEST(successors_are_listed_in_order_and_without_gaps)
@@ -95,8 +95,8 @@ TEST(successors_are_listed_in_order_and_without_gaps)
                        .edits = edits,
                        .ranges = ranges};
     for (size_t i = 0; i < COUNT; i++)
-        values[i] = (float)random_below(&t->random, 3) - 1;
-    census_list_by_scores(&c, double_it);
+        values[i] = (float)random_below(&t->random, 4) - 1;
+    census_list_by_scores(&c, multiply, &(struct geometry){0});
     size_t listed = 0, edited = 0;
     for (size_t i = 0; i < COUNT; i++) {
         for (int n = 0; n <= (int)values[i]; n++, listed++) {

@@ -1,4 +1,8 @@
 /* The census, and the rules of the two papers: Kerbl et al. 2023 and Kheradmand et al. 2024. */
+#include <sched.h>
+#include <string.h>
+
+#include "runtime/spread.h"
 #include "tests/splat/tagged.h"
 
 /* Gives the body a tagged model, and closes it however the body returns. */
@@ -79,7 +83,7 @@ TEST(the_best_scores_stay_and_never_more_than_allowed)
         for (size_t i = 0; i < c.count; i++)
             kept += scores[i] > 0;
         CHECK(t, kept >= kept_of[most] && kept <= most);
-        CHECK(t, scores[1] == -1 && (most == 0 || scores[2] == 5) && (most > 3 || scores[5] == 0));
+        CHECK(t, scores[1] == -1 && (most == 0 || scores[2] == 1) && (most > 3 || scores[5] == 0));
     }
 }
 
@@ -276,4 +280,67 @@ MODEL_TEST(mcmc_grows_by_a_twentieth_in_its_rounds_up_to_the_limit)
             CHECK(t, is_near(scale_of(g), relocated_scale(0.3, cases[n].opacity, copies)));
         }
     }
+}
+
+enum { SEVERAL_RANGES = 2 * SPREAD_RANGE + 3000 };
+
+MODEL_TEST(mcmc_draws_by_opacity_across_the_ranges_of_its_threads)
+{
+    /* Every other one is dead, and the live ones of the second range are three times as opaque. */
+    while (m->count < SEVERAL_RANGES)
+        tagged_add(m, 0.3f, m->count % 2 ? 0.001f : m->count / SPREAD_RANGE == 1 ? 0.6f : 0.2f, 0);
+    m->options.max_gaussians = SEVERAL_RANGES;
+    REQUIRE(t, tagged_refine(t, m, &strategy_mcmc, 600) && m->count == SEVERAL_RANGES);
+    const double live[] = {SPREAD_RANGE / 2.0, SPREAD_RANGE / 2.0, 1500};
+    double found[3] = {0}, share = SEVERAL_RANGES / 2.0 / (live[0] + 3 * live[1] + live[2]);
+    for (EACH(g, m)) {
+        REQUIRE(t, g->origin % 2 == 0);
+        found[g->origin / SPREAD_RANGE]++;
+    }
+    for (int range = 0; range < 3; range++) {
+        double expected = live[range] * (range == 1 ? 3 : 1) * share;
+        CHECK_THAT(t, fabs(found[range] - live[range] - expected) < 6 * sqrt(expected),
+                   "range %d has %g", range, found[range]);
+    }
+}
+
+static bool refine_several_ranges(struct test *t, struct tagged *m, const struct strategy *strategy)
+{
+    struct random random = t->random;
+    for (m->count = 0; m->count < SEVERAL_RANGES;) {
+        float scale = (float)random_between(&random, 0.01, 2);
+        tagged_add(m, scale, (float)random_between(&random, 0.001, 0.05), m->count % 3 ? 0 : 1);
+    }
+    return tagged_refine(t, m, strategy, 3100) && m->count != SEVERAL_RANGES;
+}
+
+MODEL_TEST(the_papers_grow_the_same_model_on_one_core_as_on_all)
+{
+    static struct geometry on_all[TAGGED_MAX];
+    const struct strategy *strategies[] = {&strategy_classic, &strategy_mcmc};
+    cpu_set_t all, one;
+    REQUIRE(t, sched_getaffinity(0, sizeof all, &all) == 0);
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    for (size_t n = 0; n < COUNT_OF(strategies); n++) {
+        REQUIRE(t, refine_several_ranges(t, m, strategies[n]));
+        size_t count = m->count, same = 0;
+        for (size_t i = 0; i < count; i++)
+            on_all[i] = m->gaussians[i].geometry;
+        bool ok = sched_setaffinity(0, sizeof one, &one) == 0 &&
+                  refine_several_ranges(t, m, strategies[n]);
+        REQUIRE(t, sched_setaffinity(0, sizeof all, &all) == 0 && ok && m->count == count);
+        for (size_t i = 0; i < count; i++)
+            same += memcmp((const char *)&on_all[i], (const char *)&m->gaussians[i].geometry,
+                           sizeof *on_all) == 0;
+        CHECK(t, same == count);
+    }
+}
+
+MODEL_TEST(classic_judges_a_large_one_that_splits_by_its_children)
+{
+    tagged_add(m, 1.59f, 0.5f, 1);
+    tagged_add(m, 1.61f, 0.5f, 1);
+    REQUIRE(t, tagged_refine(t, m, &strategy_classic, 3100));
+    CHECK(t, tagged_successors(m, 0) == 2 && tagged_successors(m, 1) == 0);
 }

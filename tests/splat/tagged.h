@@ -5,7 +5,7 @@
 #include "splat/strategy/strategy.h"
 #include "tests/splat/judge.h"
 
-enum { TAGGED_MAX = 4200 };
+enum { TAGGED_MAX = 80000 };
 
 /* What a test sets, and what it reads back. */
 struct tagged_gaussian {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "runtime/spread.h"
 #include "splat/export/codec.h"
 #include "splat/export/quantise.h"
 
@@ -83,26 +84,46 @@ static int heaviest_first(const void *first, const void *second)
     return (a->index > b->index) - (a->index < b->index);
 }
 
+struct encoder {
+    const struct cloud *cloud;
+    struct rank *ranks;
+    struct splat_record *records; /* In the file's order. */
+};
+
+static void rank_range(void *context, size_t first, size_t end)
+{
+    const struct encoder *e = context;
+    for (size_t i = first; i < end; i++) {
+        const float *row = cloud_row(e->cloud, i), *scale = row + ROW_LOG_SCALE;
+        float log_alpha = -log1pf(expf(fminf(-row[ROW_OPACITY], 80)));
+        e->ranks[i] = (struct rank){scale[0] + scale[1] + scale[2] + log_alpha, (uint32_t)i};
+    }
+}
+
+static void encode_range(void *context, size_t first, size_t end)
+{
+    const struct encoder *e = context;
+    for (size_t i = first; i < end; i++)
+        e->records[i] = record_of(cloud_row(e->cloud, e->ranks[i].index));
+}
+
 /* Viewers draw the file while it loads, so what shows most comes first. */
 bool dot_splat_save(const struct cloud *cloud, const char *path, struct cloud_writing *writing,
                     struct error *err)
 {
     (void)writing;
-    struct rank *ranks = calloc(cloud->count + 1, sizeof *ranks);
-    if (!ranks)
-        return error_set(err, ERR_MEMORY, "no memory to write %s", path);
-    for (size_t i = 0; i < cloud->count; i++) {
-        const float *row = cloud_row(cloud, i), *scale = row + ROW_LOG_SCALE;
-        float log_alpha = -log1pf(expf(fminf(-row[ROW_OPACITY], 80)));
-        ranks[i] = (struct rank){scale[0] + scale[1] + scale[2] + log_alpha, (uint32_t)i};
-    }
-    qsort(ranks, cloud->count, sizeof *ranks, heaviest_first);
+    struct encoder e = {cloud, calloc(cloud->count + 1, sizeof *e.ranks),
+                        calloc(cloud->count + 1, sizeof *e.records)};
     struct output output;
-    bool ok = output_open(&output, path, err);
-    for (size_t i = 0; ok && i < cloud->count; i++) {
-        struct splat_record r = record_of(cloud_row(cloud, ranks[i].index));
-        output_write(&output, &r, sizeof r);
+    bool ok = e.ranks && e.records ? output_open(&output, path, err)
+                                   : error_set(err, ERR_MEMORY, "no memory to write %s", path);
+    if (ok) {
+        spread(cloud->count, rank_range, &e);
+        qsort(e.ranks, cloud->count, sizeof *e.ranks, heaviest_first);
+        spread(cloud->count, encode_range, &e);
+        output_write(&output, e.records, cloud->count * sizeof *e.records);
     }
-    free(ranks);
+    free(e.ranks);
+    free(e.records);
     return ok && output_close(&output, err);
 }

@@ -1,20 +1,21 @@
-#include "splat/export/ply.h"
-
+/* Writes the standard 3DGS PLY. Its records are of one size, so each thread puts its own in place.
+ */
 #include <assert.h>
-#include <stdlib.h>
-#include <string.h>
+#include <errno.h>
+#include <unistd.h>
 
-#include "base/output.h"
+#include "runtime/spread.h"
 #include "splat/export/codec.h"
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "floats are written as they lie");
 
-enum { MAX_PROPERTIES = 62 };
+enum { MAX_PROPERTIES = 62, BATCH_RECORDS = 1024 };
 
-struct ply_writer {
-    struct output output;
-    size_t count, written;
-    int rest_count; /* Coefficients above degree 0, for each channel. */
+struct records {
+    const struct cloud *cloud;
+    int fd;
+    off_t start;
+    atomic_int failure; /* An errno. */
 };
 
 static void put_numbered(struct output *output, const char *stem, int count)
@@ -37,34 +38,15 @@ void ply_put_start(struct output *output, size_t count)
                         "property float nx\nproperty float ny\nproperty float nz\n");
 }
 
-static void put_header(struct ply_writer *writer)
+static void put_header(struct output *output, const struct cloud *cloud)
 {
-    struct output *output = &writer->output;
-    ply_put_start(output, writer->count);
+    ply_put_start(output, cloud->count);
     put_numbered(output, "f_dc", 3);
-    put_numbered(output, "f_rest", 3 * writer->rest_count);
+    put_numbered(output, "f_rest", 3 * sh_rest_count(cloud->sh_degree));
     output_text(output, "property float opacity\n");
     put_numbered(output, "scale", 3);
     put_numbered(output, "rot", 4);
     output_text(output, "end_header\n");
-}
-
-bool ply_open(struct ply_writer **out, const char *path, size_t count, int sh_degree,
-              struct error *err)
-{
-    assert(sh_degree >= 0 && sh_degree <= 3);
-    struct ply_writer *writer = malloc(sizeof *writer);
-    if (!writer)
-        return error_set(err, ERR_MEMORY, "no memory to write %s", path);
-    *writer =
-        (struct ply_writer){.count = count, .rest_count = (sh_degree + 1) * (sh_degree + 1) - 1};
-    if (!output_open(&writer->output, path, err)) {
-        free(writer);
-        return false;
-    }
-    put_header(writer);
-    *out = writer;
-    return true;
 }
 
 static float *append(float *end, const float *values, size_t count)
@@ -72,48 +54,57 @@ static float *append(float *end, const float *values, size_t count)
     return mempcpy(end, values, count * sizeof *values);
 }
 
-void ply_write(struct ply_writer *writer, const struct gaussian *gaussian)
+static float *append_record(float *end, const float *row, int rest_count)
 {
     static const float no_normal[3];
-    float record[MAX_PROPERTIES];
-    float *end = append(record, gaussian->position, 3);
+    end = append(end, row + ROW_POSITION, 3);
     end = append(end, no_normal, 3);
-    end = append(end, gaussian->sh[0], 3);
+    end = append(end, row + ROW_COLOUR, 3);
     for (int channel = 0; channel < 3; channel++)
-        for (int k = 1; k <= writer->rest_count; k++)
-            *end++ = gaussian->sh[k][channel];
-    *end++ = gaussian->opacity_logit;
-    end = append(end, gaussian->log_scale, 3);
-    end = append(end, gaussian->rotation, 4);
-    output_write(&writer->output, record, (size_t)(end - record) * sizeof *record);
-    writer->written++;
+        for (int k = 0; k < rest_count; k++)
+            *end++ = row[ROW_REST + 3 * k + channel];
+    *end++ = row[ROW_OPACITY];
+    end = append(end, row + ROW_LOG_SCALE, 3);
+    return append(end, row + ROW_ROTATION, 4);
 }
 
-bool ply_close(struct ply_writer *writer, struct error *err)
+static void write_at(struct records *r, const void *data, size_t bytes, off_t offset)
 {
-    bool ok = writer->written == writer->count;
-    if (ok) {
-        ok = output_close(&writer->output, err);
-    } else {
-        error_format(err, ERR_IO, "cannot write %s: it got %zu Gaussians instead of %zu",
-                     writer->output.path, writer->written, writer->count);
-        output_discard(&writer->output);
+    for (size_t done = 0; done < bytes && !r->failure;) {
+        ssize_t written =
+            pwrite(r->fd, (const char *)data + done, bytes - done, offset + (off_t)done);
+        if (written > 0)
+            done += (size_t)written;
+        else if (written == 0 || errno != EINTR)
+            r->failure = written ? errno : EIO;
     }
-    free(writer);
-    return ok;
+}
+
+static void write_range(void *context, size_t first, size_t end)
+{
+    struct records *r = context;
+    const struct cloud *cloud = r->cloud;
+    size_t record_bytes = cloud_row_bytes(cloud->sh_degree) + sizeof(float[3]); /* The normal. */
+    float batch[BATCH_RECORDS * MAX_PROPERTIES];
+    for (; first < end && !r->failure; first += BATCH_RECORDS) {
+        size_t count = MIN(end - first, BATCH_RECORDS);
+        float *to = batch;
+        for (size_t i = first; i < first + count; i++)
+            to = append_record(to, cloud_row(cloud, i), sh_rest_count(cloud->sh_degree));
+        write_at(r, batch, count * record_bytes, r->start + (off_t)(first * record_bytes));
+    }
 }
 
 bool ply_save(const struct cloud *cloud, const char *path, struct cloud_writing *writing,
               struct error *err)
 {
     (void)writing;
-    struct ply_writer *writer;
-    if (!ply_open(&writer, path, cloud->count, cloud->sh_degree, err))
+    struct output output;
+    if (!output_open(&output, path, err))
         return false;
-    struct gaussian gaussian = {0};
-    for (size_t i = 0; i < cloud->count; i++) {
-        cloud_get(cloud, i, &gaussian);
-        ply_write(writer, &gaussian);
-    }
-    return ply_close(writer, err);
+    put_header(&output, cloud);
+    struct records r = {cloud, fileno(output.stream), ftello(output.stream), output.first_errno};
+    spread(cloud->count, write_range, &r);
+    output.first_errno = r.failure;
+    return output_close(&output, err);
 }

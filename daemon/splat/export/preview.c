@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/spread.h"
 #include "splat/scene/photo.h"
 #include "splat/scene/picture.h"
 
@@ -43,18 +44,26 @@ static void composite(struct sheet *sheet, int left, int top, const struct photo
     }
 }
 
-static bool draw(struct sheet *sheet, int left, int top, struct size size,
-                 const struct photo *photo, const float background[3], struct error *err)
+/* One picture's place on the sheet. */
+struct panel {
+    struct sheet *sheet;
+    const struct photo *photo;
+    const float *background;
+    int left, top;
+    struct size size;
+    struct error error;
+};
+
+static void draw_panels(void *context, size_t first, size_t end)
 {
-    struct photo resized = {0};
-    if (photo->width != size.width || photo->height != size.height) {
-        if (!photo_resize(&resized, photo, size.width, size.height, err))
-            return false;
-        photo = &resized;
+    struct panel *panels = context;
+    for (struct panel *p = panels + first; p < panels + end; p++) {
+        struct photo resized = {0};
+        bool fits = p->photo->width == p->size.width && p->photo->height == p->size.height;
+        if (fits || photo_resize(&resized, p->photo, p->size.width, p->size.height, &p->error))
+            composite(p->sheet, p->left, p->top, fits ? p->photo : &resized, p->background);
+        photo_free(&resized);
     }
-    composite(sheet, left, top, photo, background);
-    photo_free(&resized);
-    return true;
 }
 
 bool preview_write(const char *path, const struct photo *renders, const struct photo *photos,
@@ -78,14 +87,19 @@ bool preview_write(const char *path, const struct photo *renders, const struct p
         return error_set(err, ERR_MEMORY, "no memory to draw %s", path);
     memset(sheet.rgb, SHEET_GREY, bytes);
 
-    bool ok = true;
-    for (int i = 0; ok && i < (int)count; i++) {
+    struct panel panels[2 * PREVIEW_MAX_PAIRS], *next = panels;
+    for (int i = 0; i < (int)count; i++) {
         struct size size = shown_size(&photos[i]);
         int left = MARGIN_PX + i % columns * cell_width + largest.width - size.width;
         int top = MARGIN_PX + i / columns * cell_height + (largest.height - size.height) / 2;
-        ok = draw(&sheet, left, top, size, &renders[i], background, err) &&
-             draw(&sheet, left + size.width + PAIR_GAP_PX, top, size, &photos[i], background, err);
+        *next++ = (struct panel){&sheet, &renders[i], background, left, top, .size = size};
+        left += size.width + PAIR_GAP_PX;
+        *next++ = (struct panel){&sheet, &photos[i], background, left, top, .size = size};
     }
+    spread_by(2 * count, 1, draw_panels, panels);
+    bool ok = true;
+    for (const struct panel *p = panels; ok && p < next; p++)
+        ok = !p->error.code || error_set(err, p->error.code, "%s", p->error.text);
     ok = ok && picture_write_quickly(path, sheet.rgb, sheet.width, sheet.height, err);
     free(sheet.rgb);
     return ok;

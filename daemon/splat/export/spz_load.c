@@ -6,7 +6,7 @@
 #include "splat/export/quantise.h"
 #include "splat/export/spz.h"
 
-enum { V4_HEADER_BYTES = 32 };
+enum { V4_HEADER_BYTES = 32, SPZ_BATCH = 256, SPZ_MAX_ITEM_BYTES = 72 };
 
 #define EXTENSION_AXES 0xadbe0003u
 

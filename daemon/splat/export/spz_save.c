@@ -1,7 +1,9 @@
 /* Writes SPZ version 3, the last that is plain gzip, which more viewers read than version 4. */
 #define ZLIB_CONST
+#include <stdlib.h>
 #include <zlib.h>
 
+#include "runtime/spread.h"
 #include "splat/export/quantise.h"
 #include "splat/export/spz.h"
 #include "splat/export/survey.h"
@@ -14,6 +16,7 @@ enum { USUAL_FRACTIONAL_BITS = 12, MOST_FRACTIONAL_BITS = 23, LARGEST_FIXED = (1
 #define BUDGET_BYTES(sh_values) (17.5 + (double)(sh_values)*12.5 / 45)
 enum { COARSEST_SHIFT = 4, COARSEST_FIRST_BAND_SHIFT = 3 };
 enum { TRIAL_GAUSSIANS = 4096, TRIAL_ROUNDS = 8, FREE_BYTES = 512 };
+enum { PIECE_BYTES = 1 << 20 }; /* Compressed between looks at the flag that cancels. */
 
 struct encoder {
     const struct cloud *cloud;
@@ -21,6 +24,7 @@ struct encoder {
     float signs[MAX_ROW_VALUES];
     struct cloud_survey survey;
     float coarseness; /* The shift of a Gaussian whose prominence is 1. */
+    uint8_t *packed;  /* Room for the largest array. */
     z_stream gzip;
     struct output *output; /* NULL during a trial. */
 };
@@ -94,20 +98,33 @@ static void pack(const struct encoder *e, enum spz_array array, const float *row
     }
 }
 
+struct packing {
+    const struct encoder *encoder;
+    enum spz_array array;
+    size_t samples;
+};
+
+static void pack_range(void *context, size_t first, size_t end)
+{
+    const struct packing *p = context;
+    const struct encoder *e = p->encoder;
+    size_t item_bytes = spz_item_bytes(&e->header, p->array), count = e->cloud->count;
+    for (size_t i = first; i < end; i++) {
+        size_t index = p->samples == count ? i : sample_index(i, p->samples, count);
+        pack(e, p->array, cloud_row(e->cloud, index), e->packed + i * item_bytes);
+    }
+}
+
 /* With fewer `samples` than Gaussians, it is a trial. */
 static bool put_array(struct encoder *e, enum spz_array array, size_t samples,
                       const struct cloud_writing *writing, struct error *err)
 {
-    size_t item_bytes = spz_item_bytes(&e->header, array), count = e->cloud->count;
-    for (size_t first = 0; first < samples; first += SPZ_BATCH) {
+    size_t bytes = samples * spz_item_bytes(&e->header, array);
+    spread(samples, pack_range, &(struct packing){e, array, samples});
+    for (size_t done = 0; done < bytes; done += PIECE_BYTES) {
         if (!writing_may_go_on(writing, err))
             return false;
-        uint8_t batch[SPZ_BATCH * SPZ_MAX_ITEM_BYTES], *end = batch;
-        for (size_t i = first; i < MIN(first + SPZ_BATCH, samples); i++, end += item_bytes) {
-            size_t index = samples == count ? i : sample_index(i, samples, count);
-            pack(e, array, cloud_row(e->cloud, index), end);
-        }
-        deflate_bytes(e, batch, (size_t)(end - batch), Z_NO_FLUSH);
+        deflate_bytes(e, e->packed + done, MIN(bytes - done, PIECE_BYTES), Z_NO_FLUSH);
     }
     deflate_bytes(e, NULL, 0, array == SPZ_SH ? Z_FINISH : Z_BLOCK);
     return true;
@@ -200,8 +217,12 @@ bool spz_save(const struct cloud *cloud, const char *path, struct cloud_writing 
     if (deflateInit2(&e.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 16 + MAX_WBITS, MAX_MEM_LEVEL,
                      Z_RLE) != Z_OK)
         return error_set(err, ERR_MEMORY, "no memory to write %s", path);
-    bool ok = choose_fractional_bits(&e, writing, err) && choose_coarseness(&e, writing, err) &&
+    size_t widest = MAX(spz_item_bytes(&e.header, SPZ_POSITION), spz_item_bytes(&e.header, SPZ_SH));
+    e.packed = malloc(cloud->count * widest + 1);
+    bool ok = (e.packed || error_set(err, ERR_MEMORY, "no memory to write %s", path)) &&
+              choose_fractional_bits(&e, writing, err) && choose_coarseness(&e, writing, err) &&
               put_file(&e, path, writing, err);
+    free(e.packed);
     deflateEnd(&e.gzip);
     return ok;
 }

@@ -2,6 +2,7 @@
 
 #include <float.h>
 
+#include "runtime/spread.h"
 #include "splat/export/space.h"
 #include "splat/kernels/cpu/simd.h"
 #include "splat/kernels/harmonics.h"
@@ -9,6 +10,7 @@
 enum { AZIMUTHS = 7 };
 
 struct turn {
+    const struct cloud *cloud;
     double matrix[3][3];
     const double *quaternion;
     float harmonics[MAX_SH_COEFFICIENTS][MAX_SH_COEFFICIENTS]; /* New from old; a block a band. */
@@ -82,12 +84,18 @@ static void turn_row(const struct turn *t, int sh_degree, float *row)
     }
 }
 
+static void turn_range(void *context, size_t first, size_t end)
+{
+    const struct turn *t = context;
+    for (size_t i = first; i < end; i++)
+        turn_row(t, t->cloud->sh_degree, cloud_row(t->cloud, i));
+}
+
 void cloud_turn(struct cloud *cloud, const double quaternion[4], double matrix[3][3])
 {
-    struct turn t = {.quaternion = quaternion};
+    struct turn t = {.cloud = cloud, .quaternion = quaternion};
     fill_matrix(quaternion, t.matrix);
     fill_harmonics(&t);
-    for (size_t i = 0; i < cloud->count; i++)
-        turn_row(&t, cloud->sh_degree, cloud_row(cloud, i));
+    spread(cloud->count, turn_range, &t);
     memcpy(matrix, t.matrix, sizeof t.matrix);
 }

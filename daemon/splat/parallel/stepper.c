@@ -11,8 +11,9 @@ struct fetching {
 static bool on_settle(void *context, struct error *err)
 {
     struct stepper *s = context;
-    for (size_t i = 0; s->shards && i < s->model->crew->count; i++)
-        if (!shard_release(&s->shards[i], err))
+    for (size_t i = 0; i < s->model->crew->count; i++)
+        if (!(s->shards ? shard_release(&s->shards[i], err)
+                        : pipeline_release(&s->pipelines[i], err)))
             return false;
     return !s->model->crew->replicated || replicas_settle(&s->replicas, err);
 }

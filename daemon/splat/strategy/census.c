@@ -36,7 +36,10 @@ bool census_open(struct census *c, const struct model *model, struct error *err)
     c->ranges = calloc(c->count / SPREAD_RANGE + 1, sizeof *c->ranges);
     if (!c->ranges || !c->scores || !c->sources || !c->positions || !c->edits)
         return no_memory(c, err);
-    if (!model_settle(model, err) || !model_download(model, ARRAY_GEOMETRY, &c->geometry, err) ||
+    if (!model_settle(model, err))
+        return false;
+    model_make_room(model);
+    if (!model_download(model, ARRAY_GEOMETRY, &c->geometry, err) ||
         !model_download(model, ARRAY_STATISTICS, &c->statistics, err))
         return false;
     spread(c->count, survey_range, c);
@@ -47,15 +50,25 @@ bool census_open(struct census *c, const struct model *model, struct error *err)
     return true;
 }
 
-void census_close(struct census *c)
+static void free_all_but_edits(struct census *c)
 {
     free(c->geometry);
     free(c->statistics);
     free(c->scores);
     free(c->sources);
     free(c->positions);
-    free(c->edits);
     free(c->ranges);
+    *c = (struct census){.count = c->count,
+                         .broken = c->broken,
+                         .next_count = c->next_count,
+                         .edit_count = c->edit_count,
+                         .edits = c->edits};
+}
+
+void census_close(struct census *c)
+{
+    free_all_but_edits(c);
+    free(c->edits);
     *c = (struct census){0};
 }
 
@@ -73,17 +86,17 @@ struct barring {
     float *scores, bar;
 };
 
-static void clear_low_scores(void *context, size_t first, size_t end)
+static void apply_bar(void *context, size_t first, size_t end)
 {
     const struct barring b = *(const struct barring *)context;
     for (size_t i = first; i < end; i++)
-        b.scores[i] = b.scores[i] > 0 && b.scores[i] <= b.bar ? 0 : b.scores[i];
+        b.scores[i] = b.scores[i] > b.bar ? 1 : b.scores[i] > 0 ? 0 : b.scores[i];
 }
 
 void census_keep_best_scores(struct census *c, size_t most)
 {
     struct barring b = {c->scores, nth_largest_positive(c->scores, c->count, most)};
-    spread(c->count, clear_low_scores, &b);
+    spread(c->count, apply_bar, &b);
 }
 
 void census_keep(struct census *c, size_t gaussian)
@@ -108,6 +121,7 @@ void census_derive(struct census *c, size_t source, const struct geometry *g, bo
 struct listing {
     const struct census *census;
     census_splitter *split;
+    const void *context;
 };
 
 static void count_successors(void *context, size_t first, size_t end)
@@ -116,7 +130,7 @@ static void count_successors(void *context, size_t first, size_t end)
     struct census_range found = {0};
     for (size_t i = first; i < end; i++) {
         found.kept += c->scores[i] == 0;
-        found.split += c->scores[i] > 0;
+        found.derived += c->scores[i] > 0 ? (size_t)c->scores[i] + 1 : 0;
     }
     c->ranges[first / SPREAD_RANGE] = found;
 }
@@ -126,29 +140,29 @@ static void list_successors(void *context, size_t first, size_t end)
     const struct listing *l = context;
     struct census own = *l->census; /* The same lists, with this range's places in them. */
     struct census_range before = own.ranges[first / SPREAD_RANGE];
-    own.edit_count = 2 * before.split;
+    own.edit_count = before.derived;
     own.next_count = before.kept + own.edit_count;
     for (size_t i = first; i < end; i++) {
         if (own.scores[i] > 0)
-            l->split(&own, i);
+            l->split(&own, i, l->context);
         else if (own.scores[i] == 0)
             census_keep(&own, i);
     }
 }
 
-void census_list_by_scores(struct census *c, census_splitter *split)
+void census_list_by_scores(struct census *c, census_splitter *split, const void *context)
 {
-    struct listing listing = {c, split};
+    struct listing listing = {c, split, context};
     struct census_range sum = {0};
     spread(c->count, count_successors, &listing);
     for (size_t i = 0; i < DIV_UP(c->count, SPREAD_RANGE); i++) {
         struct census_range found = c->ranges[i];
         c->ranges[i] = sum;
         sum.kept += found.kept;
-        sum.split += found.split;
+        sum.derived += found.derived;
     }
     spread(c->count, list_successors, &listing);
-    c->edit_count = 2 * sum.split;
+    c->edit_count = sum.derived;
     c->next_count = sum.kept + c->edit_count;
 }
 
@@ -184,6 +198,8 @@ bool census_commit(struct census *c, struct model *model, struct error *err)
     if (ok) {
         spread(c->next_count, renumber_sources, &(struct renumbering){c, order});
         spread(c->edit_count, renumber_edits, c);
+        free_all_but_edits(c);
+        model_make_room(model);
         struct model_change change = {order, c->next_count, c->edits, c->edit_count};
         ok = model_rebuild(model, &change, err);
     }

@@ -12,7 +12,7 @@ struct geometry {
 
 /* Sums over one range of a spread loop. */
 struct census_range {
-    size_t broken, kept, split;
+    size_t broken, kept, derived;
     double weight;
 };
 
@@ -29,7 +29,7 @@ struct census {
     struct census_range *ranges;
 };
 
-/* Each Gaussian may have two successors. Close it also after a failure. */
+/* The next model may be twice as large. Close it also after a failure. */
 MUST_CHECK bool census_open(struct census *c, const struct model *model, struct error *err);
 void census_close(struct census *c);
 
@@ -54,20 +54,22 @@ static inline float census_per_view(const struct census *c, size_t gaussian,
            fmaxf(census_statistic(c, gaussian, STATISTIC_VIEWS), 1);
 }
 
-/* Zeroes all positive scores but the `most` highest. */
+/* Of the positive scores, the `most` highest become 1 and the others 0. */
 void census_keep_best_scores(struct census *c, size_t most);
 
 /* Adds to the next model: a Gaussian as it is, or one with the source's colour and new geometry. */
 void census_keep(struct census *c, size_t gaussian);
 void census_derive(struct census *c, size_t source, const struct geometry *g, bool fresh);
 
-/* Derives exactly two successors. It runs on several threads at once. */
-typedef void census_splitter(struct census *c, size_t gaussian);
+/* Derives one successor more than the Gaussian's score. It runs on several threads at once. */
+typedef void census_splitter(struct census *c, size_t gaussian, const void *context);
 
-/* Lists the whole next model: a positive score splits, zero keeps, and any other drops. */
-void census_list_by_scores(struct census *c, census_splitter *split);
+/* Lists the whole next model, by scores that are whole numbers: a positive one splits, zero keeps,
+ * and a negative one drops. */
+void census_list_by_scores(struct census *c, census_splitter *split, const void *context);
 
-/* Puts the next model on the device, in Morton order. Successors inherit the statistics. */
+/* Puts the next model on the device, in Morton order. Successors inherit the statistics.
+ * A rebuild is the peak of a job's memory, so first it frees all but the census's counts. */
 MUST_CHECK bool census_commit(struct census *c, struct model *model, struct error *err);
 
 MUST_CHECK bool statistic_restart(const struct model *model, enum statistic_field field,

@@ -1,4 +1,7 @@
 /* Adaptive density control, from Kerbl et al. 2023: clone, split, prune and reset opacity. */
+#include <stdatomic.h>
+
+#include "runtime/spread.h"
 #include "splat/draws.h"
 #include "splat/strategy/census.h"
 #include "splat/strategy/paper.h"
@@ -28,32 +31,32 @@ static bool is_too_large(const struct run *run, const struct geometry *g)
            longest_size(run, g) > PRUNE_SIZE;
 }
 
-static void grow(const struct run *run, struct census *c, size_t i, struct random *random)
+static bool is_cloned(const struct run *run, const struct geometry *g)
 {
-    struct geometry g = census_geometry(c, i);
-    if (longest_size(run, &g) <= (float)run->options->paper.percent_dense) {
-        census_keep(c, i);
-        census_derive(c, i, &g, true);
-        return;
-    }
-    for (int child = 0; child < 2; child++) {
-        struct geometry sample = g;
-        float sigmas[3];
-        for (int j = 0; j < 3; j++)
-            sigmas[j] = (float)random_normal(random);
-        geometry_shift(&sample, sigmas);
-        for (int j = 0; j < 3; j++)
-            sample.log_scale[j] -= logf(SPLIT_SHRINK);
-        if (!is_too_large(run, &sample))
-            census_derive(c, i, &sample, true);
-    }
+    return longest_size(run, g) <= (float)run->options->paper.percent_dense;
 }
 
-static void densify(const struct run *run, struct census *c)
+static struct geometry shrunk(struct geometry g)
 {
-    float threshold = (float)run->options->paper.densify_grad_threshold;
+    for (int j = 0; j < 3; j++)
+        g.log_scale[j] -= logf(SPLIT_SHRINK);
+    return g;
+}
+
+struct round {
+    const struct run *run;
+    struct census *census;
+    struct random draw;
+    atomic_size_t alive;
+};
+
+static void score_range(void *context, size_t first, size_t end)
+{
+    struct round *r = context;
+    struct census *c = r->census;
+    float threshold = (float)r->run->options->paper.densify_grad_threshold;
     size_t alive = 0;
-    for (size_t i = 0; i < c->count; i++) {
+    for (size_t i = first; i < end; i++) {
         struct geometry g = census_geometry(c, i);
         float gradient = census_per_view(c, i, STATISTIC_GRADIENT);
         bool dies =
@@ -61,15 +64,56 @@ static void densify(const struct run *run, struct census *c)
         c->scores[i] = dies ? -1 : gradient >= threshold ? gradient : 0;
         alive += !dies;
     }
-    census_keep_best_scores(c, (size_t)run->options->max_gaussians - alive);
-    struct random random = draw_for((uint64_t)run->options->seed, DRAW_GROWTH, run->schedule.step);
-    for (size_t i = 0; i < c->count; i++) {
+    atomic_fetch_add(&r->alive, alive);
+}
+
+/* One that splits is judged by the size of its children. */
+static void prune_large(void *context, size_t first, size_t end)
+{
+    const struct round *r = context;
+    struct census *c = r->census;
+    for (size_t i = first; i < end; i++) {
         struct geometry g = census_geometry(c, i);
+        if (c->scores[i] > 0 && is_cloned(r->run, &g))
+            continue;
         if (c->scores[i] > 0)
-            grow(run, c, i, &random);
-        else if (c->scores[i] == 0 && !is_too_large(run, &g))
-            census_keep(c, i);
+            g = shrunk(g);
+        if (is_too_large(r->run, &g))
+            c->scores[i] = -1;
     }
+}
+
+static void grow(struct census *c, size_t i, const void *context)
+{
+    const struct round *r = context;
+    struct geometry g = census_geometry(c, i);
+    if (is_cloned(r->run, &g)) {
+        census_derive(c, i, &g, false);
+        census_derive(c, i, &g, true);
+        return;
+    }
+    struct random random = draw_for_item(r->draw, i);
+    for (int child = 0; child < 2; child++) {
+        struct geometry sample = g;
+        float sigmas[3];
+        for (int j = 0; j < 3; j++)
+            sigmas[j] = (float)random_normal(&random);
+        geometry_shift(&sample, sigmas);
+        sample = shrunk(sample);
+        census_derive(c, i, &sample, true);
+    }
+}
+
+static void densify(const struct run *run, struct census *c)
+{
+    struct round round = {
+        .run = run,
+        .census = c,
+        .draw = draw_for((uint64_t)run->options->seed, DRAW_GROWTH, run->schedule.step)};
+    spread(c->count, score_range, &round);
+    census_keep_best_scores(c, (size_t)run->options->max_gaussians - round.alive);
+    spread(c->count, prune_large, &round);
+    census_list_by_scores(c, grow, &round);
 }
 
 static bool resets_now(const struct run *run)

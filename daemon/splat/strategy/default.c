@@ -75,8 +75,9 @@ static void plan_step(const struct run *run, struct step_plan *plan)
 }
 
 /* Two halves along the longest axis. They inherit the moments, so they need no time to settle. */
-static void split(struct census *c, size_t i)
+static void split(struct census *c, size_t i, const void *context)
 {
+    (void)context;
     struct geometry g = census_geometry(c, i);
     int axis = geometry_longest_axis(&g);
     for (int side = -1; side <= 1; side += 2) {
@@ -132,7 +133,7 @@ static void regrow(const struct run *run, const struct course *course, struct ce
     double first = course->first_count, alive = (double)scoring.alive;
     double room = first + (course->last_count - first) * grown - alive;
     census_keep_best_scores(c, (size_t)CLAMP(room, 0, 0.5 * alive + 1));
-    census_list_by_scores(c, split);
+    census_list_by_scores(c, split, NULL);
 }
 
 static bool refine(struct run *run, struct model *model, struct error *err)

@@ -1,8 +1,11 @@
 /* 3DGS as Markov chain Monte Carlo, from Kheradmand et al. 2024: dead Gaussians move onto live
  * ones, the model grows by 5% a round, and noise lets faint ones explore.
  * One difference: a moved Gaussian takes its target's moments rather than keeping its own. */
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "runtime/spread.h"
 #include "splat/draws.h"
 #include "splat/strategy/census.h"
 #include "splat/strategy/paper.h"
@@ -48,56 +51,113 @@ static void share_out(struct geometry *g, int copies)
     g->opacity_logit = logit_from_opacity(fmaxf((float)shared, PAPER_MIN_OPACITY));
 }
 
-/* Adds `draws` to the scores, each to a Gaussian chosen by its weight in the running sum. */
-static void draw_targets(struct census *c, const double *running, size_t draws,
-                         struct random *random)
+/* One pass: relocation replaces the dead, and growth adds more without removing any. */
+struct resampling {
+    struct census *census;
+    bool relocates;
+    struct random draw;
+    double *running;    /* [count] The sum of live opacities so far, within its range. */
+    double *range_ends; /* [ranges] The same at each range's end, over the whole model. */
+    atomic_uint *hits;  /* [count] The draws that fell on it. */
+    atomic_size_t dead;
+};
+
+static void weigh_range(void *context, size_t first, size_t end)
 {
-    for (size_t draw = 0; draw < draws; draw++) {
-        double mark = random_unit(random) * running[c->count - 1];
-        size_t low = 0, high = c->count - 1;
-        while (low < high) {
-            size_t middle = (low + high) / 2;
-            if (running[middle] > mark)
-                high = middle;
-            else
-                low = middle + 1;
-        }
-        c->scores[low]++;
+    struct resampling *r = context;
+    double sum = 0;
+    size_t dead = 0;
+    for (size_t i = first; i < end; i++) {
+        struct geometry g = census_geometry(r->census, i);
+        float opacity = opacity_from_logit(g.opacity_logit);
+        bool dies = !geometry_is_finite(&g) || (r->relocates && opacity <= PAPER_MIN_OPACITY);
+        r->census->scores[i] = dies ? -1 : 0;
+        r->running[i] = sum += dies ? 0 : opacity;
+        dead += dies;
+    }
+    r->range_ends[first / SPREAD_RANGE] = sum;
+    atomic_fetch_add(&r->dead, dead);
+}
+
+/* The last, if none is. */
+static size_t first_above(const double *rising, size_t count, double mark)
+{
+    size_t low = 0, high = count - 1;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (rising[middle] > mark)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static void draw_targets(void *context, size_t first, size_t end)
+{
+    const struct resampling *r = context;
+    size_t count = r->census->count, ranges = DIV_UP(count, SPREAD_RANGE);
+    for (size_t draw = first; draw < end; draw++) {
+        struct random random = draw_for_item(r->draw, draw);
+        double mark = random_unit(&random) * r->range_ends[ranges - 1];
+        size_t range = first_above(r->range_ends, ranges, mark), start = range * SPREAD_RANGE;
+        mark -= range ? r->range_ends[range - 1] : 0;
+        size_t within = first_above(r->running + start, MIN(count - start, SPREAD_RANGE), mark);
+        atomic_fetch_add(&r->hits[start + within], 1);
     }
 }
 
-/* One pass: relocation replaces the dead, and growth adds `extra` without removing any. */
-static bool resample(struct census *c, bool relocate, size_t extra, struct random *random,
-                     struct error *err)
+static void score_hits(void *context, size_t first, size_t end)
 {
-    double *running = calloc(c->count + 1, sizeof *running), total = 0;
-    if (!running)
-        return error_set(err, ERR_MEMORY, "no host memory to sample %zu Gaussians", c->count);
-    for (size_t i = 0; i < c->count; i++) {
-        struct geometry g = census_geometry(c, i);
-        float opacity = opacity_from_logit(g.opacity_logit);
-        bool dead = !geometry_is_finite(&g) || (relocate && opacity <= PAPER_MIN_OPACITY);
-        c->scores[i] = dead ? -1 : 0;
-        extra += dead;
-        running[i] = total += dead ? 0 : opacity;
-    }
-    if (total > 0)
-        draw_targets(c, running, extra, random);
-    free(running);
+    const struct resampling *r = context;
+    for (size_t i = first; i < end; i++)
+        r->census->scores[i] += (float)r->hits[i];
+}
 
-    for (size_t i = 0; i < c->count; i++) {
-        if (c->scores[i] == 0 || total == 0) {
-            census_keep(c, i);
-        } else if (c->scores[i] > 0) {
-            struct geometry g = census_geometry(c, i);
-            int copies = (int)c->scores[i] + 1;
-            share_out(&g, copies);
-            /* The target starts anew. Moved ones carry moments, which sets them apart from it. */
-            for (int copy = 0; copy < copies; copy++)
-                census_derive(c, i, &g, copy == 0 || !relocate);
-        }
+static void multiply(struct census *c, size_t i, const void *context)
+{
+    const struct resampling *r = context;
+    struct geometry g = census_geometry(c, i);
+    int copies = (int)c->scores[i] + 1;
+    share_out(&g, copies);
+    /* The target starts anew. Moved ones carry moments, which sets them apart from it. */
+    for (int copy = 0; copy < copies; copy++)
+        census_derive(c, i, &g, copy == 0 || !r->relocates);
+}
+
+static void score_by_draws(struct resampling *r, size_t extra)
+{
+    struct census *c = r->census;
+    double total = 0;
+    spread(c->count, weigh_range, r);
+    for (size_t range = 0; range < DIV_UP(c->count, SPREAD_RANGE); range++)
+        r->range_ends[range] = total += r->range_ends[range];
+    if (total == 0) { /* There is none to move onto, so the dead stay. */
+        memset(c->scores, 0, c->count * sizeof *c->scores);
+        return;
     }
-    return true;
+    spread(extra + r->dead, draw_targets, r);
+    spread(c->count, score_hits, r);
+}
+
+/* With no `extra` Gaussians to add, it relocates. */
+static bool resample(struct census *c, size_t extra, struct random draw, struct error *err)
+{
+    struct resampling r = {.census = c,
+                           .relocates = extra == 0,
+                           .draw = draw,
+                           .running = calloc(c->count + 1, sizeof *r.running),
+                           .range_ends = calloc(c->count / SPREAD_RANGE + 1, sizeof *r.range_ends),
+                           .hits = calloc(c->count + 1, sizeof *r.hits)};
+    bool ok = r.running && r.range_ends && r.hits;
+    if (ok)
+        score_by_draws(&r, extra);
+    free(r.running);
+    free(r.range_ends);
+    free(r.hits);
+    if (ok)
+        census_list_by_scores(c, multiply, &r);
+    return ok || error_set(err, ERR_MEMORY, "no host memory to sample %zu Gaussians", c->count);
 }
 
 static bool refine(struct run *run, struct model *model, struct error *err)
@@ -106,15 +166,15 @@ static bool refine(struct run *run, struct model *model, struct error *err)
         return false;
     if (!paper_refines_now(run))
         return true;
-    struct random random = draw_for((uint64_t)run->options->seed, DRAW_GROWTH, run->schedule.step);
+    struct random draw = draw_for((uint64_t)run->options->seed, DRAW_GROWTH, run->schedule.step);
     size_t wanted =
         MIN((size_t)(GROWTH * (double)model->count), (size_t)run->options->max_gaussians);
     size_t extra = wanted - model->count;
     bool ok = true;
-    for (int pass = 0; ok && pass < (extra ? 2 : 1); pass++) {
+    for (size_t pass = 0; ok && pass < (extra ? 2u : 1u); pass++) {
         struct census c;
         ok = census_open(&c, model, err) &&
-             resample(&c, pass == 0, pass ? extra : 0, &random, err) &&
+             resample(&c, pass ? extra : 0, draw_for_item(draw, pass), err) &&
              census_commit(&c, model, err);
         run->broken += c.broken;
         census_close(&c);
