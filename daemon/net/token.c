@@ -1,9 +1,11 @@
 #include "net/token.h"
 
+#include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/folders.h"
@@ -94,10 +96,19 @@ bool token_identify(const struct token *own, const struct store *store, const ch
 bool token_of_user(const struct store *store, uid_t uid, bool renew, char text[TOKEN_TEXT_BYTES],
                    struct error *err)
 {
-    char path[PATH_MAX], prefix[16];
+    char folder[PATH_MAX], path[PATH_MAX], prefix[16];
     snprintf(prefix, sizeof prefix, "u%u-", (unsigned)uid);
-    if (!store_user_path(store, uid, "token", path, err) || !folder_make_parent(path, 0700, err) ||
-        !(renew ? create : read_or_create)(path, prefix, text, err))
+    if (!store_user_path(store, uid, "", folder, err) || !folder_make(folder, 0700, err) ||
+        !store_user_path(store, uid, "token", path, err))
+        return false;
+    /* Two who found no token would each make one, and the first would be void at once. */
+    int turn = open(folder, O_RDONLY | O_CLOEXEC);
+    if (turn >= 0)
+        flock(turn, LOCK_EX);
+    bool ok = (renew ? create : read_or_create)(path, prefix, text, err);
+    if (turn >= 0)
+        close(turn);
+    if (!ok)
         return false;
     text[strcspn(text, "\r\n")] = '\0';
     return file_sync(path, err);

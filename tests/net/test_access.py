@@ -102,6 +102,13 @@ def test_a_token_stands_for_one_user_until_it_is_renewed(daemon):
     assert daemon.connect(tcp=True).call("hello", token=new)["uid"] == ADA
 
 
+def test_all_who_ask_at_once_for_a_users_first_token_get_the_same(daemon):
+    askers = [daemon.connect() for _ in range(8)]
+    for uid in range(ADA, ADA + 20):
+        requests = [(rpc, rpc.send("token", uid=uid)) for rpc in askers]
+        assert len({rpc.result(request)["token"] for rpc, request in requests}) == 1
+
+
 def test_no_name_leads_out_of_the_data_roots(shared, scene, folder):
     (scene / "inner").symlink_to("../scene/./photo")
     (scene / "absolute").symlink_to(folder / "outside")
