@@ -30,6 +30,7 @@ static bool encode_result(struct call *call, struct error *err)
     if (!call->result)
         return error_set(err, ERR_MEMORY, "the daemon has no memory for its reply");
     encode_reply(call, message_result(call->request_id, call->result));
+    call->result = NULL;
     return true;
 }
 
@@ -50,6 +51,7 @@ static void exchange_end(struct exchange *exchange, enum rpc_code code)
         free(call->reply.frame);
         free(call->reply.bulk);
     }
+    cJSON_Delete(call->result); /* Of a `work` whose `run` has failed. */
     job_release(call->job);
     free(call->bulk);
     cJSON_Delete(exchange->json);
