@@ -196,3 +196,27 @@ TEST(the_next_step_computes_while_the_sum_is_held_up)
     expect_applied(t, &r, "123");
     rig_close(t, &r);
 }
+
+TEST(after_one_device_lacked_the_memory_a_smaller_step_has_a_buffer_on_each)
+{
+    const size_t mebibyte = 1 << 20;
+    struct device_settings devices = station_devices(DEVICES);
+    struct station s;
+    struct reducer reducer;
+    struct block *other;
+    struct error err;
+    devices.memory_limit = 8 * mebibyte;
+    REQUIRE(t, station_open(&s, devices, &err));
+    const struct job_devices *d = &s.devices;
+    const struct reducer_settings settings = {.scope = d->scope,
+                                              .devices = {d->devices[0], d->devices[1]},
+                                              .accounts = {d->accounts[0], d->accounts[1]},
+                                              .count = DEVICES};
+    REQUIRE(t, reducer_open(&reducer, &settings, &err) &&
+                   block_alloc(d->accounts[1], NULL, 5 * mebibyte, &other, &err));
+    CHECK(t, !reducer_begin(&reducer, 0, mebibyte, &err) && err.code == ERR_MEMORY);
+    CHECK(t, reducer_begin(&reducer, 0, VALUES, &err) && reducer_buffer(&reducer, 1).values);
+    reducer_close(&reducer);
+    block_free(other, NULL);
+    station_close(t, &s);
+}

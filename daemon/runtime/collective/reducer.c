@@ -58,10 +58,13 @@ bool reducer_begin(struct reducer *r, uint64_t generation, size_t count, struct 
     if (block_bytes(slot->blocks[0]) < bytes) {
         if (!release_slot(r, slot, err))
             return false;
-        for (size_t i = 0; i < r->settings.count; i++)
+        for (size_t i = 0; i < r->settings.count; i++) {
             if (!block_alloc(r->settings.accounts[i], stream_of(r, i), bytes, &slot->blocks[i],
-                             err))
+                             err)) {
+                free_slot(r, slot); /* The first block stands for all in the next try. */
                 return error_prefix(err, "a buffer of gradients");
+            }
+        }
     }
     slot->count = count;
     slot->generation = generation;
