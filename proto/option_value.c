@@ -292,8 +292,9 @@ cJSON *option_to_json(const struct option_spec *spec, const void *values)
         return colour_to_json(field);
     if (spec->type == OPTION_SET)
         return set_to_json(spec->choices, *(const unsigned *)field);
-    if (spec->type == OPTION_TEXT || spec->type == OPTION_PATH)
-        return *(const char *)field ? cJSON_CreateString(field) : cJSON_CreateNull();
+    if (spec->type == OPTION_TEXT || spec->type == OPTION_PATH) /* Null would be the preset. */
+        return *(const char *)field || spec->preset ? cJSON_CreateString(field)
+                                                    : cJSON_CreateNull();
     double number =
         spec->type == OPTION_INT ? (double)*(const int64_t *)field : *(const double *)field;
     return !spec->preset && number == spec->unset ? cJSON_CreateNull() : cJSON_CreateNumber(number);

@@ -60,6 +60,15 @@ bool history_copy(struct history *history, const void *samples, size_t count)
     return true;
 }
 
+void history_rearrange(struct history *history, const int from[JOB_MAX_METRICS])
+{
+    for (size_t i = 0; i < history->count; i++) {
+        const struct sample before = history->samples[i];
+        for (size_t j = 0; j < JOB_MAX_METRICS; j++)
+            history->samples[i].metrics[j] = from[j] < 0 ? NAN : before.metrics[from[j]];
+    }
+}
+
 static bool put_series(cJSON *json, const char *key, const struct history *history, size_t offset)
 {
     cJSON *series = cJSON_CreateArray();

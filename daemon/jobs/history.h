@@ -26,6 +26,9 @@ void history_clear(struct history *history);
 /* Fills an empty history. False without memory. */
 MUST_CHECK bool history_copy(struct history *history, const void *samples, size_t count);
 
+/* Gives metric i what was in column from[i], or NaN if that is negative. */
+void history_rearrange(struct history *history, const int from[JOB_MAX_METRICS]);
+
 /* An object of arrays: step, seconds, steps_per_second, and under "metrics" those of the kind,
  * which may be NULL. NULL without memory. */
 cJSON *history_to_json(const struct history *history, const struct job_kind *kind);

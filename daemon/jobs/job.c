@@ -14,14 +14,12 @@
 static bool find_kind(const struct job_kind *const *kinds, const char *name,
                       const struct job_kind **out, struct error *err)
 {
+    *out = name ? job_kind_find(kinds, name) : kinds[0];
+    if (*out)
+        return true;
     struct suggestion nearest = {.typed = name};
-    for (size_t i = 0; kinds[i]; i++) {
-        if (!name || strcmp(name, kinds[i]->name) == 0) {
-            *out = kinds[i];
-            return true;
-        }
-        suggestion_offer(&nearest, kinds[i]->name);
-    }
+    for (; *kinds; kinds++)
+        suggestion_offer(&nearest, (*kinds)->name);
     return suggestion_refuse(&nearest, "job kind", err);
 }
 
@@ -33,6 +31,16 @@ bool options_complete(const struct job_kind *kind, const cJSON *given, cJSON **o
     *out = values && valid ? options_to_json(kind->options, values) : NULL;
     free(values);
     return valid && (*out || error_set(err, ERR_MEMORY, "no memory for a job's options"));
+}
+
+bool options_renew(const struct job_kind *kind, const char *stored, cJSON **out, struct error *err)
+{
+    cJSON *given = cJSON_Parse(stored);
+    *out = NULL;
+    bool ok = given ? options_complete(kind, given, out, err)
+                    : error_set(err, ERR_MEMORY, "no memory for a job's options");
+    cJSON_Delete(given);
+    return ok;
 }
 
 size_t options_device_count(const cJSON *options)
@@ -141,6 +149,7 @@ void job_free(struct job *job)
     cJSON_free(job->texts.options);
     cJSON_free(job->texts.summary);
     cJSON_free(job->texts.devices);
+    cJSON_free(job->texts.metrics);
     char *texts[] = {job->error, job->key, job->tag, job->name, job->input, job->kind_name};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);

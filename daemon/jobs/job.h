@@ -60,6 +60,7 @@ struct job_texts {
     char *options; /* The same with the kind's choices; NULL until it has made them. */
     char *summary; /* The numbers of its report; NULL until it is done. */
     char *devices; /* The names of those that it last had; NULL if it had none. */
+    char *metrics; /* As stored, if this daemon lacks its kind; else NULL. */
 };
 
 struct job {
@@ -190,6 +191,9 @@ void job_replace_text(char **text, char *with);
 /* Checks `given`, and gives every option. */
 MUST_CHECK bool options_complete(const struct job_kind *kind, const cJSON *given, cJSON **out,
                                  struct error *err);
+/* The same from stored text, which lacks the options that the daemon has gained since. */
+MUST_CHECK bool options_renew(const struct job_kind *kind, const char *stored, cJSON **out,
+                              struct error *err);
 size_t options_device_count(const cJSON *options);
 /* Locked. */
 void job_announce(struct job *job);

@@ -121,15 +121,17 @@ static bool checkpoint_outlasts(const char *key)
 static bool merge_options(const struct job *job, const cJSON *changes, struct comeback *comeback,
                           struct error *err)
 {
-    cJSON *earlier = cJSON_Parse(job->texts.asked), *merged = cJSON_Duplicate(earlier, true);
+    cJSON *earlier;
+    if (!options_renew(job->kind, job->texts.asked, &earlier, err))
+        return false;
+    cJSON *merged = cJSON_Duplicate(earlier, true);
     bool ok = merged;
     for (const cJSON *change = changes ? changes->child : NULL; ok && change; change = change->next)
         ok = json_put(merged, change->string, cJSON_Duplicate(change, true)); /* The last counts. */
     ok = ok ? options_complete(job->kind, merged, &comeback->options, err)
             : error_set(err, ERR_MEMORY, "no memory for a job's options");
     for (const cJSON *now = ok ? comeback->options->child : NULL; ok && now; now = now->next) {
-        const cJSON *before = cJSON_GetObjectItemCaseSensitive(earlier, now->string);
-        if (!before || cJSON_Compare(before, now, true))
+        if (cJSON_Compare(cJSON_GetObjectItemCaseSensitive(earlier, now->string), now, true))
             continue;
         comeback->has_changes = true;
         if (checkpoint_outlasts(now->string))
@@ -166,6 +168,15 @@ static bool check_comeback(const struct job *job, struct comeback *comeback, str
     return true;
 }
 
+static bool check_room(struct job *job, struct error *err)
+{
+    queue_lock(job->queue);
+    bool ok = !job_state_has_ended(job->state) || queue_check_room(job->queue, job->user, err);
+    queue_unlock(job->queue);
+    return ok;
+}
+
+/* Every refusal comes before a checkpoint is removed. */
 static bool prepare_comeback(struct job *job, const cJSON *changes, struct comeback *comeback,
                              struct error *err)
 {
@@ -180,7 +191,7 @@ static bool prepare_comeback(struct job *job, const cJSON *changes, struct comeb
                error_set(err, ERR_DENIED, "job %" PRId64 " is %s; pause it first", job->id,
                          job_state_name(comeback->state));
     comeback->demand.device_count = options_device_count(comeback->options);
-    if (!check_comeback(job, comeback, err) ||
+    if (!check_comeback(job, comeback, err) || !check_room(job, err) ||
         !job_plan(job, comeback->asked, &comeback->demand, err) ||
         !store_job_path(store, job->id, "", folder, err) ||
         !store_job_path(store, job->id, "interim", interim, err))
@@ -194,8 +205,6 @@ static bool prepare_comeback(struct job *job, const cJSON *changes, struct comeb
 
 static bool rejoin(struct job *job, struct comeback *comeback, struct error *err)
 {
-    if (job_state_has_ended(job->state) && !queue_check_room(job->queue, job->user, err))
-        return false;
     job_replace_text(&job->texts.asked, comeback->asked);
     job_replace_text(&job->texts.summary, NULL);
     comeback->asked = NULL;

@@ -32,7 +32,8 @@ static bool put_progress(cJSON *json, const struct job *job)
     if (job_is_active(job) && job->steps_per_second > 0)
         remaining = (double)MAX(progress->steps - progress->step, 0) / job->steps_per_second;
 
-    cJSON *metrics = cJSON_CreateObject();
+    cJSON *metrics =
+        job->texts.metrics ? cJSON_CreateRaw(job->texts.metrics) : cJSON_CreateObject();
     bool complete = json_put(json, "metrics", metrics);
     for (size_t i = 0; complete && job->kind && i < JOB_MAX_METRICS && job->kind->metrics[i]; i++)
         complete = json_put_number(metrics, job->kind->metrics[i], progress->metrics[i]);
@@ -151,10 +152,6 @@ static void read_numbers(struct job *job, const cJSON *shown, const cJSON *parti
     job->progress.step = (int64_t)number_in(shown, "step");
     job->progress.steps = (int64_t)number_in(shown, "steps");
     job->checkpoint_step = (int64_t)number_in(shown, "checkpoint_step");
-    for (size_t i = 0; i < JOB_MAX_METRICS; i++) {
-        const char *name = job->kind ? job->kind->metrics[i] : NULL;
-        job->progress.metrics[i] = name ? json_number(json_get(shown, "metrics"), name) : NAN;
-    }
     job->demand.device_count = options_device_count(json_get(particulars, "asked"));
     job->crashes = (int)number_in(particulars, "crashes");
     job->disk_bytes = (uint64_t)number_in(particulars, "disk_bytes");
@@ -166,6 +163,29 @@ static void read_numbers(struct job *job, const cJSON *shown, const cJSON *parti
     job->is_in_trouble = job->error != NULL;
 }
 
+static int find_column(const cJSON *metrics, const char *name)
+{
+    const cJSON *metric = cJSON_IsObject(metrics) && name ? metrics->child : NULL;
+    for (int column = 0; metric && column < JOB_MAX_METRICS; column++, metric = metric->next)
+        if (strcmp(metric->string, name) == 0)
+            return column;
+    return -1;
+}
+
+/* The stored metrics name the history's columns, which are others once the plugins have changed. */
+static bool read_metrics(struct job *job, const cJSON *metrics, struct history *history)
+{
+    if (!job->kind)
+        return copy_json(&job->texts.metrics, metrics);
+    int columns[JOB_MAX_METRICS];
+    for (size_t i = 0; i < JOB_MAX_METRICS; i++) {
+        columns[i] = find_column(metrics, job->kind->metrics[i]);
+        job->progress.metrics[i] = cJSON_GetNumberValue(cJSON_GetArrayItem(metrics, columns[i]));
+    }
+    history_rearrange(history, columns);
+    return true;
+}
+
 bool job_from_row(struct queue *queue, struct job_row *row, struct job **out, struct error *err)
 {
     struct job *job = job_alloc(queue);
@@ -173,9 +193,10 @@ bool job_from_row(struct queue *queue, struct job_row *row, struct job **out, st
     bool ok = job && read_texts(job, shown, particulars) &&
               job_state_from_name(json_text(shown, "state"), &job->state);
     if (ok) {
-        for (const struct job_kind *const *kind = queue->settings.kinds; *kind; kind++)
-            if (strcmp((*kind)->name, job->kind_name) == 0)
-                job->kind = *kind;
+        job->kind = job_kind_find(queue->settings.kinds, job->kind_name);
+        ok = read_metrics(job, json_get(shown, "metrics"), &row->history);
+    }
+    if (ok) {
         read_numbers(job, shown, particulars);
         job->id = row->id;
         job->history = row->history;

@@ -125,16 +125,6 @@ static bool open_devices(struct runner *runner, struct error *err)
     return check_wanted(runner, err); /* A cancel that came before has set only the flag. */
 }
 
-void runner_stop_ops(struct runner *runner)
-{
-    struct error cancelled;
-    if (!runner->devices.scope)
-        return;
-    scope_cancel(runner->devices.scope);
-    bool ended_well = scope_wait(runner->devices.scope, &cancelled);
-    (void)ended_well;
-}
-
 static bool export_results(struct runner *runner, const char *draft, cJSON *report,
                            struct error *err)
 {
@@ -169,7 +159,7 @@ static bool save(struct runner *runner, struct error *err)
     bool ok = export_results(runner, draft, report, err) &&
               store_commit_draft(draft, results, !is_private, err);
     if (!ok) {
-        runner_stop_ops(runner); /* One of them may still hold the report. */
+        job_stop_ops(&runner->devices); /* One of them may still hold the report. */
         runner->outcome.cannot_write = err->code == ERR_IO;
         folder_remove(draft);
     }
@@ -187,7 +177,7 @@ static void runner_close(struct runner *runner)
 {
     struct job *job = runner->job;
     struct error err;
-    runner_stop_ops(runner);
+    job_stop_ops(&runner->devices);
     if (runner->state)
         runner->kind->close(runner->state);
     expose_scope(runner, NULL);

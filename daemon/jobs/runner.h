@@ -26,5 +26,3 @@ MUST_CHECK bool runner_train(struct runner *runner, struct error *err);
 
 /* Starts to write a checkpoint, unless there is one of this step. */
 MUST_CHECK bool runner_checkpoint(struct runner *runner, struct error *err);
-
-void runner_stop_ops(struct runner *runner); /* None is running on return, or will run. */

@@ -2,7 +2,10 @@
 #include "jobs/host.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "proto/json.h"
 
 bool queue_check_room(struct queue *queue, const struct user *user, struct error *err)
 {
@@ -20,8 +23,18 @@ bool queue_check_room(struct queue *queue, const struct user *user, struct error
 
 static bool is_same_work(const struct job *earlier, const struct job *job)
 {
-    return earlier->kind == job->kind && strcmp(earlier->input, job->input) == 0 &&
-           strcmp(earlier->texts.asked, job->texts.asked) == 0;
+    if (earlier->kind != job->kind || strcmp(earlier->input, job->input) != 0)
+        return false;
+    queue_lock(job->queue);
+    char *stored = strdup(earlier->texts.asked);
+    queue_unlock(job->queue);
+    struct error ignored;
+    cJSON *options;
+    char *asked = options_renew(job->kind, stored, &options, &ignored) ? json_print(options) : NULL;
+    bool is_same = asked && strcmp(asked, job->texts.asked) == 0;
+    cJSON_free(asked);
+    free(stored);
+    return is_same;
 }
 
 /* The owner's last job with this key, if it is the same work, has more to do or results that
@@ -36,8 +49,9 @@ static struct job *find_interrupted(const struct job *job)
     if (!job->key || !database_ask(queue->database, &query, &id, &ignored) || !id ||
         !queue_find(queue, job->owner, id, &earlier, &ignored))
         return NULL;
+    bool is_same = is_same_work(earlier, job);
     queue_lock(queue);
-    bool goes_on = is_same_work(earlier, job) && !earlier->attachment &&
+    bool goes_on = is_same && !earlier->attachment &&
                    (earlier->state != JOB_DONE || earlier->awaits_fetch) &&
                    (!job_state_has_ended(earlier->state) || earlier->checkpoint_step > 0);
     if (!goes_on)

@@ -79,7 +79,7 @@ static bool open_state(struct runner *runner, struct error *err)
     runner->devices.checkpoint = found ? &checkpoint.snapshot : NULL;
     bool ok = runner->kind->open(runner->state, &runner->devices, &runner->progress, err);
     if (!ok && found) /* An op may still be reading the snapshot. */
-        runner_stop_ops(runner);
+        job_stop_ops(&runner->devices);
     runner->devices.checkpoint = NULL;
     snapshot_close(&checkpoint.snapshot);
     if (ok && found)

@@ -9,6 +9,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+const struct job_kind *job_kind_find(const struct job_kind *const *kinds, const char *name)
+{
+    while (*kinds && strcmp((*kinds)->name, name) != 0)
+        kinds++;
+    return *kinds;
+}
+
+void job_stop_ops(const struct job_devices *devices)
+{
+    struct error cancelled;
+    if (!devices->scope)
+        return;
+    scope_cancel(devices->scope);
+    bool ended_well = scope_wait(devices->scope, &cancelled);
+    (void)ended_well;
+}
+
 void job_log(const struct job_host *host, enum log_level level, const char *format, ...)
 {
     if (!host->log)

@@ -118,6 +118,12 @@ struct job_kind {
     void (*close)(void *state);
 };
 
+/* In a list that ends with NULL; NULL if there is none. */
+const struct job_kind *job_kind_find(const struct job_kind *const *kinds, const char *name);
+
+/* None of the job's ops is running on return, or will run. Accepts one that has no scope yet. */
+void job_stop_ops(const struct job_devices *devices);
+
 void job_log(const struct job_host *host, enum log_level level, const char *format, ...)
     PRINTF_LIKE(3);
 

@@ -114,6 +114,18 @@ def test_a_changed_input_is_not_resumed_but_can_be_retried(rpc, folder):
     assert rpc.fetch(1, "sum.txt") == expected and "continuing" not in log_of(rpc, 1)
 
 
+def test_a_retry_that_is_refused_leaves_the_checkpoint(start_daemon):
+    rpc = start_daemon("--user-jobs", "1").connect()
+    job = paused_job(rpc)
+    rpc.call("cancel", id=1)
+    other = rpc.submit(hold="step")
+    with pytest.raises(RpcError, match="each user may have 1 unfinished"):
+        rpc.call("retry", id=1, options={"allocate": 16})
+    rpc.call("cancel", id=other)
+    finish(rpc, job)
+    assert f"continuing from step {job['step']}\n" in log_of(rpc, 1)
+
+
 def test_fetch_works_mid_run_and_after_a_failure(rpc):
     job = rpc.submit(**ENDLESS)
     seen = wait_until(lambda: rpc.call("status", id=job)["step"])

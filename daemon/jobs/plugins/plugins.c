@@ -70,18 +70,22 @@ static bool add_metrics(struct job_kind *kind, struct plugin_part *part, struct 
     return true;
 }
 
-static bool is_idle(const void *part, const void *values)
+/* Idle options are stored as null and read back as the defaults, which must be idle too. */
+static bool is_idle(const void *owner, const void *values)
 {
-    return !plugin_part_is_wanted(part, values);
+    const struct plugin_part *part = owner;
+    return !part->is_on_by_default && !plugin_part_is_wanted(part, values);
 }
 
-static bool check_preset(const struct option_spec *spec, struct error *err)
+static bool try_defaults(const struct option_table *table, struct plugin_part *part,
+                         struct error *err)
 {
-    struct option_spec alone = *spec;
-    alignas(max_align_t) char field[PATH_MAX];
-    alone.offset = 0;
-    return !spec->preset || option_parse(&alone, spec->preset, field, err) ||
-           error_prefix(err, "a default");
+    void *values = malloc(table->struct_bytes + 1);
+    bool ok = values ? options_from_json(table, NULL, values, err) || error_prefix(err, "a default")
+                     : error_set(err, ERR_MEMORY, "no memory for its options");
+    part->is_on_by_default = ok && plugin_part_is_wanted(part, values);
+    free(values);
+    return ok;
 }
 
 static bool add_options(struct built_kind *b, struct plugin_part *part, struct error *err)
@@ -90,7 +94,7 @@ static bool add_options(struct built_kind *b, struct plugin_part *part, struct e
     b->table.struct_bytes = part->options_offset + part->options_size;
     for (const struct gtrain_option *row = part->options; row && row->size;) {
         struct option_spec spec;
-        if (!plugin_read_option(part, &row, &spec, err) || !check_preset(&spec, err))
+        if (!plugin_read_option(part, &row, &spec, err))
             return false;
         if (options_find(&b->table, spec.name))
             return error_set(err, ERR_INPUT, "the kind '%s' has an option --%s already",
@@ -101,7 +105,7 @@ static bool add_options(struct built_kind *b, struct plugin_part *part, struct e
         spec.is_idle = is_idle;
         b->specs[b->table.count++] = spec;
     }
-    return true;
+    return try_defaults(&b->table, part, err);
 }
 
 static bool add_part(struct built_kind *b, const struct plugin_part *part, struct error *err)
@@ -120,9 +124,8 @@ static bool add_part(struct built_kind *b, const struct plugin_part *part, struc
 static bool add_plugin_kind(struct plugins *p, const struct plugin_part *part, struct error *err)
 {
     struct built_kind *b;
-    for (size_t i = 0; i < p->kind_count; i++)
-        if (strcmp(p->kinds[i]->name, part->name) == 0)
-            return error_set(err, ERR_INPUT, "there is a kind '%s' already", part->name);
+    if (job_kind_find(p->kinds, part->name))
+        return error_set(err, ERR_INPUT, "there is a kind '%s' already", part->name);
     if (!add_kind(p, &plugin_kind_pattern, &b, err))
         return false;
     b->kind.name = part->name;

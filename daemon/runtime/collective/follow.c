@@ -46,9 +46,7 @@ static bool prepare(struct follower *f, const struct job_kind *const *kinds, str
     if (!cluster_assemble(f->cluster, err) ||
         !cluster_broadcast(f->cluster, 0, order, sizeof *order, err))
         return false;
-    while (*kinds && strcmp((*kinds)->name, order->kind) != 0)
-        kinds++;
-    f->kind = *kinds;
+    f->kind = job_kind_find(kinds, order->kind);
     if (!f->kind || strcmp(order->version, GTRAIN_VERSION) != 0 ||
         order->option_bytes != f->kind->options->struct_bytes)
         return error_set(err, ERR_USAGE, "it runs another build of gtrain than rank 0");
@@ -68,16 +66,6 @@ static bool prepare(struct follower *f, const struct job_kind *const *kinds, str
     cJSON_Delete(options);
     return f->kind->prepare(&f->host, &f->state, &f->progress, err) &&
            cluster_assemble(f->cluster, err);
-}
-
-static void stop_ops(struct follower *f)
-{
-    struct error cancelled;
-    if (!f->devices.scope)
-        return;
-    scope_cancel(f->devices.scope);
-    bool ended_well = scope_wait(f->devices.scope, &cancelled);
-    (void)ended_well;
 }
 
 static bool make_call(struct follower *f, enum lockstep_call call, struct error *err)
@@ -102,7 +90,7 @@ static bool make_call(struct follower *f, enum lockstep_call call, struct error 
     }
     if (!ok) { /* An op may still use what is freed here. */
         cluster_fail(f->cluster, err);
-        stop_ops(f);
+        job_stop_ops(&f->devices);
     }
     cJSON_Delete(report);
     snapshot_close(&snapshot);
@@ -117,7 +105,7 @@ static bool follow(struct follower *f, const struct job_kind *const *kinds,
         ok = cluster_await_leader(f->cluster, &call, sizeof call, err) && make_call(f, call, err);
     if (!ok)
         cluster_fail(f->cluster, err);
-    stop_ops(f);
+    job_stop_ops(&f->devices);
     if (f->kind && f->state)
         f->kind->close(f->state);
     scope_close(f->devices.scope);

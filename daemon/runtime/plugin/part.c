@@ -20,9 +20,9 @@ _Static_assert(SAME(MAX_DEVICES, GTRAIN_MAX_DEVICES) && SAME(LOG_WARNING, GTRAIN
                    SAME(LOG_ERROR, GTRAIN_LOG_ERROR) && (int)GTRAIN_MAX_METRICS <= JOB_MAX_METRICS,
                "the ABI is frozen");
 
-enum { FACTS_VERSION = 1 };
+enum { FACTS_VERSION = 1, BARE_FACTS_BYTES = 80 };
 
-/* In a checkpoint, under the part's own name. Fields are only ever added, at the end. */
+/* What a checkpoint holds of every part. Fields are only ever added, at the end. */
 struct facts {
     int32_t version, plugin_version;
     int64_t step;
@@ -82,11 +82,28 @@ bool plugin_job_prepare(struct plugin_job *job, const struct plugin_part *part,
     return !part->prepare || plugin_result(part->prepare(&job->shown, plugin_failure(err)), err);
 }
 
+/* The space keeps it apart from the arrays of the kind, whatever the part is called. */
+static const char *name_facts(const struct plugin_part *part, char name[SNAPSHOT_NAME_BYTES])
+{
+    snprintf(name, SNAPSHOT_NAME_BYTES, "%s facts", part->name);
+    return name;
+}
+
+/* NULL if the part had no share in it. An older checkpoint has them under the part's bare name. */
+static const struct snapshot_array *find_facts(const struct gtrain_checkpoint *checkpoint)
+{
+    char name[SNAPSHOT_NAME_BYTES];
+    const struct snapshot_array *saved =
+        snapshot_find(checkpoint->snapshot, name_facts(checkpoint->part, name));
+    const struct snapshot_array *bare = snapshot_find(checkpoint->snapshot, checkpoint->part->name);
+    return saved ? saved : bare && bare->bytes == BARE_FACTS_BYTES ? bare : NULL;
+}
+
 static bool read_facts(const struct gtrain_checkpoint *checkpoint, struct facts *facts,
                        struct error *err)
 {
     const struct plugin_part *part = checkpoint->part;
-    const struct snapshot_array *saved = snapshot_find(checkpoint->snapshot, part->name);
+    const struct snapshot_array *saved = find_facts(checkpoint);
     *facts = (struct facts){0};
     if (saved)
         memcpy(facts, saved->data, MIN(saved->bytes, sizeof *facts));
@@ -129,8 +146,7 @@ bool plugin_job_open(struct plugin_job *job, const struct job_devices *devices,
         return false;
 
     const struct gtrain_checkpoint checkpoint = {part, (struct snapshot *)devices->checkpoint};
-    bool resumes =
-        devices->checkpoint && (part->kind.size || snapshot_find(devices->checkpoint, part->name));
+    bool resumes = devices->checkpoint && (part->kind.size || find_facts(&checkpoint));
     if (resumes) {
         struct facts facts;
         if (!read_facts(&checkpoint, &facts, err))
@@ -156,7 +172,8 @@ bool plugin_job_save(struct plugin_job *job, struct snapshot *snapshot, struct e
     struct facts facts = {FACTS_VERSION, part->checkpoint_version, job->shown.step, {0}};
     for (size_t i = 0; i < COUNT_OF(job->metrics); i++)
         facts.metrics[i] = job->metrics[i];
-    return snapshot_put(snapshot, part->name, &facts, sizeof facts, err);
+    char name[SNAPSHOT_NAME_BYTES];
+    return snapshot_put(snapshot, name_facts(part, name), &facts, sizeof facts, err);
 }
 
 void plugin_job_read_metrics(const struct plugin_job *job, struct job_progress *progress)

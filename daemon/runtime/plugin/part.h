@@ -19,6 +19,7 @@ struct plugin_part {
     size_t options_size, options_offset; /* Of the plugin's struct, within the job's options. */
     const char *metrics[GTRAIN_MAX_METRICS];
     int metric_count, first_metric; /* Among the job's. */
+    bool is_on_by_default;
 
     bool (*prepare)(struct gtrain_job *, struct gtrain_failure *);
     bool (*open)(struct gtrain_job *, const struct gtrain_checkpoint *, struct gtrain_failure *);
