@@ -31,6 +31,12 @@ struct file_stamp {
 
 struct file_stamp file_stamp(const struct stat *info);
 
+/* Seconds since 1970. */
+static inline double file_changed_at(const struct stat *info)
+{
+    return (double)info->st_mtim.tv_sec + 1e-9 * (double)info->st_mtim.tv_nsec;
+}
+
 uint64_t folder_disk_bytes(const char *top); /* As far as it can be read. */
 
 /* These wait until one file or folder, or a whole tree, is on the disk. */

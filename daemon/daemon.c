@@ -3,32 +3,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "config.h"
+#include "grace.h"
 #include "proto/json.h"
 #include "runtime/lockstep.h"
-#include "runtime/thread.h"
 #include "supervisor.h"
 
 enum { EXIT_USAGE = 2 };
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
-
-/* Ends a stop that takes too long: a step that never ends, a stuck disk or an unread log. */
-struct grace {
-    bool is_running;
-    pthread_t thread;
-    sem_t over;
-};
 
 struct daemon {
     int argc;
@@ -89,34 +79,24 @@ static void restart(struct daemon *daemon)
     _exit(EXIT_FAILURE);
 }
 
-static void *grace_run(void *argument)
+/* A step that never ends, a stuck disk or an unread log holds up the stop. */
+static void on_grace_over(void *context)
 {
-    struct daemon *daemon = argument;
-    double seconds = daemon->config.stop_timeout_seconds, end = clock_seconds() + seconds;
-    const struct timespec deadline = {.tv_sec = (time_t)end, .tv_nsec = (long)(1e9 * fmod(end, 1))};
-    while (sem_clockwait(&daemon->grace.over, CLOCK_MONOTONIC, &deadline) != 0) {
-        if (errno == EINTR)
-            continue;
-        if (!daemon->restarts)
-            _exit(EXIT_SUCCESS);
-        sigset_t none; /* The new process would inherit this thread's blocked signals. */
-        sigemptyset(&none);
-        pthread_sigmask(SIG_SETMASK, &none, NULL);
-        restart(daemon);
-    }
-    return NULL;
+    struct daemon *daemon = context;
+    if (!daemon->restarts)
+        _exit(EXIT_SUCCESS);
+    sigset_t none; /* The new process would inherit this thread's blocked signals. */
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    restart(daemon);
 }
 
 /* The sockets close at once, and the exit follows the jobs' checkpoints. */
 static void daemon_stop(struct daemon *daemon, const char *reason)
 {
-    struct error ignored;
     if (!daemon->listener)
         return;
-    sem_init(&daemon->grace.over, 0, 0);
-    daemon->grace.is_running =
-        daemon->config.stop_timeout_seconds > 0 &&
-        thread_start(&daemon->grace.thread, "grace", grace_run, daemon, &ignored);
+    grace_open(&daemon->grace, daemon->config.stop_timeout_seconds, on_grace_over, daemon);
     logger_print(daemon->logger, LOG_INFO, "%s: %s", daemon->restarts ? "restarting" : "stopping",
                  reason);
     supervisor_close(&daemon->supervisor, daemon->restarts);
@@ -340,10 +320,7 @@ static void daemon_close(struct daemon *daemon)
     engine_close(daemon->engine);
     device_list_close(&daemon->devices);
     store_close(&daemon->store);
-    if (daemon->grace.is_running) {
-        sem_post(&daemon->grace.over);
-        pthread_join(daemon->grace.thread, NULL);
-    }
+    grace_close(&daemon->grace);
 }
 
 static int report_failure(const struct daemon *daemon, struct error *err, int status)

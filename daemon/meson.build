@@ -6,7 +6,7 @@ subdir('net')
 daemon_dep = declare_dependency(
   link_with: static_library(
     'daemon',
-    'config.c', 'config_file.c', 'config_keys.c', 'daemon.c', 'supervisor.c',
+    'config.c', 'config_file.c', 'config_keys.c', 'daemon.c', 'grace.c', 'supervisor.c',
     dependencies: [net_dep, inih, systemd],
   ),
   dependencies: [net_dep, inih, systemd],

@@ -3,15 +3,12 @@
 #include "jobs/job.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/folders.h"
+#include "jobs/cache.h"
 #include "jobs/uploads.h"
 
 static const double SWEEP_SECONDS = 3600, PRIVATE_FIRST_SWEEP_SECONDS = 60;
@@ -78,71 +75,6 @@ static void remove_expired(struct queue *queue, enum question question, double k
     free(list.ids);
 }
 
-/* Finds the entry whose last use is the earliest `after`. Returns that time; else INFINITY. */
-static double find_oldest_entry(const char *cache, double after, char oldest[PATH_MAX])
-{
-    char path[PATH_MAX];
-    struct error ignored;
-    struct stat info;
-    double oldest_use = INFINITY;
-    DIR *folder = opendir(cache);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (!path_stays_inside(entry->d_name) ||
-            !path_format(path, &ignored, "%s/%s", cache, entry->d_name) || lstat(path, &info) != 0)
-            continue;
-        double use = (double)info.st_mtim.tv_sec + 1e-9 * (double)info.st_mtim.tv_nsec;
-        if (use > after && use < oldest_use && path_format(oldest, &ignored, "%s", path))
-            oldest_use = use;
-    }
-    if (folder)
-        closedir(folder);
-    return oldest_use;
-}
-
-/* A job holds a shared flock on an entry while it uses it. */
-static bool evict(const char *cache, const char *entry)
-{
-    char doomed[PATH_MAX]; /* Half an entry must never pass for a whole one. */
-    struct error ignored;
-    int fd = open(entry, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    bool evicted = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 &&
-                   path_format(doomed, &ignored, "%s.old", cache) && folder_remove(doomed) &&
-                   rename(entry, doomed) == 0 && folder_remove(doomed);
-    if (fd >= 0)
-        close(fd);
-    return evicted;
-}
-
-static void trim_cache(struct queue *queue, uid_t uid, uint64_t allowed)
-{
-    char cache[PATH_MAX], entry[PATH_MAX];
-    struct error ignored;
-    if (!allowed || !store_user_path(queue->settings.store, uid, "cache", cache, &ignored))
-        return;
-    uint64_t used = folder_disk_bytes(cache);
-    for (double use = -1; used > allowed && isfinite(use = find_oldest_entry(cache, use, entry));) {
-        uint64_t bytes = folder_disk_bytes(entry);
-        if (evict(cache, entry))
-            used -= MIN(bytes, used);
-    }
-}
-
-/* A private daemon's state lies among the user's results, where a copy of the scene is a burden. */
-static void drop_spares(struct queue *queue)
-{
-    char cache[PATH_MAX], path[PATH_MAX];
-    struct error ignored;
-    DIR *folder = store_user_path(queue->settings.store, geteuid(), "cache", cache, &ignored)
-                      ? opendir(cache)
-                      : NULL;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (strncmp(entry->d_name, JOB_CACHE_SPARE, strlen(JOB_CACHE_SPARE)) == 0 &&
-            path_format(path, &ignored, "%s/%s", cache, entry->d_name))
-            evict(cache, path);
-    if (folder)
-        closedir(folder);
-}
-
 static void sweep(struct queue *queue, const struct queue_policy *policy)
 {
     char users[PATH_MAX];
@@ -159,7 +91,7 @@ static void sweep(struct queue *queue, const struct queue_policy *policy)
             continue;
         uid_t uid = (uid_t)strtoul(entry->d_name, NULL, 10);
         uploads_tidy(queue, uid, 0);
-        trim_cache(queue, uid, policy->user_cache_bytes);
+        cache_trim(queue->settings.store, uid, policy->user_cache_bytes);
     }
     if (folder)
         closedir(folder);
@@ -187,7 +119,7 @@ void *housekeeper_run(void *argument)
                 continue;
             user->wants_tidying = false;
             queue_unlock(queue);
-            trim_cache(queue, user->uid, policy.user_cache_bytes);
+            cache_trim(queue->settings.store, user->uid, policy.user_cache_bytes);
             queue_lock(queue);
         }
         double wake_at = fmin(sweep_at, clock_seconds() + report_stalls(queue));
@@ -195,7 +127,8 @@ void *housekeeper_run(void *argument)
             queue_wait_until(queue, &queue->housekeeper_wanted, wake_at);
     }
     queue_unlock(queue);
+    /* Its state lies among the user's results, where a copy of the scene is a burden. */
     if (queue->settings.is_private)
-        drop_spares(queue);
+        cache_drop_spares(queue->settings.store, geteuid());
     return NULL;
 }

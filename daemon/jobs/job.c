@@ -239,6 +239,15 @@ void job_set_state(struct job *job, enum job_state state, const char *error)
     pthread_cond_broadcast(&job->queue->changed);
 }
 
+void job_stop_as(struct job *job, enum job_state state, const char *error)
+{
+    if (error)
+        job_note(job, LOG_ERROR, "%s%s", state == JOB_PAUSED ? "paused: " : "", error);
+    else
+        job_note(job, LOG_INFO, "%s", job_state_name(state));
+    job_set_state(job, state, error);
+}
+
 static void wake_watcher(const struct queue *queue)
 {
     if (queue->on_news)

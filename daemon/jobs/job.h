@@ -199,6 +199,7 @@ size_t options_device_count(const cJSON *options);
 void job_announce(struct job *job);
 void job_note(struct job *job, enum log_level level, const char *format, ...) PRINTF_LIKE(3);
 void job_set_state(struct job *job, enum job_state state, const char *error);
+void job_stop_as(struct job *job, enum job_state state, const char *error); /* And logs it. */
 void job_enrol(struct job *job);
 void job_withdraw(struct job *job);
 void job_drop(struct job *job); /* As job_release. */
@@ -210,10 +211,12 @@ MUST_CHECK bool job_from_row(struct queue *queue, struct job_row *row, struct jo
 MUST_CHECK bool job_to_row(const struct job *job, struct job_row *row);
 cJSON *job_to_json(const struct job *job);
 
-/* queue.c. Locked. */
+/* lookup.c. Locked. */
 MUST_CHECK bool queue_add(struct queue *queue, struct job *job, struct error *err);
 MUST_CHECK bool queue_find_user(struct queue *queue, uid_t uid, struct user **out,
                                 struct error *err);
+
+/* queue.c. Locked. */
 void queue_tell_health(struct queue *queue);
 /* Waits on `condition` until the time `deadline`, by clock_seconds. False once that has passed. */
 bool queue_wait_until(struct queue *queue, pthread_cond_t *condition, double deadline);

@@ -30,10 +30,8 @@ void job_interrupt(struct job *job, enum job_wish wish)
     if (job_state_has_ended(job->state) || job->is_removed)
         return;
     job_dismiss_runner(job);
-    if (state != JOB_QUEUED && state != job->state) {
-        job_note(job, LOG_INFO, "%s", job_state_name(state));
-        job_set_state(job, state, NULL);
-    }
+    if (state != JOB_QUEUED && state != job->state)
+        job_stop_as(job, state, NULL);
 }
 
 static void interrupt_one(struct job *job, enum job_wish wish)

@@ -11,6 +11,7 @@
 
 #include "base/folders.h"
 #include "base/text.h"
+#include "runtime/thread.h"
 
 enum { BUFFER_BYTES = 64 << 10, LINE_BYTES = PATH_MAX + 1024, NOTICE_BYTES = 64 };
 
@@ -94,10 +95,9 @@ bool logger_open(int fd, struct logger **out, struct error *err)
     logger->is_journal = is_journal(fd);
     pthread_mutex_init(&logger->mutex, NULL);
     pthread_cond_init(&logger->wanted, NULL);
-    int cause = pthread_create(&logger->thread, NULL, logger_run, logger);
-    if (cause) {
+    if (!thread_start(&logger->thread, "log", logger_run, logger, err)) {
         logger_free(logger);
-        return error_set(err, ERR_MEMORY, "cannot start the log's thread: %s", strerror(cause));
+        return false;
     }
     *out = logger;
     return true;

@@ -15,13 +15,10 @@ static bool tells_of_full_disk(const char *cause)
 
 static void stop_as_wished(struct job *job)
 {
-    if (job->wish > WISH_REQUEUE) {
-        enum job_state state = job->wish == WISH_PAUSE ? JOB_PAUSED : JOB_CANCELLED;
-        job_note(job, LOG_INFO, "%s", job_state_name(state));
-        job_set_state(job, state, NULL);
-    } else {
+    if (job->wish > WISH_REQUEUE)
+        job_stop_as(job, job->wish == WISH_PAUSE ? JOB_PAUSED : JOB_CANCELLED, NULL);
+    else
         job_set_state(job, JOB_QUEUED, NULL);
-    }
     if (job->state != JOB_CANCELLED)
         job->progress.step = job->checkpoint_step;
 }
@@ -36,8 +33,7 @@ static void settle(struct job *job, const struct outcome *outcome)
         }
         job->awaits_fetch = true;
         job->retries_in_sync = false;
-        job_note(job, LOG_INFO, "done");
-        job_set_state(job, JOB_DONE, NULL);
+        job_stop_as(job, JOB_DONE, NULL);
     } else if (outcome->poisoned && !outcome->was_sync) {
         job->retries_in_sync = true;
         job_note(job, LOG_WARNING, "%s", cause);
@@ -47,13 +43,11 @@ static void settle(struct job *job, const struct outcome *outcome)
                (job->wish != WISH_NONE && outcome->error.code == ERR_CANCELLED)) {
         stop_as_wished(job);
     } else if (outcome->cannot_write || tells_of_full_disk(cause)) {
-        job_note(job, LOG_ERROR, "paused: %s", cause);
-        job_set_state(job, JOB_PAUSED, cause);
+        job_stop_as(job, JOB_PAUSED, cause);
         job->progress.step = job->checkpoint_step;
     } else {
         job->retries_in_sync = false;
-        job_note(job, LOG_ERROR, "%s", cause);
-        job_set_state(job, JOB_FAILED, cause);
+        job_stop_as(job, JOB_FAILED, cause);
     }
 }
 

@@ -106,6 +106,10 @@ MUST_CHECK bool queue_submit(struct queue *queue, const struct submission *submi
 struct job *queue_find_in_memory(struct queue *queue, uid_t caller, int64_t id);
 MUST_CHECK bool queue_find(struct queue *queue, uid_t caller, int64_t id, struct job **out,
                            struct error *err);
+
+/* Of those that the caller may see and that have something to show; NULL if there is none. */
+struct job *queue_newest_running(struct queue *queue, uid_t caller);
+
 struct job *job_hold(struct job *job);
 void job_release(struct job *job); /* Accepts NULL. */
 

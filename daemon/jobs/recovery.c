@@ -47,8 +47,7 @@ static void revive(struct job *job)
         error_format(&err, ERR_DEVICE,
                      "the daemon died %d times while it ran this job, with no new checkpoint",
                      job->crashes);
-        job_note(job, LOG_ERROR, "paused: %s", err.text);
-        job_set_state(job, JOB_PAUSED, err.text);
+        job_stop_as(job, JOB_PAUSED, err.text);
     } else {
         job_set_state(job, JOB_QUEUED, NULL);
     }

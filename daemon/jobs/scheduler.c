@@ -116,8 +116,7 @@ static void start_runner(struct job *job)
     struct error err;
     atomic_store(&job->cancelled, false);
     if (!thread_start(&(pthread_t){0}, "runner", runner_run, job, &err)) {
-        job_note(job, LOG_ERROR, "paused: %s", err.text);
-        job_set_state(job, JOB_PAUSED, err.text);
+        job_stop_as(job, JOB_PAUSED, err.text);
         return;
     }
     job->holds++;

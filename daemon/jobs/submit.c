@@ -76,12 +76,10 @@ static bool admit(struct job *job, const struct error *misfit, struct error *err
     logger_print(queue->settings.logger, LOG_INFO, "job %" PRId64 ": user %u submitted %s", job->id,
                  (unsigned)job->owner, job->input);
     job_touch(job);
-    if (misfit) {
-        job_note(job, LOG_ERROR, "%s", misfit->text);
-        job_set_state(job, JOB_FAILED, misfit->text);
-    } else if (job_only_shows(job)) {
+    if (misfit)
+        job_stop_as(job, JOB_FAILED, misfit->text);
+    else if (job_only_shows(job))
         job_set_state(job, JOB_DONE, NULL);
-    }
     if (!ok || !job_await_stored(job, err)) {
         job->is_removed = true;
         job_touch(job);

@@ -136,7 +136,7 @@ static bool is_unwanted(struct queue *queue, uid_t owner, const char *path, cons
     int64_t user_job;
     if (lstat(path, &info) != 0)
         return false;
-    double asked_at = (double)info.st_mtim.tv_sec + 1e-9 * (double)info.st_mtim.tv_nsec;
+    double asked_at = file_changed_at(&info);
     if (!is_key(name))
         unwanted_before = fmin(unwanted_before, time_now() - IDLE_SECONDS);
     if (asked_at > fmax(unwanted_before, time_now() - DAY_SECONDS))

@@ -261,19 +261,3 @@ void job_change_holds(struct job *job, int step_holds, int end_holds)
     pthread_cond_broadcast(&job->queue->changed);
     queue_unlock(job->queue);
 }
-
-struct job *queue_newest_running(struct queue *queue, uid_t caller)
-{
-    struct job *newest = NULL;
-    queue_lock(queue);
-    for (size_t i = 0; i < MAX_DEVICES; i++) {
-        struct job *job = queue->holders[i];
-        if (job && job->kind->viewing && (job->owner == caller || user_is_administrator(caller)) &&
-            (!newest || job->id > newest->id))
-            newest = job;
-    }
-    if (newest)
-        newest->holds++;
-    queue_unlock(queue);
-    return newest;
-}

@@ -2,7 +2,7 @@
  * its files onto a device. Whatever job trains on that device stands still meanwhile, and is
  * charged the time, so that viewers together never take more than their share of it.
  * Ownership: a visit holds its job. Threads: one at a time for a visit, and never the loop; the
- * job_* and queue_* calls here never wait. */
+ * job_* calls here never wait. */
 #pragma once
 
 #include "jobs/queue.h"
@@ -43,6 +43,3 @@ struct glance job_glance(struct job *job, bool is_idle);
 
 /* Adds to the number of viewers that keep it from its next step, and from its last. */
 void job_change_holds(struct job *job, int step_holds, int end_holds);
-
-/* Of those that the caller may see and that have something to show; NULL if there is none. */
-struct job *queue_newest_running(struct queue *queue, uid_t caller);

@@ -73,7 +73,6 @@ struct job_kind {
 
     const struct option_table *options;
     const char *metrics[JOB_MAX_METRICS]; /* Unused entries are NULL. */
-    const char *const *result_files;      /* What `export` writes; ends with NULL. */
     const struct job_viewing *viewing;    /* NULL if there is nothing to look at. */
 
     /* The loader of plugins fills in the last two, in a copy: with the operators if the kind takes

@@ -132,7 +132,6 @@ const struct job_kind splat_job_kind = {
     .name = "splat",
     .options = &splat_option_table,
     .metrics = {[METRIC_LOSS] = "loss", [METRIC_GAUSSIANS] = "gaussians", [METRIC_PSNR] = "psnr"},
-    .result_files = (const char *const[]){"model.ply", "preview.png", NULL},
     .viewing = &splat_viewing,
     .takes_operators = true,
     .plan = on_plan,

@@ -1,6 +1,5 @@
 #include "runtime/cuda/gate.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -39,8 +38,7 @@ static bool admits(const struct gate *gate, const struct link *caller, enum gate
 
 bool gate_enter(struct gate *gate, enum gate_purpose purpose, double timeout_seconds)
 {
-    double whole, part = modf(clock_seconds() + timeout_seconds, &whole);
-    const struct timespec deadline = {(time_t)whole, (long)(1e9 * part)};
+    const struct timespec deadline = clock_timespec(clock_seconds() + timeout_seconds);
     struct link caller;
     pthread_mutex_lock(&gate->lock);
     list_append(&gate->waiting, &caller);

@@ -101,6 +101,5 @@ const struct job_kind model_job_kind = {
     .name = "model",
     .options = &option_table,
     .only_shows = true,
-    .result_files = (const char *const[]){NULL},
     .viewing = &viewing,
 };
