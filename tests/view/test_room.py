@@ -50,10 +50,10 @@ def test_a_shared_daemon_keeps_connections_for_others(many_files, start_studio):
     held = connect_more(studio, 1023)
     assert "has 1024 of the daemon's 2048 connections" in refusal_of_next(studio)
     assert log_in(studio, token_of_ada(studio)).run()["state"] == "done"
-    before = studio.descriptors()
+    before = studio.daemon.descriptors()
     for connection in held[:10]:
         connection.close()
-    wait_until(lambda: studio.descriptors() <= before - 10)
+    wait_until(lambda: studio.daemon.descriptors() <= before - 10)
     connect_more(studio, 5)
 
 
