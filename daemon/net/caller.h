@@ -33,7 +33,7 @@ struct service {
 struct packet {
     char *frame;
     size_t frame_bytes;
-    char *bulk;
+    char *bulk; /* NULL if the message takes none; an empty file has one of no bytes. */
     size_t bulk_bytes;
 };
 

@@ -43,6 +43,8 @@ static void exchange_end(struct exchange *exchange, enum rpc_code code)
         caller->ops->reject(caller, call->request_id, code, &exchange->err);
         call->deferred = true;
     } else if (!exchange->ok) {
+        free(call->reply.bulk); /* An error has no raw bytes. */
+        call->reply = (struct packet){0};
         encode_reply(call, message_error(call->request_id, code, &exchange->err));
     }
     if (call->request_id && !call->deferred && !caller->has_left) {

@@ -176,7 +176,7 @@ static bool work_fetch(struct call *call, struct error *err)
     call->result =
         json_finish(result, json_put_number(result, "total_bytes", (double)part.total_bytes));
     call->reply.bulk = part.data;
-    call->reply.bulk_bytes = call->result ? part.bytes : 0;
+    call->reply.bulk_bytes = part.bytes;
     return true;
 }
 

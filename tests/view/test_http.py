@@ -40,6 +40,13 @@ def test_the_methods_work_over_http(tiny_studio):
         assert file.read() == b"\0hi"
 
 
+def test_an_empty_file_comes_as_no_bytes(tiny_studio):
+    which = {"id": tiny_studio.rpc.run(result_bytes=0)["id"], "file": "pattern.bin"}
+    assert tiny_studio.post("fetch", which).json()["result"]["data"] == ""
+    raw = tiny_studio.post("fetch", which, Accept=RAW)
+    assert raw.body == b"" and json.loads(raw.headers["Gtrain-Reply"])["result"]["bytes"] == 0
+
+
 def test_a_bad_request_gets_its_cause(tiny_studio):
     http, post = tiny_studio.http, tiny_studio.post
     assert http("/rpc", "{").json()["error"]["code"] == -32700

@@ -41,7 +41,7 @@ static void on_send(struct caller *caller, struct packet packet)
     }
     if (request->status) {
         free(json);
-    } else if (!json || !packet.bulk_bytes) {
+    } else if (!json || !packet.bulk) {
         request_respond(request, MHD_HTTP_OK, "application/json", json, bytes);
     } else if (request->wants_raw_bytes && bytes <= MAX_HEADER_BYTES) {
         request_respond(request, MHD_HTTP_OK, RAW_BYTES, packet.bulk, packet.bulk_bytes);

@@ -66,7 +66,7 @@ static void on_errand_done(struct errand *errand)
     if (errand->ok) {
         call->result = errand->type == ERRAND_CAMERAS ? errand->json : describe_bytes(errand);
         call->reply.bulk = errand->bytes;
-        call->reply.bulk_bytes = call->result ? errand->byte_count : 0;
+        call->reply.bulk_bytes = errand->byte_count;
     }
     control_finish(call, errand->ok ? NULL : &errand->err);
     free(errand);
@@ -151,7 +151,7 @@ static void on_spectator_reply(void *context, const struct spectator_reply *repl
         result, (!sends || call->reply.bulk) &&
                     cJSON_AddBoolToObject(result, "unchanged", reply->is_repeat) &&
                     json_put_number(result, "id", reply->job_id ? (double)reply->job_id : NAN));
-    call->reply.bulk_bytes = call->result ? bytes : 0;
+    call->reply.bulk_bytes = bytes;
     control_finish(call, NULL);
 }
 
