@@ -7,7 +7,7 @@
 #include "splat/photo_store.h"
 #include "splat/strategy/strategy.h"
 
-enum { MOST_GAUSSIANS = 1 << 30, FEWEST_USEFUL = 100 };
+enum { FEWEST_USEFUL = 100 };
 
 struct demand demand_of(const struct dataset *d, const struct splat_options *options,
                         enum device_type device, size_t devices)

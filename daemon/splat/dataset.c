@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define WORLD_EXTENT 5.0 /* About what COLMAP gives, and so what the papers' constants assume. */
-#define VIEWER_NEAR 0.2  /* In the user's units. */
 
 static bool split_views(struct dataset *d, struct error *err)
 {

@@ -8,6 +8,8 @@
 #include "splat/scene/survey.h"
 
 #define CLASSIC_DILATION 0.3f /* Pixels squared; every viewer adds it. */
+#define VIEWER_MIN_TRANSMITTANCE 1e-4f
+#define VIEWER_NEAR 0.2 /* What they clip, in the user's units. */
 
 struct dataset {
     struct scene scene;

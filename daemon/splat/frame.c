@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "runtime/spread.h"
-#include "splat/strategy/census.h"
+#include "splat/geometry.h"
 
 struct file_frame file_frame_of(const double origin[3], const double export_offset[3], double scale,
                                 bool antialiased)

@@ -14,8 +14,8 @@ splat_dependencies = [splat_options_dep, scene_dep, export_dep, kernels_dep, run
 splat_dep = declare_dependency(
   link_with: static_library(
     'splat',
-    'budget.c', 'crew.c', 'dataset.c', 'exposures.c', 'frame.c', 'model.c', 'neighbours.c', 'photo_store.c', 'pipeline.c',
-    'model_export.c', 'results.c', 'review.c', 'schedule.c', 'scores.c',
+    'budget.c', 'crew.c', 'dataset.c', 'exposures.c', 'frame.c', 'geometry.c', 'model.c', 'neighbours.c', 'photo_store.c', 'pipeline.c',
+    'model_export.c', 'placement.c', 'results.c', 'review.c', 'schedule.c', 'scores.c',
     'seeds.c', 'site.c', 'splat.c', 'start.c', 'state.c', 'trainer.c',
     'operators.c', 'rebuild.c', 'steps.c', 'parallel/division.c', 'parallel/replicas.c', 'parallel/shard.c',
     'parallel/shard_pixels.c', 'parallel/shard_records.c', 'parallel/shares.c', 'parallel/stepper.c',

@@ -174,6 +174,13 @@ bool model_download_looks(const struct model *model, struct model_arrays *host, 
            model_download(model, ARRAY_COLOUR, &host->arrays[ARRAY_COLOUR], err);
 }
 
+void host_model_free(struct model_arrays *host)
+{
+    for (int i = 0; i < MODEL_ARRAYS; i++)
+        free(host->arrays[i]);
+    *host = (struct model_arrays){0};
+}
+
 bool model_upload(const struct model *model, enum model_array array, float *host, struct error *err)
 {
     for (size_t i = 0; i < model->crew->count; i++)

@@ -6,6 +6,8 @@
 #include "splat/crew.h"
 #include "splat/dataset.h"
 
+enum { MOST_GAUSSIANS = 1 << 30 };
+
 struct model_piece {
     struct variable *variable; /* Stands for every array. */
     struct block *arrays[MODEL_ARRAYS];
@@ -69,6 +71,8 @@ MUST_CHECK bool model_download_into(const struct model *model, enum model_array 
 /* The geometry and colour. Free them with host_model_free, failed or not. */
 MUST_CHECK bool model_download_looks(const struct model *model, struct model_arrays *host,
                                      struct error *err);
+void host_model_free(struct model_arrays *host);
+
 MUST_CHECK bool model_upload(const struct model *model, enum model_array array, float *host,
                              struct error *err);
 

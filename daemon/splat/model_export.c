@@ -42,20 +42,12 @@ static bool arranged_open(struct arranged *p, const struct trainer *t, struct mo
             forgive_input(t, "the model is not cropped", err));
 }
 
-static bool iteration_path(char path[PATH_MAX], const char *folder, int64_t step, struct error *err)
-{
-    return path_format(path, err, "%s/point_cloud/iteration_%" PRId64, folder, step) &&
-           folder_make(path, 0777, err) &&
-           path_format(path, err, "%s/point_cloud/iteration_%" PRId64 "/point_cloud.ply", folder,
-                       step);
-}
-
 bool model_export_iteration(const struct trainer *t, struct model_arrays *looks, struct error *err)
 {
     char path[PATH_MAX];
     struct arranged p;
     bool ok = arranged_open(&p, t, looks, err) &&
-              iteration_path(path, t->host->work_folder, t->run.schedule.step, err) &&
+              inria_model_path(path, t->host->work_folder, t->run.schedule.step, err) &&
               cloud_write(&p.cloud, FORMAT_PLY, path, &(struct cloud_writing){0}, err);
     cloud_free(&p.cloud);
     return ok;
@@ -66,8 +58,8 @@ static bool take_saved_iterations(const struct trainer *t, const char *folder, s
     const char *list = t->run.options->save_iterations;
     for (int64_t step = 0; (step = step_list_next(list, step)) && step < t->run.schedule.step;) {
         char from[PATH_MAX], to[PATH_MAX];
-        if (!iteration_path(from, t->host->work_folder, step, err) ||
-            !iteration_path(to, folder, step, err))
+        if (!inria_model_path(from, t->host->work_folder, step, err) ||
+            !inria_model_path(to, folder, step, err))
             return false;
         if (link(from, to) != 0)
             job_log(t->host, LOG_WARNING, "the model of step %" PRId64 " is missing: %s", step,

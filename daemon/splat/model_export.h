@@ -2,7 +2,7 @@
  * Threads: any. They touch no device, and the trainer must take no step meanwhile. */
 #pragma once
 
-#include "splat/export/arrange.h"
+#include "splat/placement.h"
 #include "splat/trainer.h"
 
 struct model_summary {

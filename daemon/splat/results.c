@@ -121,12 +121,6 @@ static cJSON *score_json(const struct dataset *d, double value)
     return d->held_out_count ? cJSON_CreateNumber(value) : cJSON_CreateNull();
 }
 
-static bool report_placement(cJSON *report, const struct placement *p)
-{
-    return json_put(report, "offset", cJSON_CreateDoubleArray(p->origin, 3)) &&
-           json_put(report, "rotation", cJSON_CreateDoubleArray(&p->rotation[0][0], 9));
-}
-
 /* Of the first device, once its steps have ended. */
 static bool report_work(cJSON *report, const struct trainer *t)
 {
@@ -172,7 +166,7 @@ bool results_write(struct trainer *t, const char *folder, cJSON *report, struct 
         !cJSON_AddNumberToObject(report, "skipped_steps", (double)skipped) ||
         !json_put(report, "psnr", score_json(d, scores.psnr)) ||
         !json_put(report, "ssim", score_json(d, scores.ssim)) ||
-        !report_placement(report, &w.summary.placement) || !report_work(report, t) ||
+        !placement_report(&w.summary.placement, report) || !report_work(report, t) ||
         !cJSON_AddStringToObject(report, "kernels", trainer_kernels_name(t)))
         return error_set(err, ERR_MEMORY, "no host memory for the report");
     return true;

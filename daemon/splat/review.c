@@ -4,8 +4,6 @@
 
 #include "splat/export/preview.h"
 
-#define VIEWER_MIN_TRANSMITTANCE 1e-4f
-
 bool review(struct trainer *t, const char *preview_path, struct scores *mean, struct error *err)
 {
     const struct dataset *d = &t->dataset;

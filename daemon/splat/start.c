@@ -168,10 +168,3 @@ bool start_lay_out(const struct start *start, int sh_degree, struct model_arrays
         spread(start->seeds.count, lay_out_seeds, &(struct planting){&start->seeds, host});
     return true;
 }
-
-void host_model_free(struct model_arrays *host)
-{
-    for (int i = 0; i < MODEL_ARRAYS; i++)
-        free(host->arrays[i]);
-    *host = (struct model_arrays){0};
-}

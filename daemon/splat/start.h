@@ -2,6 +2,7 @@
 #pragma once
 
 #include "splat/frame.h"
+#include "splat/model.h"
 #include "splat/seeds.h"
 
 struct start {
@@ -20,7 +21,6 @@ void start_close(struct start *start); /* Also accepts a half-open or zeroed one
 /* Makes the geometry and colour, in host memory. Free them with host_model_free, failed or not. */
 MUST_CHECK bool start_lay_out(const struct start *start, int sh_degree, struct model_arrays *host,
                               struct error *err);
-void host_model_free(struct model_arrays *host);
 
 /* Reads a model that the job's user names. The message gives the cause alone. */
 struct cloud_reading;

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-enum { STATE_VERSION = 1, MOST_GAUSSIANS = 1 << 30 };
+enum { STATE_VERSION = 1 };
 
 static const char *const array_names[MODEL_ARRAYS] = {
     [ARRAY_GEOMETRY] = "geometry",
@@ -50,11 +50,10 @@ static struct state_facts facts_of(const struct trainer *t)
 bool state_save(struct trainer *t, struct snapshot *snapshot, struct error *err)
 {
     const struct scene *scene = &t->dataset.scene;
-    int colour_fields = 3 * sh_coefficients(t->model.sh_degree);
     for (enum model_array i = 0; i < MODEL_ARRAYS; i++) {
         void *host;
-        if (!snapshot_add(snapshot, array_names[i],
-                          model_array_bytes(i, colour_fields, t->model.count), &host, err) ||
+        if (!snapshot_add(snapshot, array_names[i], model_bytes(&t->model, i, t->model.count),
+                          &host, err) ||
             !model_download_into(&t->model, i, host, err))
             return false;
     }

@@ -204,15 +204,6 @@ void trainer_close(struct trainer *t)
     *t = (struct trainer){0};
 }
 
-size_t trainer_model_parts(const struct trainer *t, struct model_part parts[MAX_DEVICES])
-{
-    const struct crew *crew = &t->crew;
-    size_t count = !crew->sharded ? 1 : crew->count == crew->ranks ? crew->count : 0;
-    for (size_t i = 0; i < count; i++)
-        parts[i] = (struct model_part){crew->sites[i].device, model_arrays(&t->model, i)};
-    return count;
-}
-
 bool trainer_leads(const struct trainer *t) { return t->crew.first_rank == 0; }
 const char *trainer_kernels_name(const struct trainer *t) { return t->crew.sites->kernels->name; }
 

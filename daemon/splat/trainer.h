@@ -63,15 +63,6 @@ MUST_CHECK bool trainer_step(struct trainer *t, struct error *err);
 /* Growth stops at what fits in so many bytes on each device. */
 void trainer_cap_growth(struct trainer *t, size_t gaussians, size_t bytes);
 
-struct model_part {
-    struct device *device;
-    struct model_arrays arrays;
-};
-
-/* For a viewer, while no op is running: every shard, or one replica. Returns how many, which is 0
- * if some of the shards are in other processes. */
-size_t trainer_model_parts(const struct trainer *t, struct model_part parts[MAX_DEVICES]);
-
 /* Whether this process writes the job's files. Under MPI the others go through the same calls. */
 bool trainer_leads(const struct trainer *t);
 const char *trainer_kernels_name(const struct trainer *t);

@@ -17,9 +17,11 @@ from PIL import Image
 
 from bench import CLIENT, measure, megabytes, row
 
-POINT = np.dtype([("id", "<u8"), ("xyz", "<f8", 3), ("rgb", "u1", 3), ("rest", "V16")])
-POSE_BYTES = 64  # An image's id, pose and camera.
-# Every pixel of every step, and one rebuild, with a model that stays at its limit.
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+
+from support.demo_files import CAMERA, IMAGE, DemoFiles, read_demo_files  # noqa: E402
+
+# Every pixel of every step, and a few rebuilds, with a model that stays at its limit.
 STEADY = ["--strategy=classic", "--densify-from-iter=0", "--densify-grad-threshold=1"]
 
 
@@ -41,19 +43,9 @@ class Result:
     resident_bytes: int
 
 
-def read_views(demo: Path) -> list[tuple[bytes, Path]]:
-    data, at, views = (demo / "sparse/0/images.bin").read_bytes(), 8, []
-    while at < len(data):
-        end = data.index(0, at + POSE_BYTES)
-        name = data[at + POSE_BYTES : end].decode()
-        views.append((data[at + 4 : at + POSE_BYTES], demo / "images" / name))
-        at = end + 9
-    return views
-
-
-def write_views(demo: Path, scene: Path, size: Size) -> None:
+def write_views(demo: DemoFiles, scene: Path, size: Size) -> None:
     """Views past the demo's own repeat them. Grain makes a file as slow to decode as a photo's."""
-    views, records = read_views(demo), [struct.pack("<Q", size.views)]
+    views, records = demo.views, [struct.pack("<Q", size.views)]
     grain = np.random.default_rng(1).integers(-6, 7, (size.height, size.width, 3), np.int16)
     for i in range(size.views):
         pose, source = views[i % len(views)]
@@ -64,13 +56,13 @@ def write_views(demo: Path, scene: Path, size: Size) -> None:
             with Image.open(source) as image:
                 pixels = np.asarray(image.resize((size.width, size.height))) + grain
             Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(path, quality=92)
-        records.append(struct.pack("<I", i + 1) + pose + path.name.encode() + bytes(9))
+        records.append(IMAGE.pack(i + 1, *pose, demo.camera[1]) + path.name.encode() + bytes(9))
     (scene / "sparse/0/images.bin").write_bytes(b"".join(records))
 
 
-def write_points(demo: Path, scene: Path, count: int) -> None:
+def write_points(demo: DemoFiles, scene: Path, count: int) -> None:
     """New points lie between near neighbours, and so on the same surfaces."""
-    known = np.frombuffer((demo / "sparse/0/points3D.bin").read_bytes(), POINT, offset=8)
+    known = demo.points
     xyz = known["xyz"].astype(np.float32)
     near = np.array([np.argpartition(((xyz - p) ** 2).sum(1), 6)[:6] for p in xyz])
     random = np.random.default_rng(2)
@@ -87,13 +79,13 @@ def write_scene(demo: Path, size: Size) -> Path:
     scene = Path(tempfile.mkdtemp(dir=demo.parent))
     (scene / "images").mkdir()
     (scene / "sparse/0").mkdir(parents=True)
-    camera = (demo / "sparse/0/cameras.bin").read_bytes()
-    width, height, fx, fy, cx, cy = struct.unpack_from("<2Q4d", camera, 16)
+    files = read_demo_files(demo)
+    *header, width, height, fx, fy, cx, cy = files.camera
     x, y = size.width / width, size.height / height
-    scaled = struct.pack("<2Q4d", size.width, size.height, fx * x, fy * y, cx * x, cy * y)
-    (scene / "sparse/0/cameras.bin").write_bytes(camera[:16] + scaled)
-    write_views(demo, scene, size)
-    write_points(demo, scene, size.gaussians)
+    camera = CAMERA.pack(*header, size.width, size.height, fx * x, fy * y, cx * x, cy * y)
+    (scene / "sparse/0/cameras.bin").write_bytes(camera)
+    write_views(files, scene, size)
+    write_points(files, scene, size.gaussians)
     return scene
 
 
@@ -107,9 +99,10 @@ def train_command(scene: Path, options: list[str]) -> list[str]:
     return [str(CLIENT), "train", str(scene), "--private", "-o", str(scene / "out"), *options]
 
 
-def train(demo: Path, size: Size, steps: int, sh_degree: int) -> Result:
+def train(demo: Path, size: Size, steps: int, sh_degree: int, rebuilds: int = 1) -> Result:
     scene = enlarge(demo, size)
-    options = [*STEADY, f"--steps={steps}", f"--densification-interval={steps // 2 + 1}"]
+    interval = steps // (rebuilds + 1) + 1
+    options = [*STEADY, f"--steps={steps}", f"--densification-interval={interval}"]
     options += [f"--sh-degree={sh_degree}", f"--max-gaussians={size.gaussians}"]
     cost = measure(train_command(scene, options), scene / "log")
     report = json.loads((scene / "out/report.json").read_text())
@@ -139,7 +132,7 @@ def measure_memory(demo: Path, size: Size) -> None:
     print(f"\nMemory for {size}", flush=True)
     photographs = 3 * size.views * size.width * size.height
     for degree in 2, 3:
-        result = train(demo, size, 10, degree)
+        result = train(demo, size, 10, degree, rebuilds=2)  # The second finds what the first left.
         row(
             f"SH degree {degree}",
             f"{megabytes(result.device_bytes)} on the device;"

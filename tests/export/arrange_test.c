@@ -2,9 +2,9 @@
 
 #include "proto/json.h"
 #include "splat/export/inria.h"
-#include "splat/export/space.h"
 #include "splat/export/up.h"
 #include "splat/scene/picture.h"
+#include "splat/scene/space.h"
 #include "tests/export/clouds.h"
 
 enum { VIEWS = 12 };

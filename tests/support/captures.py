@@ -1,11 +1,12 @@
 """A COLMAP capture in memory: read from the demo's files, changed, and written as text."""
 
 import copy
-import struct
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
+
+from support.demo_files import read_demo_files
 
 
 def quaternion_product(a, b):
@@ -36,17 +37,11 @@ class Capture:
 
     @staticmethod
     def read_demo(folder):
-        model = folder / "sparse/0"
-        intrinsics = np.frombuffer((model / "cameras.bin").read_bytes(), "<f8", offset=32)
-        data, at, views = (model / "images.bin").read_bytes(), 8, []
-        while at < len(data):
-            pose = np.array(struct.unpack_from("<7d", data, at + 4))
-            end = data.index(0, at + 64)
-            with Image.open(folder / "images" / data[at + 64 : end].decode()) as image:
-                views.append(View(pose[:4], pose[4:], np.array(image)))
-            at = end + 9
-        point = np.dtype([("id", "<u8"), ("xyz", "<f8", 3), ("rgb", "u1", 3), ("rest", "V16")])
-        points = np.frombuffer((model / "points3D.bin").read_bytes(), point, offset=8)
+        camera, shots, points = read_demo_files(folder)
+        intrinsics, views = np.array(camera[-4:]), []
+        for pose, path in shots:
+            with Image.open(path) as image:
+                views.append(View(np.array(pose[:4]), np.array(pose[4:]), np.array(image)))
         return Capture(intrinsics[:2], intrinsics[2:], views, points["xyz"], points["rgb"])
 
     def write(self, folder):

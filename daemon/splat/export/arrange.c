@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "splat/export/space.h"
 #include "splat/export/survey.h"
 #include "splat/export/turn.h"
 #include "splat/export/up.h"
+#include "splat/scene/space.h"
 
 #define AUTO_CROP_RADII 3
 

@@ -6,8 +6,8 @@
 #include "base/paths.h"
 #include "proto/json.h"
 #include "splat/export/codec.h"
-#include "splat/export/space.h"
 #include "splat/scene/scene.h"
+#include "splat/scene/space.h"
 
 static struct placement placement_of(const struct inria_run *run)
 {
@@ -23,10 +23,8 @@ static void place_point(const struct inria_run *run, const double point[3], doub
 
 static void place_camera(const struct inria_run *run, const struct pinhole *camera, double out[3])
 {
-    double centre[3] = {0};
-    for (int i = 0; i < 3; i++)
-        for (int j = 0; j < 3; j++)
-            centre[j] -= camera->rotation[i][j] * camera->translation[i];
+    double centre[3];
+    pinhole_centre(camera, centre);
     place_point(run, centre, out);
 }
 
@@ -160,12 +158,18 @@ bool inria_write_arguments(const char *path, const struct inria_run *run, int sh
     return output_close(&output, err);
 }
 
+bool inria_model_path(char path[PATH_MAX], const char *folder, int64_t iteration, struct error *err)
+{
+    char inner[PATH_MAX];
+    return path_format(inner, err, "%s/point_cloud/iteration_%" PRId64, folder, iteration) &&
+           folder_make(inner, 0777, err) && path_format(path, err, "%s/point_cloud.ply", inner);
+}
+
 bool inria_write_folder(const char *folder, const struct inria_run *run, const struct cloud *cloud,
                         struct error *err)
 {
-    char inner[PATH_MAX], path[PATH_MAX];
-    return path_format(inner, err, "%s/point_cloud/iteration_%" PRId64, folder, run->iteration) &&
-           folder_make(inner, 0777, err) && path_format(path, err, "%s/point_cloud.ply", inner) &&
+    char path[PATH_MAX];
+    return inria_model_path(path, folder, run->iteration, err) &&
            cloud_write(cloud, FORMAT_PLY, path, &(struct cloud_writing){0}, err) &&
            path_format(path, err, "%s/cameras.json", folder) &&
            inria_write_cameras(path, run, err) && path_format(path, err, "%s/input.ply", folder) &&

@@ -2,6 +2,8 @@
  * Threads: any. */
 #pragma once
 
+#include <limits.h>
+
 #include "splat/export/arrange.h"
 
 struct inria_run {
@@ -26,6 +28,10 @@ MUST_CHECK bool inria_write_points(const char *path, const struct inria_run *run
 MUST_CHECK bool inria_write_arguments(const char *path, const struct inria_run *run, int sh_degree,
                                       struct error *err);
 
-/* All three, and point_cloud/iteration_N/point_cloud.ply. Makes the folders that it needs. */
+/* point_cloud/iteration_N/point_cloud.ply, with the folders above it made. */
+MUST_CHECK bool inria_model_path(char path[PATH_MAX], const char *folder, int64_t iteration,
+                                 struct error *err);
+
+/* All three, and the model. */
 MUST_CHECK bool inria_write_folder(const char *folder, const struct inria_run *run,
                                    const struct cloud *cloud, struct error *err);

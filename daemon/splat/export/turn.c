@@ -3,9 +3,9 @@
 #include <float.h>
 
 #include "runtime/spread.h"
-#include "splat/export/space.h"
 #include "splat/kernels/cpu/simd.h"
 #include "splat/kernels/harmonics.h"
+#include "splat/scene/space.h"
 
 enum { AZIMUTHS = 7 };
 

@@ -1,7 +1,7 @@
 #include "splat/export/up.h"
 
-#include "splat/export/space.h"
 #include "splat/export/survey.h"
+#include "splat/scene/space.h"
 
 enum { SAMPLES = 2048, PLANE_TRIALS = 1000, PLANE_REFITS = 3, SQUARINGS = 24 };
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "splat/scene/space.h"
+
 enum { DEPTH_SAMPLES = 4096, FEW_POINTS = 10 };
 
 #define STRAY_VIEW 20      /* Times the distance from the middle that holds most views. */
@@ -81,8 +83,7 @@ static double depth_of_gazes(const struct stations *all)
     size_t count = 0;
     for (size_t i = 0; i < all->count; i++) {
         const struct station *a = &all->at[i], *b = &all->at[(i + all->count / 4 + 1) % all->count];
-        const double *gaze = a->view->camera.rotation[2], *other = b->view->camera.rotation[2];
-        double cosine = gaze[0] * other[0] + gaze[1] * other[1] + gaze[2] * other[2];
+        double cosine = dot3(a->view->camera.rotation[2], b->view->camera.rotation[2]);
         double depth =
             (along(a, 2, b->centre) + cosine * along(b, 2, a->centre)) / (1 - cosine * cosine);
         if (fabs(cosine) < 0.99 && depth > 0)

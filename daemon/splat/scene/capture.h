@@ -47,11 +47,6 @@ MUST_CHECK bool capture_sort(struct capture *capture, struct error *err);
 void capture_free(struct capture *capture); /* Also accepts a zeroed capture. */
 void shot_free(struct shot *shot);
 
-static inline double vector_dot(const double a[3], const double b[3])
-{
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-}
-
 /* Training is in single precision, so a number beyond its range counts as infinite. */
 bool numbers_are_finite(const double *numbers, size_t count);
 

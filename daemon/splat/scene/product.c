@@ -5,7 +5,6 @@
 #include <math.h>
 #include <poll.h>
 #include <sodium.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -31,11 +30,7 @@ static bool choose_folder(struct product *p, const struct job_host *host, const 
     if (place)
         return path_format(p->folder, err, "%s/%s-%s", place, kind,
                            sodium_bin2hex(hex, sizeof hex, key->bytes, KEY_BYTES));
-    place = getenv("TMPDIR");
-    p->is_temporary = true;
-    return path_format(p->folder, err, "%s/gtrain-XXXXXX",
-                       place && *place == '/' ? place : "/tmp") &&
-           (mkdtemp(p->folder) || fail_in(p, err));
+    return p->is_temporary = folder_make_temporary(p->folder, err);
 }
 
 /* Sets is_open if it gets the lock that the folder's state calls for. */

@@ -6,6 +6,7 @@
 
 #include "runtime/team.h"
 #include "splat/scene/photo.h"
+#include "splat/scene/space.h"
 
 enum { MAX_REFERENCES = 48, PARTNERS = 4, THUMBNAIL_SIDE = 128, GRID = 24 };
 enum { RADIUS = 2, PATCH_SIDE = 2 * RADIUS + 1, PATCH_PIXELS = PATCH_SIDE * PATCH_SIDE };
@@ -75,9 +76,9 @@ static void ray_of(const struct pinhole *c, double x, double y, double ray[3])
 
 static void image_of(const struct pinhole *c, const double step[3], float out[3])
 {
-    double z = vector_dot(c->rotation[2], step);
-    out[0] = (float)(c->fx * vector_dot(c->rotation[0], step) + c->cx * z);
-    out[1] = (float)(c->fy * vector_dot(c->rotation[1], step) + c->cy * z);
+    double z = dot3(c->rotation[2], step);
+    out[0] = (float)(c->fx * dot3(c->rotation[0], step) + c->cx * z);
+    out[1] = (float)(c->fy * dot3(c->rotation[1], step) + c->cy * z);
     out[2] = (float)z;
 }
 
@@ -89,7 +90,7 @@ static double baseline(const struct pinhole *camera, const struct pinhole *other
     pinhole_centre(other, from);
     for (int j = 0; j < 3; j++)
         step[j] -= from[j];
-    return sqrt(vector_dot(step, step));
+    return sqrt(dot3(step, step));
 }
 
 /* Inverse depths are in units of one over `unit`. */
@@ -119,7 +120,7 @@ static size_t choose_partners(const struct sweep *s, size_t view, size_t chosen[
     for (size_t i = 0; i < s->view_count; i++) {
         const struct pinhole *other = &s->scene->views[s->views[i]].camera;
         double apart = baseline(own, other, step) / (BEST_BASELINE * s->scene->bounds.depth);
-        double cosine = vector_dot(own->rotation[2], other->rotation[2]);
+        double cosine = dot3(own->rotation[2], other->rotation[2]);
         if (apart < 1e-3 || cosine < 0.3)
             continue;
         double cost = fabs(log(apart)) + 4 * (1 - cosine);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "splat/scene/loose_json.h"
+#include "splat/scene/space.h"
 
 #define MOST_SKEW 0.02 /* Matrices that were rounded to three decimals stay well within this. */
 
@@ -150,17 +151,13 @@ bool transforms_read_matrix(const cJSON *json, double matrix[3][4])
     return true;
 }
 
+/* Unlike normalise3 it divides, whose last bits a checkpoint's fingerprint has, and gives NaN for
+ * no direction. */
 static void normalise(double v[3])
 {
-    double length = sqrt(vector_dot(v, v));
+    double length = sqrt(dot3(v, v));
     for (int j = 0; j < 3; j++)
         v[j] /= length;
-}
-
-static void cross(const double a[3], const double b[3], double out[3])
-{
-    for (int j = 0; j < 3; j++)
-        out[j] = a[(j + 1) % 3] * b[(j + 2) % 3] - a[(j + 2) % 3] * b[(j + 1) % 3];
 }
 
 /* A matrix that was written column by column has its translation in the bottom row. */
@@ -190,18 +187,18 @@ bool transforms_read_pose(const cJSON *json, struct pinhole *pose, struct error 
                 axis == 0 ? m[j][axis] : -m[j][axis]; /* OpenGL's y and z are opposite. */
         normalise(axes[axis]); /* A camera that is a scaled object still looks the same way. */
     }
-    cross(axes[0], axes[1], forward);
-    double skew = fabs(vector_dot(axes[0], axes[1])) + fabs(vector_dot(axes[0], axes[2])) +
-                  fabs(vector_dot(axes[1], axes[2]));
-    if (!(skew < MOST_SKEW && vector_dot(forward, axes[2]) > 0.5))
+    cross3(axes[0], axes[1], forward);
+    double skew =
+        fabs(dot3(axes[0], axes[1])) + fabs(dot3(axes[0], axes[2])) + fabs(dot3(axes[1], axes[2]));
+    if (!(skew < MOST_SKEW && dot3(forward, axes[2]) > 0.5))
         return error_set(err, ERR_INPUT, "\"transform_matrix\" %s",
                          skew < MOST_SKEW
                              ? "mirrors the camera; negate one of its first three columns"
                              : "is not a rotation and a translation");
-    cross(axes[1], axes[2], axes[0]);
+    cross3(axes[1], axes[2], axes[0]);
     normalise(axes[0]);
-    cross(axes[2], axes[0], axes[1]);
+    cross3(axes[2], axes[0], axes[1]);
     for (int axis = 0; axis < 3; axis++)
-        pose->translation[axis] = -vector_dot(axes[axis], centre);
+        pose->translation[axis] = -dot3(axes[axis], centre);
     return true;
 }

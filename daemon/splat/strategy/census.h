@@ -4,11 +4,8 @@
 
 #include <math.h>
 
+#include "splat/geometry.h"
 #include "splat/model.h"
-
-struct geometry {
-    float position[3], log_scale[3], rotation[4], opacity_logit;
-};
 
 /* Sums over one range of a spread loop. */
 struct census_range {
@@ -32,8 +29,6 @@ struct census {
 /* The next model may be twice as large. Close it also after a failure. */
 MUST_CHECK bool census_open(struct census *c, const struct model *model, struct error *err);
 void census_close(struct census *c);
-
-struct geometry geometry_at(const float *array, size_t gaussian);
 
 static inline struct geometry census_geometry(const struct census *c, size_t gaussian)
 {
@@ -74,17 +69,3 @@ MUST_CHECK bool census_commit(struct census *c, struct model *model, struct erro
 
 MUST_CHECK bool statistic_restart(const struct model *model, enum statistic_field field,
                                   struct error *err);
-
-bool geometry_is_finite(const struct geometry *g);
-int geometry_longest_axis(const struct geometry *g);
-
-/* Moves it by so many standard deviations along each of its own axes. */
-void geometry_shift(struct geometry *g, const float sigmas[3]);
-
-static inline float opacity_from_logit(float logit) { return 1 / (1 + expf(-logit)); }
-
-static inline float logit_from_opacity(float opacity)
-{
-    opacity = CLAMP(opacity, 1e-6f, 1 - 1e-6f);
-    return logf(opacity / (1 - opacity));
-}

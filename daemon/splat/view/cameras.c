@@ -4,7 +4,7 @@
 #include "base/paths.h"
 #include "proto/json.h"
 #include "splat/export/inria.h"
-#include "splat/export/space.h"
+#include "splat/scene/space.h"
 #include "splat/view/subject.h"
 
 enum { STAND_IN_VIEWS = 12 }; /* For a model with no scene. */

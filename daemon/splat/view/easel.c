@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "runtime/transfer.h"
-#include "splat/scene/scene.h"
-
-#define MIN_TRANSMITTANCE 1e-4f /* As the original renderer. */
+#include "splat/dataset.h"
 
 static bool push(const struct easel *e, size_t part, const char *name, op_function *run,
                  const void *args, size_t bytes, struct error *err)
@@ -129,7 +127,7 @@ bool easel_paint(struct easel *e, const struct figure *figure, const struct pain
                  struct error *err)
 {
     int width = painting->camera.width, height = painting->camera.height;
-    struct blend_args blend = {.min_transmittance = MIN_TRANSMITTANCE};
+    struct blend_args blend = {.min_transmittance = VIEWER_MIN_TRANSMITTANCE};
     void *planes;
     if (!easel_open(e, figure, err) || !take(e, 0, image_bytes(width, height), &planes, err) ||
         !project_all(e, painting, &blend.screen, err))

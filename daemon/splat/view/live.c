@@ -11,10 +11,10 @@ enum { ASSESSED_VIEWS = 8, ASSESSED_PIXELS = 10000 };
 static bool open_live(void *state, struct engine *engine, void **out, struct error *err)
 {
     const struct trainer *t = state;
-    struct model_part parts[MAX_DEVICES];
-    size_t count = trainer_model_parts(t, parts);
+    const struct crew *crew = &t->crew;
+    size_t count = crew->sharded ? crew->count : 1; /* Every shard, or one replica. */
     struct subject *s;
-    if (count == 0)
+    if (crew->sharded && crew->count < crew->ranks)
         return error_set(err, ERR_NOT_FOUND, "its model is spread over several processes");
     if (!subject_new(engine, t->host->options, &s, err))
         return false;
@@ -22,7 +22,8 @@ static bool open_live(void *state, struct engine *engine, void **out, struct err
     memcpy(s->placement.origin, t->dataset.origin, sizeof s->placement.origin);
     s->scale = t->dataset.scale;
     for (size_t i = 0; i < count; i++)
-        s->figure.parts[i] = (struct figure_part){parts[i].device, parts[i].arrays};
+        s->figure.parts[i] =
+            (struct figure_part){crew->sites[i].device, model_arrays(&t->model, i)};
     s->figure.part_count = count;
     *out = s;
     return true;

@@ -1,46 +1,15 @@
 #include "splat/view/model_kind.h"
 
-#include <math.h>
-#include <stdlib.h>
-
 #include "splat/export/formats.h"
 #include "splat/photo_options.h"
 #include "splat/start.h"
 #include "splat/view/stored.h"
 #include "splat/view/subject.h"
 
-enum { PLACEMENT_NUMBERS = 12 };
-
 struct model_options {
     struct splat_options splat; /* First, since the scene's loader takes the whole for it. */
     char model[PATH_MAX], placement[OPTION_TEXT_BYTES];
 };
-
-void placement_print(const struct placement *p, char text[OPTION_TEXT_BYTES])
-{
-    size_t used = 0;
-    for (int i = 0; i < 9; i++)
-        used += (size_t)snprintf(text + used, OPTION_TEXT_BYTES - used, "%.9g,",
-                                 p->rotation[i / 3][i % 3]);
-    snprintf(text + used, OPTION_TEXT_BYTES - used, "%.17g,%.17g,%.17g", p->origin[0], p->origin[1],
-             p->origin[2]);
-}
-
-static bool placement_parse(const char *text, struct placement *p, struct error *err)
-{
-    *p = PLACEMENT_UNCHANGED;
-    for (int i = 0; i < PLACEMENT_NUMBERS && (i || *text); i++) {
-        char *end;
-        double value = strtod(text, &end);
-        if (end == text || !isfinite(value) || *end != (i + 1 < PLACEMENT_NUMBERS ? ',' : '\0'))
-            return error_set(err, ERR_USAGE, "a placement is %d numbers with commas between them",
-                             PLACEMENT_NUMBERS);
-        *(i < 9 ? &p->rotation[i / 3][i % 3] : &p->origin[i - 9]) = value;
-        text = end + 1;
-    }
-    return placement_is_sound(p) ||
-           error_set(err, ERR_USAGE, "a placement is a rotation matrix and then an offset");
-}
 
 static bool check_placement(const char *text, struct error *err)
 {

@@ -3,9 +3,6 @@
 #pragma once
 
 #include "runtime/job_kind.h"
-#include "splat/export/arrange.h"
+#include "splat/placement.h"
 
 extern const struct job_kind model_job_kind;
-
-/* As its option `placement` takes it. */
-void placement_print(const struct placement *placement, char text[OPTION_TEXT_BYTES]);

@@ -1,9 +1,9 @@
 #include "splat/view/orbit.h"
 
-#include "splat/export/space.h"
 #include "splat/export/survey.h"
 #include "splat/export/up.h"
 #include "splat/ranking.h"
+#include "splat/scene/space.h"
 
 enum { SAMPLE_VIEWS = 256, CENTRE_ROUNDS = 200 };
 

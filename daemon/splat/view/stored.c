@@ -1,53 +1,11 @@
 #include "splat/view/stored.h"
 
-#include <float.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-
-#include "base/paths.h"
-#include "proto/json.h"
 #include "splat/export/formats.h"
-#include "splat/export/space.h"
+#include "splat/scene/space.h"
 #include "splat/state.h"
 #include "splat/view/subject.h"
 
 #define FIGURE_RADIUS 5.0 /* Of its orbit; the kernels are at home at the trainer's scale. */
-#define USUAL_NEAR 0.2    /* What viewers clip, in a file's units. */
-
-cJSON *report_of_folder(const char *folder)
-{
-    char path[PATH_MAX], *text = NULL;
-    size_t room = 0;
-    struct error ignored;
-    struct stat status;
-    bool is_file = path_format(path, &ignored, "%s/report.json", folder) &&
-                   stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    FILE *file = is_file ? fopen(path, "re") : NULL;
-    if (!file)
-        return NULL;
-    cJSON *report = getdelim(&text, &room, '\0', file) > 0 ? cJSON_Parse(text) : NULL;
-    free(text);
-    fclose(file);
-    return report;
-}
-
-bool placement_is_sound(const struct placement *p)
-{
-    return is_rotation_matrix(p->rotation) &&
-           fabs(p->origin[0]) + fabs(p->origin[1]) + fabs(p->origin[2]) <= FLT_MAX;
-}
-
-bool placement_of_report(const cJSON *report, struct placement *p, struct error *err)
-{
-    *p = PLACEMENT_UNCHANGED;
-    return ((!json_get(report, "offset") || json_numbers(report, "offset", p->origin, 3)) &&
-            (!json_get(report, "rotation") ||
-             json_numbers(report, "rotation", (double *)p->rotation, 9)) &&
-            placement_is_sound(p)) ||
-           error_set(err, ERR_INPUT,
-                     "in the model's report.json, 'offset' must be 3 numbers and 'rotation' the 9 "
-                     "of a rotation matrix");
-}
 
 static bool upload_model(struct subject *s, struct device *device, const struct model_arrays *host,
                          struct error *err)
@@ -94,7 +52,7 @@ bool subject_load_cloud(struct subject *s, struct device *device, const struct c
     s->orbit = orbit_of_cloud(cloud);
     s->scale = FIGURE_RADIUS / s->orbit.radius;
     if (!s->dataset)
-        s->near = fmin(USUAL_NEAR, 0.1 * s->orbit.radius);
+        s->near = fmin(VIEWER_NEAR, 0.1 * s->orbit.radius);
 
     struct file_frame frame = {.scale = s->scale};
     memcpy(frame.origin, s->orbit.centre, sizeof frame.origin);

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "splat/export/space.h"
 #include "splat/scene/photo.h"
+#include "splat/scene/space.h"
 #include "splat/view/pixels.h"
 
 bool subject_new(struct engine *engine, const struct splat_options *options, struct subject **out,

@@ -3,8 +3,8 @@
  * Threads: one at a time. */
 #pragma once
 
-#include "splat/export/arrange.h"
 #include "splat/frame.h"
+#include "splat/placement.h"
 #include "splat/scores.h"
 #include "splat/view/easel.h"
 #include "splat/view/orbit.h"
@@ -41,13 +41,6 @@ MUST_CHECK bool subject_load_scene(struct subject *s, const struct job_host *hos
 MUST_CHECK bool subject_load_cloud(struct subject *s, struct device *device,
                                    const struct cloud *cloud, struct placement placed,
                                    struct error *err);
-
-/* The report.json in a folder; NULL if there is none that can be read. */
-cJSON *report_of_folder(const char *folder);
-
-/* Accepts NULL, and a report that gives none. */
-MUST_CHECK bool placement_of_report(const cJSON *report, struct placement *p, struct error *err);
-bool placement_is_sound(const struct placement *p);
 
 size_t subject_gaussians(const struct subject *s);
 
