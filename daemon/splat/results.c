@@ -116,9 +116,9 @@ static bool write_and_review(struct trainer *t, struct writer *w, struct scores 
     return ok && !w->failed;
 }
 
-static cJSON *score_json(const struct dataset *d, double value)
+static cJSON *score_json(double value)
 {
-    return d->held_out_count ? cJSON_CreateNumber(value) : cJSON_CreateNull();
+    return isnan(value) ? cJSON_CreateNull() : cJSON_CreateNumber(value);
 }
 
 /* Of the first device, once its steps have ended. */
@@ -164,8 +164,8 @@ bool results_write(struct trainer *t, const char *folder, cJSON *report, struct 
         !cJSON_AddNumberToObject(report, "train_views", (double)d->train_count) ||
         !cJSON_AddNumberToObject(report, "held_out_views", (double)d->held_out_count) ||
         !cJSON_AddNumberToObject(report, "skipped_steps", (double)skipped) ||
-        !json_put(report, "psnr", score_json(d, scores.psnr)) ||
-        !json_put(report, "ssim", score_json(d, scores.ssim)) ||
+        !json_put(report, "psnr", score_json(scores.psnr)) ||
+        !json_put(report, "ssim", score_json(scores.ssim)) ||
         !placement_report(&w.summary.placement, report) || !report_work(report, t) ||
         !cJSON_AddStringToObject(report, "kernels", trainer_kernels_name(t)))
         return error_set(err, ERR_MEMORY, "no host memory for the report");

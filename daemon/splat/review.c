@@ -54,8 +54,8 @@ bool review(struct trainer *t, const char *preview_path, struct scores *mean, st
         ok = stepper_fetch_image(&t->stepper, shot.camera.width, shot.camera.height,
                                  &renders[shown++], err);
     }
-    mean->psnr /= (double)MAX(scored, 1);
-    mean->ssim /= (double)MAX(scored, 1);
+    mean->psnr = scored ? mean->psnr / (double)scored : NAN;
+    mean->ssim = scored ? mean->ssim / (double)scored : NAN;
     ok = ok && (!shown || preview_write(preview_path, renders, photos, shown, background, err));
     for (size_t i = 0; i < shown; i++) {
         free(renders[i].planes);

@@ -70,14 +70,19 @@ static void thin_cloud(struct cloud *cloud, size_t most, float *covers, float *r
         struct gaussian g;
         cloud_get(cloud, i, &g);
         float log_area = (g.log_scale[0] + g.log_scale[1] + g.log_scale[2]) * (2.0f / 3);
-        ranked[i] = covers[i] = log_area - log1pf(expf(-g.opacity_logit));
+        /* Absurd sizes can give NaN, which has no rank. */
+        ranked[i] = covers[i] = fmaxf(log_area - log1pf(expf(-g.opacity_logit)), -INFINITY);
     }
     float bar = nth_smallest(ranked, cloud->count, cloud->count - most);
-    size_t kept = 0;
-    for (size_t i = 0; i < cloud->count && kept < most; i++)
-        if (covers[i] >= bar)
-            memmove(cloud_row(cloud, kept++), cloud_row(cloud, i),
-                    cloud_row_bytes(cloud->sh_degree));
+    size_t kept = 0, ties = most; /* Rounded formats have many of one size. */
+    for (size_t i = 0; i < cloud->count; i++)
+        ties -= covers[i] > bar;
+    for (size_t i = 0; i < cloud->count; i++) {
+        if (covers[i] < bar || (covers[i] == bar && ties == 0))
+            continue;
+        ties -= covers[i] == bar;
+        memmove(cloud_row(cloud, kept++), cloud_row(cloud, i), cloud_row_bytes(cloud->sh_degree));
+    }
     cloud->count = kept;
 }
 

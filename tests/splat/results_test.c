@@ -132,6 +132,22 @@ static bool finish_from_model(struct test *t, struct finish *f, size_t count, si
     return finish_open(t, f, asked);
 }
 
+TEST(thinning_a_model_with_many_of_one_size_keeps_the_larger_ones)
+{
+    struct finish f;
+    struct cloud cloud = {0};
+    size_t large = 0;
+    if (finish_from_model(t, &f, 100, 90, 50)) {
+        run_export(&f);
+        CHECK(t, cloud_load(&cloud, f.folder, &(struct cloud_reading){0}, &f.rig.err));
+    }
+    for (size_t i = 0; i < cloud.count; i++)
+        large += cloud_row(&cloud, i)[ROW_LOG_SCALE] > -5;
+    CHECK_THAT(t, cloud.count == 50 && large == 10, "%zu of %zu", large, cloud.count);
+    cloud_free(&cloud);
+    finish_close(&f);
+}
+
 TEST(a_large_model_takes_no_more_memory_to_rebuild_or_export_than_to_train)
 {
     enum { COUNT = 300000 };

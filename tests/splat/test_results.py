@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 from trainers import HOLDOUT
 
 from support.captures import rotation_matrices
@@ -70,6 +71,18 @@ def test_named_steps_are_saved_and_scored_without_changing_the_model(trainer, de
     scores = [float(line.split()[4]) for line in lines if "held-out PSNR" in line]
     assert len(scores) == 2
     assert scores[0] == pytest.approx(early.psnr(demo, demo.views[::HOLDOUT]), abs=0.1)
+
+
+def test_held_out_views_that_are_wholly_masked_give_no_score(trainer, demo, folder):
+    scene = demo.write(folder / "masked")
+    (scene / "masks").mkdir()
+    for held_out in sorted((scene / "images").iterdir())[::HOLDOUT]:
+        with Image.open(held_out) as photo:
+            Image.new("L", photo.size).save(scene / "masks" / held_out.name)
+    job = trainer.rpc.submit(scene, holdout=HOLDOUT, **QUICK)
+    assert trainer.rpc.call("wait", id=job)["state"] == "done"
+    report = json.loads(trainer.rpc.fetch(job, "report.json"))
+    assert report["held_out_views"] > 0 and report["psnr"] is None and report["ssim"] is None
 
 
 def test_the_originals_settings_take_effect(trainer, demo):

@@ -151,8 +151,7 @@ bool transforms_read_matrix(const cJSON *json, double matrix[3][4])
     return true;
 }
 
-/* Unlike normalise3 it divides, whose last bits a checkpoint's fingerprint has, and gives NaN for
- * no direction. */
+/* normalise3 would round otherwise, and so change the fingerprint that checkpoints hold. */
 static void normalise(double v[3])
 {
     double length = sqrt(dot3(v, v));
