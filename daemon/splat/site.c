@@ -62,18 +62,12 @@ bool site_prefetch(const struct site *site, void *device_to, const void *host_fr
                           (struct access){.writes = {written}}, err);
 }
 
-bool site_push_download(const struct site *site, void *host_to, const void *device_from,
-                        size_t bytes, struct access access, struct error *err)
-{
-    struct transfer t = {host_to, device_from, bytes};
-    return site_push(site, "copy", transfer_download, &t, sizeof t, access, err);
-}
-
 bool site_download(const struct site *site, void *host_to, const void *device_from, size_t bytes,
                    struct variable *read, struct error *err)
 {
-    struct access access = {.reads = {read}};
-    return site_push_download(site, host_to, device_from, bytes, access, err) &&
+    struct transfer t = {host_to, device_from, bytes};
+    return site_push(site, "copy", transfer_download, &t, sizeof t,
+                     (struct access){.reads = {read}}, err) &&
            scope_wait_variable(site->scope, read, err);
 }
 

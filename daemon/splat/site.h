@@ -41,8 +41,6 @@ MUST_CHECK bool site_download(const struct site *site, void *host_to, const void
 MUST_CHECK bool site_prefetch(const struct site *site, void *device_to, const void *host_from,
                               size_t bytes, struct variable *written, struct error *err);
 
-MUST_CHECK bool site_push_download(const struct site *site, void *host_to, const void *device_from,
-                                   size_t bytes, struct access access, struct error *err);
 MUST_CHECK bool site_zero(const struct site *site, void *device_to, size_t bytes,
                           struct variable *written, struct error *err);
 

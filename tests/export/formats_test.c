@@ -220,10 +220,6 @@ TEST(formats_are_chosen_by_name)
 {
     struct error err;
     enum cloud_format format;
-    unsigned set;
-    CHECK(t, cloud_formats_parse("SOG, ply", &set, &err) &&
-                 set == (1u << FORMAT_SOG | 1u << FORMAT_PLY));
-    CHECK(t, !cloud_formats_parse("ply,sp", &set, &err) && strstr(err.text, "\"sp\""));
     CHECK(t, cloud_format_of_path("a.ply/b.Splat", &format, &err) && format == FORMAT_SPLAT);
     CHECK(t, !cloud_format_of_path("a.ply/b", &format, &err) && err.code == ERR_USAGE);
     CHECK(t, !cloud_format_of_path("a.compressed.ply", &format, &err));

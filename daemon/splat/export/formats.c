@@ -26,17 +26,6 @@ static const struct {
 
 const char *cloud_format_name(enum cloud_format format) { return formats[format].name; }
 
-static bool find_name(const char *name, size_t length, enum cloud_format *format)
-{
-    for (int i = 0; i < CLOUD_FORMATS; i++) {
-        if (strlen(formats[i].name) == length && strncasecmp(name, formats[i].name, length) == 0) {
-            *format = i;
-            return true;
-        }
-    }
-    return false;
-}
-
 bool cloud_format_of_path(const char *path, enum cloud_format *format, struct error *err)
 {
     static const char packed[] = ".compressed.ply";
@@ -45,24 +34,10 @@ bool cloud_format_of_path(const char *path, enum cloud_format *format, struct er
         return error_set(err, ERR_USAGE,
                          "%s: compressed PLY is only read; .sog and .spz are smaller", path);
     const char *dot = strrchr(path, '.');
-    return (dot && find_name(dot + 1, strlen(dot + 1), format)) ||
-           error_set(err, ERR_USAGE, "%s: the name must end in .ply, .spz, .sog or .splat", path);
-}
-
-bool cloud_formats_parse(const char *text, unsigned *chosen, struct error *err)
-{
-    static const char separators[] = ", .";
-    *chosen = 0;
-    while (*(text += strspn(text, separators))) {
-        size_t length = strcspn(text, separators);
-        enum cloud_format format;
-        if (!find_name(text, length, &format))
-            return error_set(err, ERR_USAGE, "\"%.*s\" is not one of ply, spz, sog and splat",
-                             (int)MIN(length, 40), text);
-        *chosen |= 1u << format;
-        text += length;
-    }
-    return true;
+    for (*format = 0; dot && *format < CLOUD_FORMATS; ++*format)
+        if (strcasecmp(dot + 1, formats[*format].name) == 0)
+            return true;
+    return error_set(err, ERR_USAGE, "%s: the name must end in .ply, .spz, .sog or .splat", path);
 }
 
 static bool recognise(const struct intake *in, enum cloud_format *format, struct error *err)

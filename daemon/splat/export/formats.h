@@ -11,11 +11,9 @@ enum cloud_format { FORMAT_PLY, FORMAT_SPZ, FORMAT_SOG, FORMAT_SPLAT, CLOUD_FORM
 
 const char *cloud_format_name(enum cloud_format format); /* Also its extension: "spz". */
 
-/* These two give ERR_USAGE, and ignore letter case. The first goes by the extension. The second
- * takes a list such as "ply,spz", and sets the bit 1 << format of each. */
+/* By the extension, in any letter case; otherwise ERR_USAGE. */
 MUST_CHECK bool cloud_format_of_path(const char *path, enum cloud_format *format,
                                      struct error *err);
-MUST_CHECK bool cloud_formats_parse(const char *text, unsigned *formats, struct error *err);
 
 /* Zero it for the defaults. */
 struct cloud_reading {

@@ -137,8 +137,8 @@ static void put_argument(struct output *output, const char *name, const char *va
 
 static const char *python_bool(bool value) { return value ? "True" : "False"; }
 
-bool inria_write_arguments(const char *path, const struct inria_run *run, int sh_degree,
-                           struct error *err)
+static bool write_arguments(const char *path, const struct inria_run *run, int sh_degree,
+                            struct error *err)
 {
     struct output output;
     if (!output_open(&output, path, err))
@@ -174,5 +174,5 @@ bool inria_write_folder(const char *folder, const struct inria_run *run, const s
            path_format(path, err, "%s/cameras.json", folder) &&
            inria_write_cameras(path, run, err) && path_format(path, err, "%s/input.ply", folder) &&
            inria_write_points(path, run, err) && path_format(path, err, "%s/cfg_args", folder) &&
-           inria_write_arguments(path, run, cloud->sh_degree, err);
+           write_arguments(path, run, cloud->sh_degree, err);
 }

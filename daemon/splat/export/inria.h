@@ -20,18 +20,16 @@ struct inria_run {
     int64_t iteration;
 };
 
-/* Each writes one file: cameras.json, input.ply and cfg_args. SIBR needs the first two. */
+/* cameras.json and input.ply, which SIBR needs. */
 MUST_CHECK bool inria_write_cameras(const char *path, const struct inria_run *run,
                                     struct error *err);
 MUST_CHECK bool inria_write_points(const char *path, const struct inria_run *run,
                                    struct error *err);
-MUST_CHECK bool inria_write_arguments(const char *path, const struct inria_run *run, int sh_degree,
-                                      struct error *err);
 
 /* point_cloud/iteration_N/point_cloud.ply, with the folders above it made. */
 MUST_CHECK bool inria_model_path(char path[PATH_MAX], const char *folder, int64_t iteration,
                                  struct error *err);
 
-/* All three, and the model. */
+/* Those two, cfg_args and the model. */
 MUST_CHECK bool inria_write_folder(const char *folder, const struct inria_run *run,
                                    const struct cloud *cloud, struct error *err);
