@@ -191,16 +191,15 @@ bool model_upload(const struct model *model, enum model_array array, float *host
 
 bool model_end_training(struct model *model, struct error *err)
 {
-    static const enum model_array state[] = {ARRAY_GEOMETRY_MEAN, ARRAY_GEOMETRY_VARIANCE,
-                                             ARRAY_COLOUR_MEAN, ARRAY_COLOUR_VARIANCE,
-                                             ARRAY_UPDATES};
     const struct crew *crew = model->crew;
     if (!model_settle(model, err) || !scope_wait(crew->scope, err))
         return false;
     for (size_t place = 0; place < crew->count; place++) {
-        for (size_t i = 0; i < COUNT_OF(state); i++) {
-            block_free(model->parts[place].arrays[state[i]], crew->sites[place].stream);
-            model->parts[place].arrays[state[i]] = NULL;
+        for (enum model_array i = 0; i < MODEL_ARRAYS; i++) {
+            if (i == ARRAY_GEOMETRY || i == ARRAY_COLOUR || i == ARRAY_STATISTICS)
+                continue;
+            block_free(model->parts[place].arrays[i], crew->sites[place].stream);
+            model->parts[place].arrays[i] = NULL;
         }
     }
     model_make_room(model);

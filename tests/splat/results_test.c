@@ -148,7 +148,7 @@ TEST(thinning_a_model_with_many_of_one_size_keeps_the_larger_ones)
     finish_close(&f);
 }
 
-TEST(a_large_model_takes_no_more_memory_to_rebuild_or_export_than_to_train)
+TEST(a_large_model_gives_back_memory_before_a_rebuild_and_the_export)
 {
     enum { COUNT = 300000 };
     struct finish f;
@@ -163,10 +163,9 @@ TEST(a_large_model_takes_no_more_memory_to_rebuild_or_export_than_to_train)
         CHECK(t, census_commit(&c, model, &f.rig.err));
         CHECK(t, device_memory(device).peak_bytes == training);
 
-        size_t held = model_held_bytes(model, 0);
-        size_t copies = 2 * cloud_row_bytes(0) * COUNT; /* As the device has it, and as rows. */
         run_export(&f);
-        CHECK(t, f.exported && model_held_bytes(model, 0) + copies <= held);
+        CHECK(t, f.exported &&
+                     model_held_bytes(model, 0) < model_bytes(model, ARRAY_GEOMETRY, COUNT) * 2);
     }
     census_close(&c);
     finish_close(&f);
