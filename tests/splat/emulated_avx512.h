@@ -21,6 +21,9 @@ static inline simde__m512 emulated_rcp14(simde__m512 a)
 }
 #define _mm512_rcp14_ps emulated_rcp14
 
+#undef _mm512_rsqrt14_ps
+#define _mm512_rsqrt14_ps(a) emulated_rcp14(simde_mm512_sqrt_ps(a))
+
 #undef _mm512_cvtepu8_epi32
 static inline simde__m512i emulated_widen_bytes(simde__m128i a)
 {

@@ -121,7 +121,7 @@ struct record_gradient {
     float h, hu, hv, huu;
     float huv, hvv, abs_h, weight;
     float rgb[3];
-    uint32_t touched; /* Zero if the record reached no pixel that is still open. */
+    uint32_t touched; /* A positive float, or zero if it reached no pixel that is still open. */
 };
 
 /* One bit a Gaussian. Only visible ones have a record and a gradient. */

@@ -1,7 +1,7 @@
 # One source, built once for each instruction set; choose.c picks one at run time.
 cpu_kernel_sources = files(
   'cpu/bin.c', 'cpu/blend.c', 'cpu/blend_backward.c', 'cpu/exposure.c', 'cpu/loss.c',
-  'cpu/project.c', 'cpu/rebuild.c', 'cpu/share.c', 'cpu/table.c', 'cpu/update.c',
+  'cpu/project.c', 'cpu/rebuild.c', 'cpu/share.c', 'cpu/sort.c', 'cpu/table.c', 'cpu/update.c',
 )
 # Tracking the variables of so much inlined code would double the time to compile it.
 cpu_kernel_args = ['-g1', '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']

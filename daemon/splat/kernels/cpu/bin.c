@@ -1,45 +1,118 @@
-/* Lists each record in the tiles that its box meets, by a counting sort. A list is in the order of
- * the Gaussians however they are cut into chunks. Blend sorts it by depth and culls it exactly. */
-#include "splat/kernels/cpu/cpu.h"
+/* Lists each record in the tiles that its box meets, by a counting sort. Neighbours in Morton order
+ * mostly meet the same tiles, so a list names them a group at a time. It is in the order of the
+ * Gaussians however they are cut into chunks. Blend sorts it by depth and culls it exactly. */
+#include "splat/kernels/cpu/lists.h"
 
-enum { LENGTH_CLASSES = 64, GRID_ALIGNMENT = 16 };
+enum { LENGTH_CLASSES = 64, CURSOR_ALIGNMENT = 8, MAX_TILES_ACROSS = 65536 / TILE_WIDTH };
+
+/* One chunk's share of a tile's list: its length at first, and then its place. */
+struct cursor {
+    uint32_t postings, pairs;
+};
 
 struct binning {
     struct workspace *workspace;
     struct screen screen;
-    uint32_t *cursors; /* [chunk][grid_points] */
-    size_t grid_width, grid_points;
+    struct group *groups;
+    struct cursor *cursors; /* [chunk][chunk_cursors], by tile */
+    size_t chunk_cursors;
     struct tile *tiles;
-    struct pair *pairs;
+    struct posting *postings;
 };
 
-/* Marks each box's corners, then integrates: no loop depends on a box's size. */
+FORMULA real tile_column(uints pixel) { return real_from_ints((ints)((pixel & 0xffff) / TILE_WIDTH)); }
+FORMULA real tile_row(uints pixel) { return real_from_ints((ints)((pixel >> 16) / TILE_HEIGHT)); }
+
+/* Copies what binning needs of the visible records, and finds the tiles around them all. */
+FORMULA void group_fill(struct group *g, const struct record *records, uint64_t visible,
+ uint64_t visible_next)
+{
+    real first_x = real_all(UINT16_MAX), first_y = first_x, last_x = real_all(0), last_y = last_x;
+    for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES) {
+        uints start = ~(uints){0}, end = {0}; /* An empty box. */
+        if (lanes_of(visible_next, at))
+            bytes_prefetch(&records[GROUP_GAUSSIANS + at], LANES * sizeof *records, false);
+        if (lanes_of(visible, at)) {
+            real place[4], look[4];
+            fields_load(&records[at].vy, sizeof *records, place);
+            fields_load(records[at].rgb, sizeof *records, look);
+            uints shown = (uints)mask_from_bits(lanes_of(visible, at));
+            start = (uints)place[2] | ~shown;
+            end = (uints)place[3] & shown;
+            uints_store(g->depth_bits + at, (uints)look[3]);
+            first_x = real_min(first_x, tile_column(start));
+            first_y = real_min(first_y, tile_row(start));
+            last_x = real_max(last_x, tile_column(end));
+            last_y = real_max(last_y, tile_row(end));
+        }
+        uints_store(g->starts + at, start);
+        uints_store(g->ends + at, end);
+    }
+    g->left = (uint16_t)real_least(first_x);
+    g->top = (uint16_t)real_least(first_y);
+    g->right = (uint16_t)-real_least(-last_x);
+    g->bottom = (uint16_t)-real_least(-last_y);
+}
+
+/* The members that meet `length` pixels from `first`, along the axis in the 16 bits at `shift`. */
+FORMULA uint64_t members_within(const struct group *g, int shift, int first, int length)
+{
+    uint64_t members = 0;
+    for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES) {
+        uints start = uints_load(g->starts + at), end = uints_load(g->ends + at);
+        /* Both differences are negative within it. */
+        ints inside = ((ints)(start >> shift & 0xffff) - (first + length)) &
+                      (first - 1 - (ints)(end >> shift & 0xffff));
+        members |= (uint64_t)mask_bits(inside) << at;
+    }
+    return members;
+}
+
+/* A tile's members are those of its column that are also in its row. */
+FORMULA size_t find_columns(const struct group *g, uint64_t visible, uint64_t *columns)
+{
+    size_t count = g->right - g->left + 1u;
+    for (size_t x = 0; x < count; x++)
+        columns[x] = visible & members_within(g, 0, (int)(g->left + x) * TILE_WIDTH, TILE_WIDTH);
+    return count;
+}
+
+FORMULA uint64_t find_row(const struct group *g, size_t y)
+{
+    return members_within(g, 16, (int)y * TILE_HEIGHT, TILE_HEIGHT);
+}
+
 static void count_task(void *context, size_t task, unsigned thread)
 {
     (void)thread;
-    const struct binning *b = context;
-    size_t index = chunk_of_task(b->workspace, task);
-    struct chunk *chunk = &b->workspace->chunks[index];
-    uint32_t *grid = b->cursors + index * b->grid_points;
-    size_t width = b->grid_width, gaussian, pairs = 0;
-    memset(grid, 0, b->grid_points * sizeof *grid);
-    struct visible_walk walk = visible_walk_of(&b->screen, chunk);
-    while (visible_walk_next(&walk, &gaussian)) {
-        struct tile_box box = tile_box_of(&b->screen.records[gaussian]);
-        grid[box.top * width + box.left]++;
-        grid[box.top * width + box.end_x]--;
-        grid[box.end_y * width + box.left]--;
-        grid[box.end_y * width + box.end_x]++;
-        pairs += tile_box_area(box);
+    const struct binning b = *(const struct binning *)context;
+    size_t index = chunk_of_task(b.workspace, task), across = b.workspace->tiles_across;
+    struct chunk *chunk = &b.workspace->chunks[index];
+    struct cursor *cursors = b.cursors + index * b.chunk_cursors;
+    memset(cursors, 0, b.chunk_cursors * sizeof *cursors);
+    size_t chunk_pairs = 0, end = chunk->end_block * BLOCK_GROUPS;
+    for (size_t number = chunk->first_block * BLOCK_GROUPS; number < end; number++) {
+        uint64_t visible = group_visibility(&b.screen, number), columns[MAX_TILES_ACROSS];
+        if (!visible)
+            continue;
+        struct group *g = &b.groups[number];
+        group_fill(g, b.screen.records + number * GROUP_GAUSSIANS, visible,
+ number + 1 < end ? group_visibility(&b.screen, number + 1) : 0);
+        size_t width = find_columns(g, visible, columns), group_pairs = 0;
+        for (size_t y = g->top; y <= g->bottom; y++) {
+            uint64_t row = find_row(g, y);
+            struct cursor *cursor = cursors + y * across + g->left;
+            for (size_t x = 0; row && x < width; x++) {
+                uint32_t pairs = (uint32_t)__builtin_popcountll(row & columns[x]);
+                cursor[x].postings += pairs != 0;
+                cursor[x].pairs += pairs;
+                group_pairs += pairs;
+            }
+        }
+        g->pairs = (uint32_t)group_pairs;
+        chunk_pairs += group_pairs;
     }
-    chunk->first_slot = pairs; /* A count, until cpu_bin sums them. */
-    for (size_t y = 0; y < b->workspace->tiles_down; y++) {
-        uint32_t *row = grid + y * width, run = 0;
-        for (size_t x = 0; x < width; x++)
-            row[width + x] += row[x];
-        for (size_t x = 0; x < width; x++)
-            row[x] = run += row[x];
-    }
+    chunk->first_slot = chunk_pairs; /* A count, until cpu_bin sums them. */
 }
 
 /* Turns one row's counts into each chunk's place within its tile's list. */
@@ -51,11 +124,12 @@ static void place_task(void *context, size_t y, unsigned thread)
     struct tile *tiles = b->tiles + y * across;
     memset(tiles, 0, across * sizeof *tiles);
     for (size_t chunk = 0; chunk < b->workspace->chunk_count; chunk++) {
-        uint32_t *row = b->cursors + chunk * b->grid_points + y * b->grid_width;
+        struct cursor *row = b->cursors + chunk * b->chunk_cursors + y * across;
         for (size_t x = 0; x < across; x++) {
-            uint32_t count = row[x];
-            row[x] = tiles[x].count;
-            tiles[x].count += count;
+            struct cursor found = row[x];
+            row[x].postings = tiles[x].posting_count;
+            tiles[x].posting_count += found.postings;
+            tiles[x].count += found.pairs;
         }
     }
 }
@@ -64,29 +138,27 @@ static void fill_task(void *context, size_t task, unsigned thread)
 {
     (void)thread;
     const struct binning b = *(const struct binning *)context;
-    size_t index = chunk_of_task(b.workspace, task);
+    size_t index = chunk_of_task(b.workspace, task), across = b.workspace->tiles_across;
     const struct chunk *chunk = &b.workspace->chunks[index];
-    uint32_t *grid = b.cursors + index * b.grid_points;
-    size_t across = b.workspace->tiles_across, gaussian;
-    for (size_t y = 0; y < b.workspace->tiles_down; y++)
-        for (size_t x = 0; x < across; x++)
-            grid[y * b.grid_width + x] += b.tiles[y * across + x].first;
-
+    struct cursor *cursors = b.cursors + index * b.chunk_cursors;
     uint32_t slot = (uint32_t)chunk->first_slot;
-    struct visible_walk walk = visible_walk_of(&b.screen, chunk);
-    while (visible_walk_next(&walk, &gaussian)) {
-        const struct record *record = &b.screen.records[gaussian];
-        struct tile_box box = tile_box_of(record);
-        uint32_t depth_bits; /* Positive floats sort as their bits do. */
-        memcpy(&depth_bits, &record->depth, sizeof depth_bits);
-        /* One flat loop mispredicts once; two nested ones would for each row. */
-        size_t at = box.top * b.grid_width + box.left, width = box.end_x - box.left, column = 0;
-        for (uint32_t end = slot + tile_box_area(box); slot < end; slot++) {
-            b.pairs[grid[at + column]++] = (struct pair){
-                .gaussian = (uint32_t)gaussian, .slot = slot, .depth_bits = depth_bits};
-            size_t wraps = -(size_t)(++column == width);
-            at += b.grid_width & wraps;
-            column &= ~wraps;
+    size_t end = chunk->end_block * BLOCK_GROUPS;
+    for (size_t number = chunk->first_block * BLOCK_GROUPS; number < end; number++) {
+        uint64_t visible = group_visibility(&b.screen, number), columns[MAX_TILES_ACROSS];
+        if (!visible)
+            continue;
+        const struct group *g = &b.groups[number];
+        size_t width = find_columns(g, visible, columns);
+        for (size_t y = g->top; y <= g->bottom; y++) {
+            uint64_t row = find_row(g, y);
+            for (size_t x = 0, tile = y * across + g->left; row && x < width; x++, tile++) {
+                uint64_t members = row & columns[x];
+                if (!members)
+                    continue;
+                b.postings[b.tiles[tile].first_posting + cursors[tile].postings++] =
+                    (struct posting){members, (uint32_t)number, slot};
+                slot += (uint32_t)__builtin_popcountll(members);
+            }
         }
     }
 }
@@ -107,20 +179,23 @@ static void order_longest_first(const struct tile *tiles, size_t first, size_t e
         order[starts[(longest - tiles[t].count) >> shift]++] = (uint32_t)t;
 }
 
-/* Places the lists. Each thread starts on a band of the image, as it does in the loss. */
-static void arrange_tiles(struct workspace *w, const struct team *team, struct tile *tiles)
+/* Places the lists, and returns their postings. Each thread starts on a band of the image, as it does in the loss. */
+static size_t arrange_tiles(struct workspace *w, const struct team *team, struct tile *tiles)
 {
     size_t count = (size_t)w->tiles_across * w->tiles_down;
-    uint32_t first = 0, longest = 0;
+    uint32_t first = 0, postings = 0, longest = 0;
     for (size_t t = 0; t < count; t++) {
         tiles[t].first = first;
+        tiles[t].first_posting = postings;
         first += tiles[t].count;
+        postings += tiles[t].posting_count;
         longest = MAX(longest, tiles[t].count);
     }
     w->longest_list = longest;
     for (unsigned i = 0; i < team_size(team); i++)
         order_longest_first(tiles, team_slice_start(team, count, i),
                             team_slice_start(team, count, i + 1), longest, buffer_data(&w->order));
+    return postings;
 }
 
 static void cut_chunks(struct workspace *w, size_t gaussians, const struct team *team)
@@ -140,14 +215,18 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
     w->tiles_down = (unsigned)DIV_UP(a->image.height, TILE_HEIGHT);
     cut_chunks(w, a->screen.count, team);
 
-    struct binning b = {.workspace = w, .screen = a->screen, .grid_width = w->tiles_across + 1};
-    b.grid_points = ROUND_UP(b.grid_width * (w->tiles_down + 1), GRID_ALIGNMENT);
     size_t tile_count = (size_t)w->tiles_across * w->tiles_down;
+    struct binning b = {.workspace = w,
+                        .screen = a->screen,
+                        .chunk_cursors = ROUND_UP(tile_count, CURSOR_ALIGNMENT)};
     if (!buffer_reserve(&w->tiles, w->account, stream, tile_count * sizeof(struct tile), err) ||
         !buffer_reserve(&w->order, w->account, stream, tile_count * sizeof(uint32_t), err) ||
+        !buffer_reserve(&w->groups, w->account, stream,
+                        block_count(a->screen.count) * BLOCK_GROUPS * sizeof *b.groups, err) ||
         !buffer_reserve(&w->cursors, w->account, stream,
-                        w->chunk_count * b.grid_points * sizeof(uint32_t), err))
+                        w->chunk_count * b.chunk_cursors * sizeof *b.cursors, err))
         return false;
+    b.groups = buffer_data(&w->groups);
     b.cursors = buffer_data(&w->cursors);
     b.tiles = buffer_data(&w->tiles);
     team_run(team, w->chunk_count, count_task, &b);
@@ -158,16 +237,16 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
         w->chunks[i].first_slot = w->pair_count;
         w->pair_count += count;
     }
-    if (w->pair_count > UINT32_MAX)
-        return error_set(err, ERR_MEMORY,
-                         "the Gaussians cover %zu tiles in one view, and the limit is %u; use "
-                         "--downscale or --max-gaussians",
-                         w->pair_count, UINT32_MAX);
-    if (!buffer_reserve(&w->pairs, w->account, stream, w->pair_count * sizeof(struct pair), err))
-        return false;
-    b.pairs = buffer_data(&w->pairs);
     team_run(team, w->tiles_down, place_task, &b);
-    arrange_tiles(w, team, b.tiles);
+    size_t postings = arrange_tiles(w, team, b.tiles);
+    if (w->pair_count > UINT32_MAX || w->longest_list > MAX_LIST_PAIRS)
+        return error_set(err, ERR_MEMORY,
+                         "the Gaussians cover %zu tiles in one view, and the limit is %u, or %d on "
+                         "one tile; use --downscale or --max-gaussians",
+                         w->pair_count, UINT32_MAX, MAX_LIST_PAIRS);
+    if (!buffer_reserve(&w->postings, w->account, stream, postings * sizeof *b.postings, err))
+        return false;
+    b.postings = buffer_data(&w->postings);
     team_run(team, w->chunk_count, fill_task, &b);
     return true;
 }

@@ -2,77 +2,71 @@
  * its ellipse meets and that are still open. */
 #include "splat/kernels/cpu/tile.h"
 
-enum {
-    BATCH_PAIRS = 32, /* Culled together; cells close between batches. */
-    RADIX_BITS = 8,
-    RADIX = 1 << RADIX_BITS,
-    SORT_PASSES = 3,
-    INSERTION_SORT_PAIRS = 20,
-};
+enum { BATCH_PAIRS = 32 }; /* Culled together; cells close between batches. */
 
 struct blending {
     struct blend_args args;
+    const struct group *groups;
+    const struct posting *postings;
     struct pair *pairs;
-    struct pair *scratch; /* [thread][2][scratch_pairs] */
-    size_t scratch_pairs;
+    uint32_t *scratch; /* [thread][LIST_ARRAYS][list_room] */
+    size_t list_room;
     float faintest_level;
 };
 
-struct cell {
-    real x, y;
-    real transmittance, rgb[3];
-    real padding[2]; /* A power of two is indexed by a shift. */
+/* A tile's pairs, in a thread's scratch. */
+struct list {
+    uint32_t *gaussians, *slots, *depth_bits;
+    uint32_t *order;
+    real *sort_rows;
 };
 
-/* Stable, on the leading 24 bits of the list's range of depths. That is exact while the farthest is
- * within 4 times the nearest, and to 1 part in 500,000 at worst. */
-static void sort_by_depth(const struct pair *list, size_t count, struct pair *sorted,
-                          struct pair *spare)
-{
-    if (count <= INSERTION_SORT_PAIRS) {
-        for (size_t i = 0; i < count; i++) {
-            size_t at = i;
-            for (; at > 0 && sorted[at - 1].depth_bits > list[i].depth_bits; at--)
-                sorted[at] = sorted[at - 1];
-            sorted[at] = list[i];
-        }
-        return;
-    }
-    uint64_t nearest = UINT64_MAX, farthest = 0;
-    for (size_t i = 0; i < count; i++) {
-        nearest = MIN(nearest, list[i].depth_bits);
-        farthest = MAX(farthest, list[i].depth_bits);
-    }
-    unsigned shift = 0;
-    while ((farthest - nearest) >> shift >> SORT_PASSES * RADIX_BITS)
-        shift++;
+enum { LIST_ARRAYS = sizeof(struct list) / sizeof(uint32_t *) };
 
-    uint32_t starts[SORT_PASSES][RADIX] = {{0}}, totals[SORT_PASSES] = {0};
-    for (size_t i = 0; i < count; i++) {
-        uint64_t key = (list[i].depth_bits - nearest) >> shift;
-        for (int pass = 0; pass < SORT_PASSES; pass++)
-            starts[pass][key >> pass * RADIX_BITS & (RADIX - 1)]++;
+struct cell {
+    real transmittance, rgb[3];
+};
+
+/* Its order repeats the last pair for a batch. */
+static struct list sorted_list(const struct blending *b, const struct tile *tile, unsigned thread)
+{
+    size_t room = b->list_room, count = 0;
+    uint32_t *scratch = b->scratch + (size_t)thread * LIST_ARRAYS * room;
+    struct list list = {scratch, scratch + room, scratch + 2 * room, scratch + 3 * room,
+                        (real *)(scratch + 4 * room)};
+    const struct posting *postings = b->postings + tile->first_posting;
+    const struct group *groups = b->groups;
+    for (size_t i = 0, end = tile->posting_count; i < end; i++) {
+        const struct group *ahead = &groups[postings[MIN(i + PREFETCH_PAIRS, end - 1)].group];
+        bytes_prefetch(ahead->depth_bits, sizeof ahead->depth_bits, false);
+        struct posting posting = postings[i];
+        const uint32_t *depth_bits = groups[posting.group].depth_bits;
+        do {
+            uint32_t member = (uint32_t)__builtin_ctzll(posting.members);
+            list.gaussians[count] = posting.group * GROUP_GAUSSIANS + member;
+            list.slots[count] = posting.first_slot++;
+            list.depth_bits[count++] = depth_bits[member];
+            posting.members &= posting.members - 1;
+        } while (posting.members);
     }
-    for (size_t digit = 0; digit < RADIX; digit++) {
-        for (int pass = 0; pass < SORT_PASSES; pass++) {
-            uint32_t here = starts[pass][digit];
-            starts[pass][digit] = totals[pass];
-            totals[pass] += here;
-        }
-    }
-    for (int pass = 0; pass < SORT_PASSES; pass++, shift += RADIX_BITS) {
-        struct pair *to = pass == 1 ? spare : sorted;
-        for (size_t i = 0; i < count; i++)
-            to[starts[pass][(list[i].depth_bits - nearest) >> shift & (RADIX - 1)]++] = list[i];
-        list = to;
-    }
+    sort_by_depth(list.depth_bits, count, list.order, list.sort_rows);
+    for (size_t i = 0; count && i < BATCH_PAIRS; i++)
+        list.order[count + i] = list.order[count - 1];
+    return list;
 }
 
-/* 2^floor(x), for x from 0 to 8. */
-FORMULA real power_of_two(real x) { return (real)((ints_truncate(x) + 127) << 23); }
+/* 2^(floor(x) + shift), for x from 0 to 8, wrapped to 32 bits. */
+FORMULA uints bit_at(real x, int shift)
+{
+#if LANES == 4 && defined(__SSE2__) /* It cannot shift each lane by another count. */
+    return (uints)ints_truncate((real)((ints_truncate(x) + 127) << 23)) << shift;
+#else
+    return ((uints){0} + (1u << shift)) << (uints)ints_truncate(x);
+#endif
+}
 
 /* Finds the cells that each of LANES ellipses meets, as a span in every row of cells. */
-FORMULA void cull_pairs(const struct record *records, const struct pair *pairs,
+FORMULA void cull_pairs(const struct record *records, struct list list, size_t start,
                         struct tile_place place, float faintest, uint32_t upper[LANES],
                         uint32_t lower[LANES])
 {
@@ -80,7 +74,7 @@ FORMULA void cull_pairs(const struct record *records, const struct pair *pairs,
     for (int i = 0; i < 4; i++) {
         quad firsts[QUADS], seconds[QUADS];
         for (int q = 0; q < QUADS; q++) {
-            const struct record *r = &records[pairs[4 * q + i].gaussian];
+            const struct record *r = &records[list.gaussians[list.order[start + 4 * q + i]]];
             firsts[q] = quad_load(&r->x);
             seconds[q] = quad_load(&r->vy);
         }
@@ -93,7 +87,8 @@ FORMULA void cull_pairs(const struct record *records, const struct pair *pairs,
     /* At the height dy, the ellipse spans shear dy +- sqrt(waist - narrowing dy^2), in cells. */
     real per_u = (1.0f / CELL_WIDTH) / first[2], vy = second[0];
     real shear = -first[3] * per_u, radius_squared = kept_radius_squared(second[1], faintest);
-    real waist = radius_squared * per_u * per_u, narrowing = vy * vy * per_u * per_u;
+    real stretch = per_u * per_u * 1.0003f; /* More than a rough root may lack. */
+    real waist = radius_squared * stretch, narrowing = vy * vy * stretch;
     real height_squared = radius_squared / (vy * vy);
     real widest_dy = shear * height_squared / real_sqrt(waist + shear * shear * height_squared);
     /* A cell's pixel centres lie from 0.5 to 3.5, so spans are rounded inward by that much. */
@@ -103,18 +98,20 @@ FORMULA void cull_pairs(const struct record *records, const struct pair *pairs,
 
     real zero = real_all(0.0f), side = real_all(TILE_SIDE_CELLS);
     uints halves[2] = {{0}, {0}};
+#pragma GCC unroll 8
     for (int row = 0; row < TILE_SIDE_CELLS; row++) {
         real low = top_dy + (float)(row * CELL_HEIGHT), high = low + (CELL_HEIGHT - 1.0f);
         real left_dy = real_min(real_max(-widest_dy, low), high);
         real right_dy = real_min(real_max(widest_dy, low), high);
         real left_squared = waist - narrowing * left_dy * left_dy;
         real right_squared = waist - narrowing * right_dy * right_dy;
-        real begin = begin_centre + shear * left_dy - real_sqrt(real_max(left_squared, zero));
-        real end = end_centre + shear * right_dy + real_sqrt(real_max(right_squared, zero));
-        real bits = power_of_two(real_min(real_max(end, zero), side)) -
-                    power_of_two(real_min(real_max(begin, zero), side));
-        bits = real_keep(real_max(left_squared, right_squared) >= 0.0f, real_max(bits, zero));
-        halves[row / 4] |= (uints)ints_truncate(bits) << row % 4 * TILE_SIDE_CELLS;
+        /* A row that it misses gives NaN, and so a span from 0 to 0. */
+        real begin = begin_centre + shear * left_dy - real_rough_sqrt(left_squared);
+        real end = end_centre + shear * right_dy + real_rough_sqrt(right_squared);
+        begin = real_min(real_max(begin, zero), side);
+        end = real_min(real_max(end, begin), side);
+        int shift = row % 4 * TILE_SIDE_CELLS;
+        halves[row / 4] += bit_at(end, shift) - bit_at(begin, shift);
     }
     memcpy(upper, &halves[0], sizeof halves[0]);
     memcpy(lower, &halves[1], sizeof halves[1]);
@@ -123,8 +120,9 @@ FORMULA void cull_pairs(const struct record *records, const struct pair *pairs,
 FORMULA void draw_pair(struct cell *cells, uint64_t chosen, const struct stamp *s)
 {
     do {
-        struct cell *cell = &cells[__builtin_ctzll(chosen)];
-        real alpha = alpha_at(s->peak, stamp_u(s, cell->x, cell->y), stamp_v(s, cell->y));
+        size_t index = (size_t)__builtin_ctzll(chosen);
+        struct cell *cell = &cells[index];
+        real alpha = alpha_at(s->peak, stamp_u(s, index), stamp_v(s, index));
         real weight = alpha * cell->transmittance;
         cell->transmittance -= weight;
         for (int c = 0; c < 3; c++)
@@ -136,6 +134,7 @@ FORMULA void draw_pair(struct cell *cells, uint64_t chosen, const struct stamp *
 FORMULA uint64_t open_cells(const struct cell *cells, float min_transmittance)
 {
     uint64_t open = 0;
+#pragma GCC unroll 16
     for (int i = TILE_CELLS - 1; i >= 0; i--)
         open = 2 * open + (mask_bits(cells[i].transmittance > min_transmittance) != 0);
     return open;
@@ -147,21 +146,16 @@ static void blend_task(void *context, size_t task, unsigned thread)
     const struct blend_args a = b->args;
     const struct record *records = a.screen.records;
     struct tile_place place = tile_place_of(a.workspace, task);
-    struct pair *list = b->pairs + place.tile->first;
-    struct pair *sorted = b->scratch + 2 * b->scratch_pairs * thread;
+    struct pair *pairs = b->pairs + place.tile->first;
     size_t count = place.tile->count, drawn = 0;
-    sort_by_depth(list, count, sorted, sorted + b->scratch_pairs);
-    for (size_t i = count; count && i < count + BATCH_PAIRS; i++)
-        sorted[i] = sorted[count - 1];
+    struct list list = sorted_list(b, place.tile, thread);
 
+    struct pixel_centres centres = first_centres(place);
     struct cell cells[TILE_CELLS];
-    for (int i = 0; i < TILE_CELLS; i++) {
-        cells[i].x = cell_x(i);
-        cells[i].y = cell_y(i);
-        cells[i].transmittance = real_keep(cell_inside(place, a.image, i), real_all(1.0f));
+    for (size_t i = 0; i < TILE_CELLS; i++) {
+        cells[i].transmittance = real_keep(cell_inside(centres, a.image, i), real_all(1.0f));
         cells[i].rgb[0] = cells[i].rgb[1] = cells[i].rgb[2] = real_all(0.0f);
     }
-    real left = real_all((float)place.left), top = real_all((float)place.top);
     for (size_t first = 0; first < count; first += BATCH_PAIRS) {
         uint64_t open = open_cells(cells, a.min_transmittance);
         if (!open)
@@ -169,17 +163,17 @@ static void blend_task(void *context, size_t task, unsigned thread)
         size_t batch = MIN(count - first, BATCH_PAIRS), batch_start = drawn;
         uint32_t upper[BATCH_PAIRS], lower[BATCH_PAIRS];
         for (size_t i = 0; i < batch; i += LANES)
-            cull_pairs(records, sorted + first + i, place, b->faintest_level, upper + i, lower + i);
+            cull_pairs(records, list, first + i, place, b->faintest_level, upper + i, lower + i);
         for (size_t i = 0; i < batch; i++) {
-            record_prefetch(&records[sorted[first + i + BATCH_PAIRS].gaussian]);
+            record_prefetch(&records[list.gaussians[list.order[first + i + BATCH_PAIRS]]]);
             uint64_t chosen = ((uint64_t)lower[i] << 32 | upper[i]) & open;
-            list[drawn] = sorted[first + i];
-            list[drawn].cells = chosen;
+            uint32_t at = list.order[first + i];
+            pairs[drawn] = (struct pair){list.gaussians[at], list.slots[at], chosen};
             drawn += chosen != 0;
         }
         for (size_t i = batch_start; i < drawn; i++) {
-            struct stamp stamp = stamp_of(&records[list[i].gaussian], left, top);
-            draw_pair(cells, list[i].cells, &stamp);
+            struct stamp stamp = stamp_of(&records[pairs[i].gaussian], centres);
+            draw_pair(cells, pairs[i].cells, &stamp);
         }
     }
     place.tile->count = (uint32_t)drawn;
@@ -200,12 +194,16 @@ bool cpu_blend(struct stream *stream, const void *args, struct error *err)
     struct blending b = {.args = *(const struct blend_args *)args};
     struct workspace *w = b.args.workspace;
     struct team *team = stream_team(stream);
-    b.scratch_pairs = ROUND_UP(w->longest_list, BATCH_PAIRS) + BATCH_PAIRS;
-    if (!buffer_reserve(&w->scratch, w->account, stream,
-                        2 * b.scratch_pairs * team_size(team) * sizeof(struct pair), err))
+    /* The odd cache line keeps the arrays out of each other's sets. */
+    b.list_room = sort_rows(w->longest_list) * LANES + BATCH_PAIRS + 16;
+    size_t scratch_bytes = b.list_room * team_size(team) * LIST_ARRAYS * sizeof *b.scratch;
+    if (!buffer_reserve(&w->scratch, w->account, stream, scratch_bytes, err) ||
+        !buffer_reserve(&w->pairs, w->account, stream, w->pair_count * sizeof *b.pairs, err))
         return false;
     b.faintest_level = faintest_level_for(b.args.min_alpha);
     b.scratch = buffer_data(&w->scratch);
+    b.groups = buffer_data(&w->groups);
+    b.postings = buffer_data(&w->postings);
     b.pairs = buffer_data(&w->pairs);
     team_run(team, (size_t)w->tiles_across * w->tiles_down, blend_task, &b);
     return true;

@@ -3,6 +3,11 @@
  * same bits on any number of threads. */
 #include "splat/kernels/cpu/tile.h"
 
+/* A stamp is a positive float, so a sum of slots is touched if any of them is. */
+enum { FIRST_STAMP = 0x20000000, LAST_STAMP = 0x3f000000 };
+
+enum { PREFETCH_SLOTS = 64 };
+
 struct replay {
     struct blend_args args;
     const struct pair *pairs;
@@ -11,11 +16,9 @@ struct replay {
 };
 
 struct cell {
-    real x, y;
     real transmittance;
     real behind; /* The gradient times the colour still to come, background included. */
     real gradient[3];
-    real padding; /* A power of two is indexed by a shift. */
 };
 
 /* Returns how many cells it visited. */
@@ -27,8 +30,9 @@ FORMULA uint32_t replay_pair(struct cell *cells, uint64_t chosen, const struct s
     uint32_t visits = 0;
     do {
         visits++;
-        struct cell *cell = &cells[__builtin_ctzll(chosen)];
-        real u = stamp_u(s, cell->x, cell->y), v = stamp_v(s, cell->y);
+        size_t index = (size_t)__builtin_ctzll(chosen);
+        struct cell *cell = &cells[index];
+        real u = stamp_u(s, index), v = stamp_v(s, index);
         real alpha = alpha_at(s->peak, u, v);
         real odds = real_rough_divide(alpha, 1.0f - alpha);
         real weight = alpha * cell->transmittance;
@@ -69,10 +73,9 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
 
     struct cell cells[TILE_CELLS];
     size_t stride = image_stride_bytes(a.image);
-    for (int i = 0; i < TILE_CELLS; i++) {
-        cells[i].x = cell_x(i);
-        cells[i].y = cell_y(i);
-        cells[i].transmittance = real_keep(cell_inside(place, a.image, i), real_all(1.0f));
+    struct pixel_centres centres = first_centres(place);
+    for (size_t i = 0; i < TILE_CELLS; i++) {
+        cells[i].transmittance = real_keep(cell_inside(centres, a.image, i), real_all(1.0f));
         cells[i].behind = real_all(0.0f);
     }
     for (int c = 0; c < 3; c++) {
@@ -87,7 +90,6 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
             }
         }
     }
-    real left = real_all((float)place.left), top = real_all((float)place.top);
     struct record_gradient *slots = r->slots;
     uint32_t touched = r->stamp, visits = 0;
     for (size_t i = 0; i < count; i++) {
@@ -95,9 +97,9 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
         record_prefetch(&a.screen.records[ahead->gaussian]);
         __builtin_prefetch(&slots[ahead->slot], 1);
         __builtin_prefetch(&slots[ahead->slot].touched, 1);
-        struct stamp stamp = stamp_of(&a.screen.records[list[i].gaussian], left, top);
+        struct stamp stamp = stamp_of(&a.screen.records[list[i].gaussian], centres);
         visits += replay_pair(cells, list[i].cells, &stamp, statistics, &slots[list[i].slot]);
-        slots[list[i].slot].touched = touched;
+        slots[list[i].slot].touched = touched + list[i].gaussian % GROUP_GAUSSIANS;
     }
     place.tile->visits = visits;
 }
@@ -112,38 +114,51 @@ static void replay_task(void *context, size_t task, unsigned thread)
         replay_tile(r, task, false);
 }
 
-static void collect_task(void *context, size_t task, unsigned thread)
+/* Adds up a group's slots, and returns the members that have a gradient. */
+FORMULA uint64_t collect_group(const struct record_gradient *slot, size_t count, uint32_t stamp,
+                               struct record_gradient *sums)
 {
     typedef int32_t quad_mask __attribute__((vector_size(16)));
+    uint64_t touched = 0;
+    for (const struct record_gradient *end = slot + count; slot < end; slot++) {
+        __builtin_prefetch(slot + PREFETCH_SLOTS);
+        uint32_t member = slot->touched % GROUP_GAUSSIANS;
+        bool fresh = slot->touched >= stamp;
+        quad_mask keep = (quad_mask){0} - (int32_t)fresh;
+        for (size_t at = 0; at < sizeof *slot; at += sizeof(quad)) {
+            char *sum = (char *)&sums[member] + at;
+            quad more = (quad)((quad_mask)quad_load((const char *)slot + at) & keep);
+            quad_store(sum, quad_load(sum) + more);
+        }
+        touched |= (uint64_t)fresh << member;
+    }
+    return touched;
+}
+
+static void collect_task(void *context, size_t task, unsigned thread)
+{
     (void)thread;
     const struct replay r = *(const struct replay *)context;
     struct chunk *chunk = &r.args.workspace->chunks[chunk_of_task(r.args.workspace, task)];
-    const struct record_gradient *slot = r.slots + chunk->first_slot;
-    struct visible_walk walk = visible_walk_of(&r.args.screen, chunk);
-    size_t gaussian, visible = 0, with_gradient = 0;
-    while (visible_walk_next(&walk, &gaussian)) {
-        const struct record_gradient *end =
-            slot + tile_box_area(tile_box_of(&r.args.screen.records[gaussian]));
-        quad sums[3] = {{0}, {0}, {0}};
-        uint32_t touched = 0;
-        do {
-            int32_t fresh = slot->touched == r.stamp;
-            quad_mask keep = (quad_mask){0} - fresh;
-            touched |= (uint32_t)fresh;
-            sums[0] += (quad)((quad_mask)quad_load(&slot->h) & keep);
-            sums[1] += (quad)((quad_mask)quad_load(&slot->huv) & keep);
-            sums[2] += (quad)((quad_mask)quad_load(slot->rgb) & keep & (quad_mask){-1, -1, -1, 0});
-        } while (++slot < end);
-        struct record_gradient *out = &r.args.screen.gradients[gaussian];
-        quad_store(&out->h, sums[0]);
-        quad_store(&out->huv, sums[1]);
-        quad_store(out->rgb, sums[2]);
-        out->touched = touched;
-        visible++;
-        with_gradient += touched;
+    const struct group *groups = buffer_data(&r.args.workspace->groups);
+    const struct record_gradient *slots = r.slots + chunk->first_slot;
+    size_t visible_count = 0, touched_count = 0, end = chunk->end_block * BLOCK_GROUPS;
+    for (size_t number = chunk->first_block * BLOCK_GROUPS; number < end; number++) {
+        uint64_t visible = group_visibility(&r.args.screen, number);
+        if (!visible)
+            continue;
+        struct record_gradient *sums = r.args.screen.gradients + number * GROUP_GAUSSIANS;
+        bytes_prefetch(sums + GROUP_GAUSSIANS, GROUP_GAUSSIANS * sizeof *sums, true);
+        for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES)
+            for (size_t i = 0; lanes_of(visible, at) && i < sizeof *sums / sizeof(float); i++)
+                real_store((float *)&sums[at] + i * LANES, real_all(0.0f));
+        uint64_t touched = collect_group(slots, groups[number].pairs, r.stamp, sums);
+        slots += groups[number].pairs;
+        visible_count += (size_t)__builtin_popcountll(visible);
+        touched_count += (size_t)__builtin_popcountll(touched);
     }
-    chunk->visible = visible;
-    chunk->touched = with_gradient;
+    chunk->visible = visible_count;
+    chunk->touched = touched_count;
 }
 
 static void tally_work(struct workspace *w, const struct blend_args *a)
@@ -174,11 +189,11 @@ bool cpu_blend_backward(struct stream *stream, const void *args, struct error *e
         return false;
     r.slots = buffer_data(&w->slots);
     /* A new stamp voids every slot; only new memory, or a stamp that wraps, needs clearing. */
-    if (buffer_bytes(&w->slots) != held_bytes || w->stamp == UINT32_MAX) {
+    if (buffer_bytes(&w->slots) != held_bytes || w->stamp == LAST_STAMP) {
         memset(r.slots, 0, buffer_bytes(&w->slots));
-        w->stamp = 0;
+        w->stamp = FIRST_STAMP;
     }
-    r.stamp = ++w->stamp;
+    r.stamp = w->stamp += GROUP_GAUSSIANS;
     r.pairs = buffer_data(&w->pairs);
     team_run(stream_team(stream), (size_t)w->tiles_across * w->tiles_down, replay_task, &r);
     team_run(stream_team(stream), w->chunk_count, collect_task, &r);

@@ -10,7 +10,8 @@
 /* Gives a function the variant's name at link level only, so that grep still finds it. */
 #define QUOTE_TOKENS(tokens) #tokens
 #define QUOTE(tokens) QUOTE_TOKENS(tokens)
-#define PER_VARIANT(name) name __asm__(#name "_" QUOTE(VARIANT))
+#define VARIANT_SYMBOL(name) __asm__(#name "_" QUOTE(VARIANT))
+#define PER_VARIANT(name) name VARIANT_SYMBOL(name)
 
 kernel PER_VARIANT(cpu_project);
 kernel PER_VARIANT(cpu_bin);
@@ -28,31 +29,11 @@ kernel PER_VARIANT(cpu_deal);
 kernel PER_VARIANT(cpu_collect);
 kernel PER_VARIANT(cpu_accumulate);
 
-/* A cell is one vector of pixels. A tile is 8 by 8 cells, so a 64-bit mask names any set of them.
- */
+/* A group is the Gaussians of one word of visibility. */
 enum {
-    CELL_WIDTH = 4,
-    CELL_HEIGHT = QUADS,
-    TILE_SIDE_CELLS = 8,
-    TILE_CELLS = TILE_SIDE_CELLS * TILE_SIDE_CELLS,
-    TILE_WIDTH = TILE_SIDE_CELLS * CELL_WIDTH,
-    TILE_HEIGHT = TILE_SIDE_CELLS * CELL_HEIGHT,
     BLOCK_VECTORS = BLOCK_GAUSSIANS / LANES,
-};
-
-/* A record in a tile's list. */
-struct pair {
-    uint32_t gaussian;
-    uint32_t slot; /* For the pair's gradient. A record's slots are consecutive. */
-    union {
-        uint64_t depth_bits; /* From bin. */
-        uint64_t cells;      /* From blend: those that it was drawn on. */
-    };
-};
-
-struct tile {
-    uint32_t first, count; /* In the pairs. Blend leaves only those that it drew, in depth order. */
-    uint32_t visits;       /* Of cells, by blend_backward. */
+    GROUP_GAUSSIANS = 64,
+    BLOCK_GROUPS = BLOCK_GAUSSIANS / GROUP_GAUSSIANS,
 };
 
 /* A run of blocks that one task bins. */
@@ -66,11 +47,11 @@ enum { MAX_CHUNKS = 256, RUNS_PER_THREAD = 16 };
 
 struct workspace {
     struct account *account;
-    struct buffer tiles;   /* [tile] struct tile */
-    struct buffer order;   /* [tile] uint32_t: the longest lists first, in each thread's slice */
-    struct buffer cursors; /* [chunk][grid point] uint32_t */
-    struct buffer pairs;
-    struct buffer slots;   /* [pair] struct record_gradient; valid where `touched` is `stamp` */
+    struct buffer tiles;    /* [tile] struct tile */
+    struct buffer order;    /* [tile] uint32_t: the longest lists first, in each thread's slice */
+    struct buffer cursors;  /* [chunk][tile] */
+    struct buffer groups, postings, pairs;
+    struct buffer slots;   /* [pair] struct record_gradient; `touched` is `stamp` + the member */
     struct buffer scratch; /* For any one stage. */
     struct buffer tallies; /* From survey to collect. */
     struct chunk chunks[MAX_CHUNKS];
@@ -83,20 +64,15 @@ struct workspace {
 
 FORMULA size_t block_count(size_t gaussians) { return DIV_UP(gaussians, BLOCK_GAUSSIANS); }
 
-/* The tiles that a record's box meets. */
-struct tile_box {
-    unsigned left, top, end_x, end_y;
-};
-
-FORMULA struct tile_box tile_box_of(const struct record *r)
+FORMULA uint64_t group_visibility(const struct screen *screen, size_t group)
 {
-    return (struct tile_box){r->left / TILE_WIDTH, r->top / TILE_HEIGHT, r->right / TILE_WIDTH + 1u,
-                             r->bottom / TILE_HEIGHT + 1u};
+    return screen->visible[group / BLOCK_GROUPS].words[group % BLOCK_GROUPS];
 }
 
-FORMULA unsigned tile_box_area(struct tile_box box)
+/* The bits of the vector that starts at a group's member. */
+FORMULA unsigned lanes_of(uint64_t members, size_t first)
 {
-    return (box.end_x - box.left) * (box.end_y - box.top);
+    return (unsigned)(members >> first) & ((1u << LANES) - 1);
 }
 
 /* Walks the visible Gaussians of a chunk, in order. */
@@ -121,6 +97,14 @@ FORMULA bool visible_walk_next(struct visible_walk *walk, size_t *gaussian)
     *gaussian = (walk->next_word - 1) * 64 + (size_t)__builtin_ctzll(walk->bits);
     walk->bits &= walk->bits - 1;
     return true;
+}
+
+/* `touched` adds up as a float. */
+FORMULA void gradient_add(struct record_gradient *sum, const struct record_gradient *more)
+{
+    quad_store(&sum->h, quad_load(&sum->h) + quad_load(&more->h));
+    quad_store(&sum->huv, quad_load(&sum->huv) + quad_load(&more->huv));
+    quad_store(sum->rgb, quad_load(sum->rgb) + quad_load(more->rgb));
 }
 
 FORMULA void bytes_prefetch(const void *first, size_t bytes, bool to_write)

@@ -143,15 +143,6 @@ bool cpu_deal(struct stream *stream, const void *args, struct error *err)
     return true;
 }
 
-static void gradient_add(struct record_gradient *sum, const struct record_gradient *more)
-{
-    quad_store(&sum->h, quad_load(&sum->h) + quad_load(&more->h));
-    quad_store(&sum->huv, quad_load(&sum->huv) + quad_load(&more->huv));
-    for (int c = 0; c < 3; c++)
-        sum->rgb[c] += more->rgb[c];
-    sum->touched |= more->touched;
-}
-
 static void collect_task(void *context, size_t chunk, unsigned thread)
 {
     (void)thread;

@@ -31,6 +31,9 @@ FORMULA real real_load(const float *from)
 
 FORMULA void real_store(float *to, real value) { memcpy(to, &value, sizeof value); }
 
+FORMULA uints uints_load(const uint32_t *from) { return (uints)real_load((const float *)from); }
+FORMULA void uints_store(uint32_t *to, uints value) { real_store((float *)to, (real)value); }
+
 FORMULA quad quad_load(const void *from)
 {
     quad value;
@@ -80,6 +83,27 @@ FORMULA float real_sum(real value)
 {
     quad sum = quads_add(value);
     return (sum[0] + sum[1]) + (sum[2] + sum[3]);
+}
+
+/* Lane i takes lane from[i] of `low` followed by `high`. Quick only for a constant `from`. */
+FORMULA real lanes_pick(real low, real high, ints from)
+{
+#ifdef __clang__
+    real picked = {0};
+    for (int i = 0; i < LANES; i++)
+        picked[i] = from[i] < LANES ? low[from[i] % LANES] : high[from[i] % LANES];
+    return picked;
+#else
+    return __builtin_shuffle(low, high, from);
+#endif
+}
+
+FORMULA float real_least(real value)
+{
+#pragma GCC unroll 4
+    for (int distance = LANES / 2; distance > 0; distance /= 2)
+        value = real_min(value, lanes_pick(value, value, lane_indices() ^ distance));
+    return value[0];
 }
 
 /* To 3e-7, relatively; it levels off beyond e^-80 and e^80, and is 1 - 2^-24 or less below 0. */

@@ -14,7 +14,12 @@ FORMULA real real_sqrt(real a) { return _mm256_sqrt_ps(a); }
 FORMULA real real_fma(real a, real b, real c) { return _mm256_fmadd_ps(a, b, c); }   /* c + a b */
 FORMULA real real_fnma(real a, real b, real c) { return _mm256_fnmadd_ps(a, b, c); } /* c - a b */
 FORMULA real real_rough_divide(real a, real b) { return a / b; }                     /* To 1e-4. */
+
+/* It reads the signs only. */
 FORMULA unsigned mask_bits(mask m) { return (unsigned)_mm256_movemask_ps((real)m); }
+
+/* To 1e-4; NaN below zero, and maybe at zero. */
+FORMULA real real_rough_sqrt(real a) { return _mm256_sqrt_ps(a); }
 
 /* test >= limit ? min(a, b) : 0 */
 FORMULA real real_min_if_at_least(real a, real b, real test, real limit)

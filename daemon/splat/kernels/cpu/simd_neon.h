@@ -12,7 +12,8 @@ FORMULA real real_sqrt(real a) { return vsqrtq_f32(a); }
 FORMULA real real_fma(real a, real b, real c) { return vfmaq_f32(c, a, b); }
 FORMULA real real_fnma(real a, real b, real c) { return vfmsq_f32(c, a, b); }
 FORMULA real real_rough_divide(real a, real b) { return a / b; }
-FORMULA unsigned mask_bits(mask m) { return (unsigned)vaddvq_s32(m & (ints){1, 2, 4, 8}); }
+FORMULA real real_rough_sqrt(real a) { return real_sqrt(a); }
+FORMULA unsigned mask_bits(mask m) { return (unsigned)vaddvq_s32(m >> 31 & (ints){1, 2, 4, 8}); }
 
 FORMULA real real_min_if_at_least(real a, real b, real test, real limit)
 {

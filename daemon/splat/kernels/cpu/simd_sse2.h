@@ -12,6 +12,7 @@ FORMULA real real_sqrt(real a) { return _mm_sqrt_ps(a); }
 FORMULA real real_fma(real a, real b, real c) { return c + a * b; }
 FORMULA real real_fnma(real a, real b, real c) { return c - a * b; }
 FORMULA real real_rough_divide(real a, real b) { return a / b; }
+FORMULA real real_rough_sqrt(real a) { return real_sqrt(a); }
 FORMULA unsigned mask_bits(mask m) { return (unsigned)_mm_movemask_ps((real)m); }
 
 FORMULA real real_min_if_at_least(real a, real b, real test, real limit)

@@ -1,7 +1,7 @@
 /* What blending and its backward pass share: a tile's place, and a record's values on a cell. */
 #pragma once
 
-#include "splat/kernels/cpu/cpu.h"
+#include "splat/kernels/cpu/lists.h"
 
 #include "splat/kernels/alpha.h"
 
@@ -20,23 +20,38 @@ FORMULA struct tile_place tile_place_of(const struct workspace *w, size_t task)
                                (int)(index / w->tiles_across) * TILE_HEIGHT};
 }
 
-FORMULA int cell_left(int cell) { return cell % TILE_SIDE_CELLS * CELL_WIDTH; }
-FORMULA int cell_top(int cell) { return cell / TILE_SIDE_CELLS * CELL_HEIGHT; }
+/* A cell's corner, from the tile's. Tables take one load, and far less cache than vectors would. */
+#define EIGHT_TIMES(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+#define CELL_ROW(row) EIGHT_TIMES((row) * CELL_HEIGHT)
 
-/* Each lane's pixel centre, from the tile's corner. */
-FORMULA real cell_x(int cell)
+FORMULA real cell_left(size_t cell)
 {
-    return real_from_ints((lane_indices() & 3) + cell_left(cell)) + 0.5f;
-}
-FORMULA real cell_y(int cell)
-{
-    return real_from_ints((lane_indices() >> 2) + cell_top(cell)) + 0.5f;
+    static const float lefts[TILE_CELLS] = {EIGHT_TIMES(0, 4, 8, 12, 16, 20, 24, 28)};
+    return real_all(lefts[cell]);
 }
 
-FORMULA mask cell_inside(struct tile_place place, struct image image, int cell)
+FORMULA real cell_top(size_t cell)
 {
-    return (cell_x(cell) < (float)(image.width - place.left)) &
-           (cell_y(cell) < (float)(image.height - place.top));
+    static const float tops[TILE_CELLS] = {CELL_ROW(0), CELL_ROW(1), CELL_ROW(2), CELL_ROW(3),
+                                           CELL_ROW(4), CELL_ROW(5), CELL_ROW(6), CELL_ROW(7)};
+    return real_all(tops[cell]);
+}
+
+/* The centres of the pixels in a tile's first cell. */
+struct pixel_centres {
+    real x, y;
+};
+
+FORMULA struct pixel_centres first_centres(struct tile_place place)
+{
+    return (struct pixel_centres){real_from_ints((lane_indices() & 3) + place.left) + 0.5f,
+                                  real_from_ints((lane_indices() >> 2) + place.top) + 0.5f};
+}
+
+FORMULA mask cell_inside(struct pixel_centres first, struct image image, size_t cell)
+{
+    return (first.x + cell_left(cell) < (float)image.width) &
+           (first.y + cell_top(cell) < (float)image.height);
 }
 
 FORMULA float *cell_row_pixels(struct tile_place place, struct image image, int channel, int row)
@@ -49,31 +64,34 @@ FORMULA size_t image_stride_bytes(struct image image)
     return image_padded(image.width) * sizeof(float);
 }
 
-/* A record in every lane, relative to a tile's corner. */
+/* A record in every lane, with u and v on the tile's first cell. */
 struct stamp {
     real ux, uy, u0, vy, v0, peak;
     real rgb[3];
 };
 
-FORMULA struct stamp stamp_of(const struct record *r, real left, real top)
+FORMULA struct stamp stamp_of(const struct record *r, struct pixel_centres first)
 {
     struct stamp s = {.ux = real_all(r->ux),
                       .uy = real_all(r->uy),
                       .vy = real_all(r->vy),
                       .peak = real_all(r->peak),
                       .rgb = {real_all(r->rgb[0]), real_all(r->rgb[1]), real_all(r->rgb[2])}};
-    real dy = top - r->y;
-    s.u0 = real_fma(s.ux, left - r->x, s.uy * dy);
+    real dy = first.y - r->y;
+    s.u0 = real_fma(s.ux, first.x - r->x, s.uy * dy);
     s.v0 = s.vy * dy;
     return s;
 }
 
-FORMULA real stamp_u(const struct stamp *s, real x, real y)
+FORMULA real stamp_u(const struct stamp *s, size_t cell)
 {
-    return real_fma(s->ux, x, real_fma(s->uy, y, s->u0));
+    return real_fma(s->ux, cell_left(cell), real_fma(s->uy, cell_top(cell), s->u0));
 }
 
-FORMULA real stamp_v(const struct stamp *s, real y) { return real_fma(s->vy, y, s->v0); }
+FORMULA real stamp_v(const struct stamp *s, size_t cell)
+{
+    return real_fma(s->vy, cell_top(cell), s->v0);
+}
 
 FORMULA void record_prefetch(const struct record *r)
 {

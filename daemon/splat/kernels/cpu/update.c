@@ -46,8 +46,7 @@ FORMULA void geometry_load(const struct vector *v, real fields[GEOMETRY_FIELDS])
 
 FORMULA unsigned visible_lanes(const struct screen *screen, size_t first)
 {
-    uint64_t word = screen->visible[first / BLOCK_GAUSSIANS].words[first % BLOCK_GAUSSIANS / 64];
-    return (unsigned)(word >> first % 64) & ((1u << LANES) - 1);
+    return lanes_of(group_visibility(screen, first / GROUP_GAUSSIANS), first % GROUP_GAUSSIANS);
 }
 
 /* Gives the coefficients' gradients, and returns the position's. */

@@ -1,0 +1,54 @@
+/* The tiles' lists, which bin makes, blend sorts and culls, and blend_backward replays. */
+#pragma once
+
+#include "splat/kernels/cpu/cpu.h"
+
+/* A cell is one vector of pixels. A tile is 8 by 8 cells, so a 64-bit mask names any set of them.
+ */
+enum {
+    CELL_WIDTH = 4,
+    CELL_HEIGHT = QUADS,
+    TILE_SIDE_CELLS = 8,
+    TILE_CELLS = TILE_SIDE_CELLS * TILE_SIDE_CELLS,
+    TILE_WIDTH = TILE_SIDE_CELLS * CELL_WIDTH,
+    TILE_HEIGHT = TILE_SIDE_CELLS * CELL_HEIGHT,
+};
+
+/* A group's boxes and depths, apart from the records. Only groups with a visible member are set. */
+struct group {
+    uint32_t starts[GROUP_GAUSSIANS], ends[GROUP_GAUSSIANS]; /* Pixels, as x | y << 16. */
+    uint32_t depth_bits[GROUP_GAUSSIANS]; /* Positive floats sort as their bits do. */
+    _Alignas(64) uint16_t left;           /* The tiles around all members, inclusive. */
+    uint16_t top, right, bottom;
+    uint32_t pairs;
+};
+
+/* The members of one group that meet a tile. */
+struct posting {
+    uint64_t members;
+    uint32_t group;
+    uint32_t first_slot; /* Each member has the next. */
+};
+
+/* A record that was drawn on a tile. */
+struct pair {
+    uint32_t gaussian;
+    uint32_t slot; /* For the pair's gradient. A group's slots are consecutive. */
+    uint64_t cells; /* Those that it was drawn on. */
+};
+
+struct tile {
+    uint32_t first_posting, posting_count;
+    uint32_t first, count; /* In the pairs. Blend writes those that it drew, in depth order. */
+    uint32_t visits;       /* Of cells, by blend_backward. */
+};
+
+enum { MAX_LIST_PAIRS = 1 << 28 };
+
+/* The rows of scratch that sorting so many pairs takes. */
+size_t sort_rows(size_t pairs) VARIANT_SYMBOL(sort_rows);
+
+/* Gives the places of up to MAX_LIST_PAIRS depths, nearest first and then in order. Both arrays need
+ * room for the lanes of one row more than `rows` has. */
+void sort_by_depth(const uint32_t *depth_bits, size_t count, uint32_t *order, real *rows)
+    VARIANT_SYMBOL(sort_by_depth);
