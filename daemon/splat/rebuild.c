@@ -6,8 +6,9 @@
 
 /* Whether a fresh Gaussian gets zeros there, rather than its source's values. */
 static const bool starts_anew[MODEL_ARRAYS] = {
-    [ARRAY_GEOMETRY_MEAN] = true,   [ARRAY_GEOMETRY_VARIANCE] = true, [ARRAY_COLOUR_MEAN] = true,
-    [ARRAY_COLOUR_VARIANCE] = true, [ARRAY_UPDATES] = true,
+    [ARRAY_GEOMETRY_MOMENTS] = true,
+    [ARRAY_COLOUR_MOMENTS] = true,
+    [ARRAY_UPDATES] = true,
 };
 
 enum phase { PHASE_PACK, PHASE_EXCHANGE, PHASE_GATHER };

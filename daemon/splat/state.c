@@ -3,16 +3,16 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "splat/kernels/moments.h"
 
-enum { STATE_VERSION = 1 };
+/* Version 1 has each moment in an array of its own. */
+enum { STATE_VERSION = 2 };
 
 static const char *const array_names[MODEL_ARRAYS] = {
     [ARRAY_GEOMETRY] = "geometry",
-    [ARRAY_GEOMETRY_MEAN] = "geometry_mean",
-    [ARRAY_GEOMETRY_VARIANCE] = "geometry_variance",
+    [ARRAY_GEOMETRY_MOMENTS] = "geometry_moments",
     [ARRAY_COLOUR] = "colour",
-    [ARRAY_COLOUR_MEAN] = "colour_mean",
-    [ARRAY_COLOUR_VARIANCE] = "colour_variance",
+    [ARRAY_COLOUR_MOMENTS] = "colour_moments",
     [ARRAY_UPDATES] = "updates",
     [ARRAY_STATISTICS] = "statistics",
 };
@@ -85,17 +85,43 @@ bool state_read(const struct snapshot *snapshot, struct state *state, struct err
         memcpy(&state->facts, facts->data, MIN(facts->bytes, sizeof state->facts));
     if (state->facts.version > STATE_VERSION)
         return error_set(err, ERR_INPUT, "the checkpoint is from a later version of gtrain");
-    if (state->facts.version != STATE_VERSION || !facts_are_sound(&state->facts))
+    if (!(state->facts.version >= 1) || !facts_are_sound(&state->facts))
         return error_set(err, ERR_INPUT, "the checkpoint does not hold a splat model");
     struct model_arrays *model = &state->model;
     model->count = (size_t)state->facts.count;
     model->colour_fields = 3 * sh_coefficients((int)state->facts.sh_degree);
     for (enum model_array i = 0; i < MODEL_ARRAYS; i++) {
         const void *data;
+        if (state->facts.version == 1 && (i == ARRAY_GEOMETRY_MOMENTS || i == ARRAY_COLOUR_MOMENTS))
+            continue;
         if (!snapshot_get(snapshot, array_names[i],
                           model_array_bytes(i, model->colour_fields, model->count), &data, err))
             return false;
         model->arrays[i] = (float *)data;
+    }
+    return true;
+}
+
+bool state_upgrade(const struct snapshot *snapshot, struct state *state, struct snapshot *made,
+                   struct error *err)
+{
+    static const struct {
+        enum model_array array;
+        const char *mean, *variance;
+    } parts[] = {{ARRAY_GEOMETRY_MOMENTS, "geometry_mean", "geometry_variance"},
+                 {ARRAY_COLOUR_MOMENTS, "colour_mean", "colour_variance"}};
+    struct model_arrays *model = &state->model;
+    for (size_t p = 0; state->facts.version == 1 && p < COUNT_OF(parts); p++) {
+        size_t bytes = model_array_bytes(parts[p].array, model->colour_fields, model->count);
+        const void *means, *variances;
+        void *data;
+        if (!snapshot_get(snapshot, parts[p].mean, bytes, &means, err) ||
+            !snapshot_get(snapshot, parts[p].variance, bytes, &variances, err) ||
+            !snapshot_add(made, array_names[parts[p].array], bytes, &data, err))
+            return false;
+        float *packed = model->arrays[parts[p].array] = data;
+        for (size_t i = 0; i < bytes / sizeof *packed; i++)
+            packed[i] = moments_pack(((const float *)means)[i], ((const float *)variances)[i]);
     }
     return true;
 }

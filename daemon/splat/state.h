@@ -23,6 +23,10 @@ struct state {
 MUST_CHECK bool state_save(struct trainer *t, struct snapshot *snapshot, struct error *err);
 MUST_CHECK bool state_read(const struct snapshot *snapshot, struct state *state, struct error *err);
 
+/* A state of version 1 lacks its moments until this converts them, into arrays of `made`. */
+MUST_CHECK bool state_upgrade(const struct snapshot *snapshot, struct state *state,
+                              struct snapshot *made, struct error *err);
+
 /* Refuses a snapshot of another scene. */
 MUST_CHECK bool state_check_scene(const struct snapshot *snapshot, const struct scene *scene,
                                   struct error *err);

@@ -119,7 +119,10 @@ static bool resume(struct trainer *t, const struct snapshot *checkpoint, struct 
     options->max_gaussians = longer ? MAX(options->max_gaussians, saved_cap) : saved_cap;
     options->sh_degree = (int64_t)facts->sh_degree;
     t->memory_capped = facts->memory_capped != 0 && !longer;
-    if (!open_model(t, &state.model, err))
+    struct snapshot converted = {0};
+    bool ok = state_upgrade(checkpoint, &state, &converted, err) && open_model(t, &state.model, err);
+    snapshot_close(&converted);
+    if (!ok)
         return false;
     t->model.generation = (uint32_t)facts->generation;
     t->sh_degree_in_use = (int)facts->sh_degree_in_use;

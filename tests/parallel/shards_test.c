@@ -29,14 +29,14 @@ static struct task task_of(struct venture *v, size_t place, const struct view_ca
                  /* A GPU skips the fringes beyond an edge by its tiles, which move with a span. */
                  .min_alpha = SIMULATED ? 0 : 0.02f},
         .lesson = {0.3f, 1.5f, 0.6f, .statistics = true,
-                   .stored = {part.arrays[ARRAY_GEOMETRY_MEAN], part.arrays[ARRAY_COLOUR_MEAN],
+                   .stored = {part.arrays[ARRAY_GEOMETRY_MOMENTS], part.arrays[ARRAY_COLOUR_MOMENTS],
                               part.arrays[ARRAY_STATISTICS], t->model.parts[place].variable}}};
     if (c->exposure)
         exposures_plan(&t->exposures, place, 1, &t->run.schedule, &task.lesson);
     return task;
 }
 
-/* Takes one step that stores its gradients where Adam's means are, and saves the result. */
+/* Takes one step that stores its gradients where Adam's moments are, and saves the result. */
 static bool take_gradients(struct test *t, struct device_settings devices,
                            const struct snapshot *from, const struct view_case *c,
                            struct snapshot *out, struct loss_terms *terms)
@@ -78,7 +78,7 @@ static double worst_error(const struct model_arrays *got, const struct model_arr
 static void expect_close(struct test *t, const struct snapshot *got, const struct snapshot *wanted,
                          size_t devices)
 {
-    const int arrays[] = {ARRAY_GEOMETRY_MEAN, ARRAY_COLOUR_MEAN, ARRAY_STATISTICS};
+    const int arrays[] = {ARRAY_GEOMETRY_MOMENTS, ARRAY_COLOUR_MOMENTS, ARRAY_STATISTICS};
     struct state a, b;
     struct error err;
     REQUIRE(t, state_read(got, &a, &err) && state_read(wanted, &b, &err));

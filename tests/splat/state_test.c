@@ -5,6 +5,7 @@
 #include "client/ctl/demo/demo_scene.h"
 #include "proto/json.h"
 #include "splat/export/formats.h"
+#include "splat/kernels/moments.h"
 #include "splat/state.h"
 #include "tests/splat/job_rig.h"
 
@@ -72,6 +73,46 @@ TEST(classic_resumes_to_the_same_bytes)
 TEST(mcmc_resumes_to_the_same_bytes)
 {
     expect_same_bytes(t, "{\"strategy\": \"mcmc\", \"max_gaussians\": 300, " EARLY_GROWTH "}");
+}
+
+/* Gives each moment an array of its own. */
+static bool write_version_1(const struct snapshot *from, struct snapshot *to, struct error *err)
+{
+    for (const struct snapshot_array *a = from->arrays; a < from->arrays + from->count; a++) {
+        bool colour = strcmp(a->name, "colour_moments") == 0;
+        void *means, *variances;
+        if (!colour && strcmp(a->name, "geometry_moments") != 0) {
+            if (!snapshot_put(to, a->name, a->data, a->bytes, err))
+                return false;
+            continue;
+        }
+        if (!snapshot_add(to, colour ? "colour_mean" : "geometry_mean", a->bytes, &means, err) ||
+            !snapshot_add(to, colour ? "colour_variance" : "geometry_variance", a->bytes,
+                          &variances, err))
+            return false;
+        for (size_t i = 0; i < a->bytes / sizeof(float); i++)
+            moments_unpack(((float *)a->data)[i], (float *)means + i, (float *)variances + i);
+    }
+    ((struct state_facts *)snapshot_find(to, "facts")->data)->version = 1;
+    return true;
+}
+
+TEST(a_checkpoint_of_version_1_resumes_with_its_moments)
+{
+    const char *asked = "{\"steps\": 20, \"sh_degree\": 1}";
+    struct snapshot new = {0}, old = {0};
+    struct error err;
+    bool ok = write_scene(t, 4) && advance(t, asked, 12, &new) &&
+              write_version_1(&new, &old, &err) && advance(t, asked, 20, &new) &&
+              advance(t, asked, 20, &old);
+    CHECK(t, ok && old.count == new.count);
+    for (size_t i = 0; ok && i < MODEL_ARRAYS; i++)
+        CHECK_THAT(t,
+                   old.arrays[i].bytes == new.arrays[i].bytes &&
+                       memcmp(old.arrays[i].data, new.arrays[i].data, new.arrays[i].bytes) == 0,
+                   "'%s' differs", new.arrays[i].name);
+    snapshot_close(&new);
+    snapshot_close(&old);
 }
 
 TEST(more_steps_keep_the_bands_that_were_in_use)

@@ -101,7 +101,7 @@ static void check_tags(struct test *t, float *const arrays[MODEL_ARRAYS], size_t
 
 static struct tagged_gaussian read_back(float *const arrays[MODEL_ARRAYS], size_t i)
 {
-    const float *statistics = arrays[ARRAY_STATISTICS], *means = arrays[ARRAY_GEOMETRY_MEAN];
+    const float *statistics = arrays[ARRAY_STATISTICS], *moments = arrays[ARRAY_GEOMETRY_MOMENTS];
     return (struct tagged_gaussian){
         .geometry = geometry_at(arrays[ARRAY_GEOMETRY], i),
         .views = statistics[field_index(STATISTIC_FIELDS, STATISTIC_VIEWS, i)],
@@ -109,7 +109,7 @@ static struct tagged_gaussian read_back(float *const arrays[MODEL_ARRAYS], size_
         .origin =
             (size_t)arrays[ARRAY_COLOUR][field_index(COLOUR_FIELDS, 0, i)] / TAGS_PER_GAUSSIAN,
         .fresh = arrays[ARRAY_UPDATES][i] == 0,
-        .opacity_restarted = means[field_index(GEOMETRY_FIELDS, FIELD_OPACITY_LOGIT, i)] == 0};
+        .opacity_restarted = moments[field_index(GEOMETRY_FIELDS, FIELD_OPACITY_LOGIT, i)] == 0};
 }
 
 bool tagged_download(struct test *t, struct tagged *m)

@@ -56,11 +56,9 @@ enum statistic_field {
 
 enum model_array {
     ARRAY_GEOMETRY,
-    ARRAY_GEOMETRY_MEAN, /* Adam's first moment */
-    ARRAY_GEOMETRY_VARIANCE,
+    ARRAY_GEOMETRY_MOMENTS, /* Adam's two, in each 32 bits; see moments.h. */
     ARRAY_COLOUR,
-    ARRAY_COLOUR_MEAN,
-    ARRAY_COLOUR_VARIANCE,
+    ARRAY_COLOUR_MOMENTS,
     ARRAY_UPDATES, /* One field: the Adam steps that this Gaussian has taken. */
     ARRAY_STATISTICS,
     MODEL_ARRAYS,
@@ -68,9 +66,9 @@ enum model_array {
 
 FORMULA size_t array_fields(int array, int colour_fields)
 {
-    if (array <= ARRAY_GEOMETRY_VARIANCE)
+    if (array <= ARRAY_GEOMETRY_MOMENTS)
         return GEOMETRY_FIELDS;
-    if (array <= ARRAY_COLOUR_VARIANCE)
+    if (array <= ARRAY_COLOUR_MOMENTS)
         return (size_t)colour_fields;
     return array == ARRAY_UPDATES ? 1 : STATISTIC_FIELDS;
 }

@@ -11,6 +11,7 @@
 struct adam_pace {
     real mean_gain, variance_gain; /* 1 - beta */
     real correction;               /* For the bias of both moments, and for settling. */
+    uints dither;
 };
 
 /* `updates` counts this one. */
@@ -20,20 +21,29 @@ FORMULA struct adam_pace adam_pace_of(mask moves, real updates, real longest_axi
     struct adam_pace pace;
     real zero = real_all(0.0f);
     real size = real_max(longest_axis * o->settling, real_all(1.0f));
-    real correction = real_sqrt(1.0f - real_exp(updates * log_beta2)) /
-                      ((1.0f - real_exp(updates * log_beta1)) * size * size);
+    real age = o->dense_step ? real_all((float)o->dense_step) : updates;
+    real correction = real_sqrt(1.0f - real_exp(age * log_beta2)) /
+                      ((1.0f - real_exp(age * log_beta1)) * size * size);
+    /* A moment often changes by less than its last bit. Added before the lower half is cut off,
+     * multiples of the golden ratio round it up just as often as it deserves. */
+    pace.dither = (uints)ints_truncate(updates) * 0x9e3779b9u >> 16;
     pace.mean_gain = real_select(moves, real_all(1.0f - o->beta1), zero);
     pace.variance_gain = real_select(moves, real_all(1.0f - o->beta2), zero);
     pace.correction = real_select(moves, correction, zero);
     return pace;
 }
 
-/* Returns the step to subtract, before the learning rate. */
-FORMULA real adam_step(const struct adam_pace *pace, real gradient, real *mean, real *variance)
+/* Returns the step to subtract. */
+FORMULA real adam_step(const struct adam_pace *pace, real rate, real gradient, real *moments)
 {
-    *mean = *mean + pace->mean_gain * (gradient - *mean);
-    *variance = *variance + pace->variance_gain * (gradient * gradient - *variance);
-    return *mean * pace->correction * real_rough_rsqrt(*variance + ADAM_EPSILON_SQUARED);
+    const uint32_t upper = 0xffff0000u;
+    real mean = real_from_bits(real_bits(*moments) & upper);
+    real variance = real_from_bits(real_bits(*moments) << 16);
+    mean = mean + pace->mean_gain * (gradient - mean);
+    variance = variance + pace->variance_gain * (gradient * gradient - variance);
+    *moments = real_from_bits(((real_bits(mean) + pace->dither) & upper) |
+                              (real_bits(variance) + pace->dither) >> 16);
+    return rate * pace->correction * (mean * real_rough_rsqrt(variance + ADAM_EPSILON_SQUARED));
 }
 
 /* For the fields after the position. */

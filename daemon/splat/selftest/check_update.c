@@ -1,6 +1,8 @@
 /* Judges `update` in its three forms, on the device's own record gradients. */
 #include "splat/selftest/trial.h"
 
+#include "splat/kernels/moments.h"
+
 /* The reciprocal root may be off by 0.2%, and 1 - beta^n loses three digits at n = 1. */
 #define STEP_RELATIVE 2.5e-3
 #define BROKEN_SUMS_EVERY 5
@@ -185,9 +187,9 @@ static void judge_learner(struct trial *t, const struct update_args *args, size_
                     changed * (step * share + FLOAT_ULP * fabs(value) +
                                fabs(want[2].value.fields[f] - want[0].value.fields[f])));
         rig_compare(t->rig, LABEL(labels[args->form][1], f, i), got.mean.fields[f], mean,
-                    changed * (mean_doubt + fabs(want[2].mean.fields[f] - mean)));
+                    changed * (mean_doubt + MOMENT_PRECISION * fabs(got.mean.fields[f]) + fabs(want[2].mean.fields[f] - mean)));
         rig_compare(t->rig, LABEL(labels[args->form][2], f, i), got.variance.fields[f], variance,
-                    changed * (variance_doubt + fabs(want[2].variance.fields[f] - variance) +
+                    changed * (variance_doubt + MOMENT_PRECISION * got.variance.fields[f] + fabs(want[2].variance.fields[f] - variance) +
                                fabs(want[0].variance.fields[f] - variance)));
     }
 }
@@ -244,4 +246,35 @@ void trial_update(struct trial *t)
     trial_upload_model(t);
     run_form(t, UPDATE_APPLY, statistics, NULL);
     judge_statistics(t, tallies, 0);
+}
+
+/* With beta2 at 0.999, a step changes a variance by less than its last bit. */
+void check_slow_moments(struct rig *rig, const struct recipe *recipe)
+{
+    enum { STEPS = 300 };
+    struct trial t;
+    trial_open(&t, rig, recipe);
+    if (rig->stopped)
+        return;
+    struct update_args args = trial_update_args(&t, UPDATE_APPLY);
+    args.optimiser.beta2 = 0.999f;
+    args.optimiser.opacity_penalty = args.optimiser.scale_penalty = 0;
+    struct mirror gradients[] = {t.geometry_gradient, t.colour_gradient};
+    for (size_t g = 0; g < COUNT_OF(gradients); g++) {
+        for (size_t i = 0; i < gradients[g].bytes / sizeof(float); i++)
+            ((float *)gradients[g].host)[i] = (float)exp(random_between(&rig->random, -14, -8));
+        rig_upload(rig, gradients[g]);
+    }
+    for (int step = 0; step < STEPS; step++)
+        RIG_RUN(rig, update, &args);
+    trial_download_model(&t);
+    for (size_t i = 0; i < recipe->count; i++) {
+        struct exact_learner want = t.learners[i], got = trial_learner(&t, i);
+        struct exact_gaussian gradient = trial_gradient(&t, i);
+        for (int step = 0; step < STEPS; step++)
+            reference_update(&want, &gradient, &args.optimiser, t.view.sh_degree);
+        for (size_t f = 0; f < EXACT_COLOUR + (size_t)t.view.model.colour_fields; f++)
+            rig_compare(rig, LABEL("variance %zu of Gaussian %zu", f, i), got.variance.fields[f],
+                        want.variance.fields[f], 5 * MOMENT_PRECISION * want.variance.fields[f]);
+    }
 }

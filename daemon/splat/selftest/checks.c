@@ -113,6 +113,7 @@ static const struct check checks[] = {
     {"noise", check_noise,
      {.width = 16, .height = 16, .count = 2500, .sigma_px = {0.5, 2}, .thinness = {1, 3},
       .opacity = {0.001, 0.03}, .dense = true}},
+    {"slow_moments", check_slow_moments, {.width = 16, .height = 16, .count = 20}},
     {"gather", check_gather, {.count = 300}},
     {"edit_and_clamp", check_edit_and_clamp, {.count = 300}},
     {"one_workspace_across_sizes", check_reuse, {.min_transmittance = 1e-4f}},

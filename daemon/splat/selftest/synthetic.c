@@ -156,7 +156,7 @@ void synthetic_photo(const struct target *t, uint64_t seed, uint8_t *planes)
         *planes++ = (uint8_t)random_next(&r);
 }
 
-static float *field_of(struct field_arrays a, size_t gaussian, int field)
+float *field_of(struct field_arrays a, size_t gaussian, int field)
 {
     if (field < EXACT_COLOUR)
         return a.geometry + field_index(GEOMETRY_FIELDS, (size_t)field, gaussian);

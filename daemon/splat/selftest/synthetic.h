@@ -43,6 +43,7 @@ struct field_arrays {
     int colour_fields;
 };
 
+float *field_of(struct field_arrays arrays, size_t gaussian, int field);
 struct exact_gaussian fields_read(struct field_arrays arrays, size_t gaussian);
 void fields_write(struct field_arrays arrays, size_t gaussian, const struct exact_gaussian *value);
 

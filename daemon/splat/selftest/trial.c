@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "splat/kernels/moments.h"
+
 /* Every other Gaussian is new. The rest have moments of about a gradient's size. */
 static void draw_history(struct trial *t, struct exact_learner *learner, size_t gaussian)
 {
@@ -11,8 +13,10 @@ static void draw_history(struct trial *t, struct exact_learner *learner, size_t 
     learner->updates = floor(exp(random_between(r, 0, 9)));
     for (int f = 0; f < EXACT_COLOUR + t->view.model.colour_fields; f++) {
         double size = exp(random_between(r, -14, -6));
-        learner->mean.fields[f] = (float)(size * random_between(r, -1, 1));
-        learner->variance.fields[f] = (float)(size * size);
+        float mean = (float)(size * random_between(r, -1, 1)), variance = (float)(size * size);
+        moments_unpack(moments_pack(mean, variance), &mean, &variance);
+        learner->mean.fields[f] = mean;
+        learner->variance.fields[f] = variance;
     }
 }
 
@@ -66,11 +70,10 @@ void trial_open(struct trial *t, struct rig *rig, const struct recipe *recipe)
     trial_upload_model(t);
 }
 
-/* `moment` is 0 for the values, 1 for the means and 2 for the variances. */
-static struct field_arrays host_arrays(const struct trial *t, int moment)
+static struct field_arrays host_arrays(const struct trial *t, bool moments)
 {
-    return (struct field_arrays){t->arrays[ARRAY_GEOMETRY + moment].host,
-                                 t->arrays[ARRAY_COLOUR + moment].host,
+    return (struct field_arrays){t->arrays[moments ? ARRAY_GEOMETRY_MOMENTS : ARRAY_GEOMETRY].host,
+                                 t->arrays[moments ? ARRAY_COLOUR_MOMENTS : ARRAY_COLOUR].host,
                                  t->view.model.colour_fields};
 }
 
@@ -79,10 +82,12 @@ void trial_upload_model(struct trial *t)
     if (t->rig->stopped)
         return;
     for (size_t i = 0; i < padded_count(t->recipe.count); i++) {
-        fields_write(host_arrays(t, 0), i, &t->learners[i].value);
-        fields_write(host_arrays(t, 1), i, &t->learners[i].mean);
-        fields_write(host_arrays(t, 2), i, &t->learners[i].variance);
-        ((float *)t->arrays[ARRAY_UPDATES].host)[i] = (float)t->learners[i].updates;
+        const struct exact_learner *learner = &t->learners[i];
+        fields_write(host_arrays(t, false), i, &learner->value);
+        for (int f = 0; f < EXACT_COLOUR + t->view.model.colour_fields; f++)
+            *field_of(host_arrays(t, true), i, f) =
+                moments_pack((float)learner->mean.fields[f], (float)learner->variance.fields[f]);
+        ((float *)t->arrays[ARRAY_UPDATES].host)[i] = (float)learner->updates;
     }
     memset(t->arrays[ARRAY_STATISTICS].host, 0, t->arrays[ARRAY_STATISTICS].bytes);
     for (int a = 0; a < MODEL_ARRAYS; a++)
@@ -97,9 +102,15 @@ void trial_download_model(struct trial *t)
 
 struct exact_learner trial_learner(const struct trial *t, size_t i)
 {
-    return (struct exact_learner){
-        fields_read(host_arrays(t, 0), i), fields_read(host_arrays(t, 1), i),
-        fields_read(host_arrays(t, 2), i), ((const float *)t->arrays[ARRAY_UPDATES].host)[i]};
+    struct exact_learner learner = {.value = fields_read(host_arrays(t, false), i),
+                                    .updates = ((const float *)t->arrays[ARRAY_UPDATES].host)[i]};
+    for (int f = 0; f < EXACT_COLOUR + t->view.model.colour_fields; f++) {
+        float mean, variance;
+        moments_unpack(*field_of(host_arrays(t, true), i, f), &mean, &variance);
+        learner.mean.fields[f] = mean;
+        learner.variance.fields[f] = variance;
+    }
+    return learner;
 }
 
 struct exact_gaussian trial_gradient(const struct trial *t, size_t gaussian)

@@ -147,8 +147,7 @@ static bool refine(struct run *run, struct model *model, struct error *err)
     return !resets_now(run) ||
            (model_clamp(model, ARRAY_GEOMETRY, FIELD_OPACITY_LOGIT, -INFINITY,
                         logit_from_opacity(RESET_OPACITY), err) &&
-            model_clamp(model, ARRAY_GEOMETRY_MEAN, FIELD_OPACITY_LOGIT, 0, 0, err) &&
-            model_clamp(model, ARRAY_GEOMETRY_VARIANCE, FIELD_OPACITY_LOGIT, 0, 0, err));
+            model_clamp(model, ARRAY_GEOMETRY_MOMENTS, FIELD_OPACITY_LOGIT, 0, 0, err));
 }
 
 const struct strategy strategy_classic = {choose, paper_plan_step, refine};

@@ -128,6 +128,15 @@ FORMULA void field_store(float *vector, int field, real value)
     real_store(vector + (size_t)field * BLOCK_GAUSSIANS, value);
 }
 
+/* Before it is clamped. */
+FORMULA real channel_of(const float *colour, int channel, const real *basis, int degree)
+{
+    real sum = real_all(0.5f);
+    for (int k = 0; k < sh_coefficients(degree); k++)
+        sum = real_fma(basis[k], field_load(colour, 3 * k + channel), sum);
+    return sum;
+}
+
 /* The stride of the fields defeats the hardware's prefetcher. */
 FORMULA void field_prefetch(const float *vector, int field)
 {

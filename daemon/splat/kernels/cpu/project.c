@@ -45,11 +45,8 @@ FORMULA unsigned project_vector(const float *geometry, const float *colour, int 
 
     real basis[MAX_SH_COEFFICIENTS], rgb[3];
     sh_basis(direction_of(position_of(fields), camera).unit, degree, basis);
-    for (int c = 0; c < 3; c++) {
-        rgb[c] = real_all(0.5f);
-        for (int k = 0; k < sh_coefficients(degree); k++)
-            rgb[c] += basis[k] * field_load(colour, 3 * k + c);
-    }
+    for (int c = 0; c < 3; c++)
+        rgb[c] = channel_of(colour, c, basis, degree);
     mask finite = real_abs(rgb[0] + rgb[1] + rgb[2]) < 1e30f;
     real zero = real_all(0.0f);
     fields_store(records->rgb, sizeof *records, real_max(rgb[0], zero), real_max(rgb[1], zero),

@@ -54,7 +54,8 @@ static void clamp_task(void *context, size_t task, unsigned thread)
     const struct clamp_args *a = context;
     for (size_t i = task * TASK_GAUSSIANS; i < MIN((task + 1) * TASK_GAUSSIANS, a->count); i++) {
         float *value = &a->array[field_index((size_t)a->fields, (size_t)a->field, i)];
-        *value = CLAMP(*value, a->low, a->high);
+        /* Packed moments may look like a denormal, which compares equal to zero. */
+        *value = *value <= a->low ? a->low : MIN(*value, a->high);
     }
 }
 

@@ -62,6 +62,8 @@ FORMULA mask mask_from_bits(unsigned bits)
 
 FORMULA real real_from_ints(ints value) { return __builtin_convertvector(value, real); }
 FORMULA ints ints_truncate(real value) { return __builtin_convertvector(value, ints); }
+FORMULA uints real_bits(real value) { return (uints)value; }
+FORMULA real real_from_bits(uints bits) { return (real)bits; }
 FORMULA real real_keep(mask keep, real value) { return (real)(keep & (ints)value); }
 FORMULA real real_abs(real value) { return (real)((ints)value & 0x7fffffff); }
 
@@ -130,12 +132,15 @@ FORMULA real real_log(real x)
            t * (2.0f + tt * (2.0f / 3 + tt * (2.0f / 5 + tt * (2.0f / 7))));
 }
 
-/* To 0.2%. The processors' own estimates differ by vendor, which would change a model's bytes. */
+#if LANES < 16
+/* To 0.2%. Before AVX-512, the processors' own estimates differ by vendor, which would change a
+ * model's bytes. */
 FORMULA real real_rough_rsqrt(real x)
 {
     real guess = (real)(0x5f375a86u - ((uints)x >> 1));
     return guess * (1.5f - 0.5f * x * guess * guess);
 }
+#endif
 
 /* Transposes four vectors within each quad. */
 FORMULA void quads_transpose(real v[4])

@@ -16,6 +16,7 @@ FORMULA real real_fnma(real a, real b, real c) { return _mm512_fnmadd_ps(a, b, c
 
 /* A 512-bit division takes as long as the rest of a cell's backward pass. */
 FORMULA real real_rough_divide(real a, real b) { return a * _mm512_rcp14_ps(b); }
+FORMULA real real_rough_rsqrt(real a) { return _mm512_rsqrt14_ps(a); }
 FORMULA real real_rough_sqrt(real a) { return a * _mm512_rsqrt14_ps(a); }
 FORMULA unsigned mask_bits(mask m) { return _mm512_movepi32_mask((__m512i)m); }
 

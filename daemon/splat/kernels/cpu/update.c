@@ -20,8 +20,9 @@ struct vector {
     float *arrays[MODEL_ARRAYS];
 };
 
+/* A coefficient's gradient is its channel's times its basis function. */
 struct gradients {
-    real geometry[GEOMETRY_FIELDS], colour[MAX_COLOUR_FIELDS];
+    real geometry[GEOMETRY_FIELDS], rgb[3], basis[MAX_SH_COEFFICIENTS];
 };
 
 FORMULA struct vector vector_at(const struct model_arrays *model, size_t first)
@@ -49,30 +50,36 @@ FORMULA unsigned visible_lanes(const struct screen *screen, size_t first)
     return lanes_of(group_visibility(screen, first / GROUP_GAUSSIANS), first % GROUP_GAUSSIANS);
 }
 
-/* Gives the coefficients' gradients, and returns the position's. */
+/* Sets the colour's part of *by, and returns the position's gradient. */
 FORMULA struct vec3 colour_backward(const struct vector *v, int degree,
                                     const struct direction *direction, const real by_rgb[3],
-                                    mask moves, real by_colour[MAX_COLOUR_FIELDS])
+                                    mask moves, struct gradients *by)
 {
     real basis[MAX_SH_COEFFICIENTS], by_basis[MAX_SH_COEFFICIENTS], zero = real_all(0.0f);
     sh_basis(direction->unit, degree, basis);
     for (int k = 0; k < sh_coefficients(degree); k++) {
         by_basis[k] = zero;
-        for (int c = 0; c < 3; c++) {
-            by_basis[k] += by_rgb[c] * field_load(v->arrays[ARRAY_COLOUR], 3 * k + c);
-            by_colour[3 * k + c] = real_keep(moves, by_rgb[c] * basis[k]);
-        }
+        by->basis[k] = real_keep(moves, basis[k]);
+    }
+    for (int c = 0; c < 3; c++) {
+        const float *colour = v->arrays[ARRAY_COLOUR];
+        /* A clamped colour gets none. Finding it anew is quicker than fetching the record. */
+        real own = real_keep(moves & (channel_of(colour, c, basis, degree) > 0.0f), by_rgb[c]);
+        for (int k = 0; k < sh_coefficients(degree); k++)
+            by_basis[k] += own * field_load(colour, 3 * k + c);
+        by->rgb[c] = own;
     }
     return degree ? sh_position_gradient(direction, degree, by_basis) : vec3_make(zero, zero, zero);
 }
 
-/* A burst would stall, so the colours' moments are asked for a sixth at a time. */
-FORMULA void moments_prefetch(const struct vector *v, int degree, int sixth)
+/* A burst would stall, so the moments are asked for a part at a time. */
+FORMULA void moments_prefetch(const struct vector *v, int degree, int part)
 {
     int fields = sh_coefficients(degree);
     __asm__ volatile("" ::: "memory"); /* Keeps it in its place. */
-    for (int f = 0; f < fields; f++)
-        field_prefetch(v->arrays[ARRAY_COLOUR_MEAN + sixth % 2], sixth / 2 * fields + f);
+    for (int f = 0; f < (part ? fields : GEOMETRY_FIELDS); f++)
+        field_prefetch(v->arrays[part ? ARRAY_COLOUR_MOMENTS : ARRAY_GEOMETRY_MOMENTS],
+                       part ? (part - 1) * fields + f : f);
 }
 
 /* Also adds to the statistics. Returns false, and leaves *by, if no lane has a gradient. */
@@ -84,7 +91,7 @@ FORMULA bool vector_backward(const struct update_args *a, const struct vector *v
     unsigned lanes = visible_lanes(&a->view.screen, v->first);
     if (!lanes)
         return false;
-    real first[4], second[4], by_rgb[4], rgb[4];
+    real first[4], second[4], by_rgb[4];
     fields_load(sums->rgb, sizeof *sums, by_rgb);
     mask visible = mask_from_bits(lanes), moves = visible & ((ints)by_rgb[3] != 0);
     if (a->statistics)
@@ -107,13 +114,8 @@ FORMULA bool vector_backward(const struct update_args *a, const struct vector *v
     moments_prefetch(v, degree, 3);
     moves &= gradient_is_sound(gradient, by_rgb);
 
-    fields_load(a->view.screen.records[v->first].rgb, sizeof(struct record), rgb);
-    for (int c = 0; c < 3; c++)
-        by_rgb[c] = real_keep(rgb[c] > 0.0f, by_rgb[c]); /* A clamped colour gets none. */
     struct direction direction = direction_of(position_of(fields), camera);
-    moments_prefetch(v, degree, 4);
-    struct vec3 by_position = colour_backward(v, degree, &direction, by_rgb, moves, by->colour);
-    moments_prefetch(v, degree, 5);
+    struct vec3 by_position = colour_backward(v, degree, &direction, by_rgb, moves, by);
     gradient[FIELD_POSITION] += by_position.x;
     gradient[FIELD_POSITION + 1] += by_position.y;
     gradient[FIELD_POSITION + 2] += by_position.z;
@@ -145,48 +147,85 @@ static bool find_gradients(const struct update_args *a, const struct vector *v,
     }
 }
 
+FORMULA float *stored_geometry(const struct update_args *a, const struct vector *v)
+{
+    return a->geometry_gradient + field_index(GEOMETRY_FIELDS, 0, v->first);
+}
+
+FORMULA float *stored_colour(const struct update_args *a, const struct vector *v)
+{
+    return a->colour_gradient + field_index((size_t)a->view.model.colour_fields, 0, v->first);
+}
+
+static void gradients_store(const struct update_args *a, const struct vector *v,
+                            const struct gradients *by)
+{
+    float *geometry = stored_geometry(a, v), *colour = stored_colour(a, v);
+    for (int f = 0; f < GEOMETRY_FIELDS; f++)
+        field_store(geometry, f, by->geometry[f]);
+    for (int k = 0, end = sh_coefficients(a->view.sh_degree); k < end; k++)
+        for (int c = 0; c < 3; c++)
+            field_store(colour, 3 * k + c, by->rgb[c] * by->basis[k]);
+}
+
+/* All but the basis; Adam reads the coefficients' own. */
+static void gradients_load(const struct update_args *a, const struct vector *v,
+                           struct gradients *by)
+{
+    for (int f = 0; f < GEOMETRY_FIELDS; f++)
+        by->geometry[f] = field_load(stored_geometry(a, v), f);
+    for (int c = 0; c < 3; c++)
+        by->rgb[c] = field_load(stored_colour(a, v), c);
+}
+
 /* A record can touch a cell and no pixel of it, so the gradients decide. */
 FORMULA mask lanes_felt(const struct gradients *by)
 {
-    return (by->geometry[FIELD_OPACITY_LOGIT] != 0.0f) | (by->colour[0] != 0.0f) |
-           (by->colour[1] != 0.0f) | (by->colour[2] != 0.0f);
+    return (by->geometry[FIELD_OPACITY_LOGIT] != 0.0f) | (by->rgb[0] != 0.0f) |
+           (by->rgb[1] != 0.0f) | (by->rgb[2] != 0.0f);
 }
 
-/* `values` is followed by its two moments. */
+/* The array after `values` holds its moments. */
 FORMULA void adam_field(const struct vector *v, const struct vector *next, enum model_array values,
                         int field, const struct adam_pace *pace, real rate, real gradient)
 {
-    for (unsigned i = 0; i < (values == ARRAY_GEOMETRY ? 3 : 1); i++) /* See moments_prefetch. */
-        field_prefetch(next->arrays[values + i], field);
-    real mean = field_load(v->arrays[values + 1], field);
-    real variance = field_load(v->arrays[values + 2], field);
-    real step = adam_step(pace, gradient, &mean, &variance);
-    field_store(v->arrays[values + 1], field, mean);
-    field_store(v->arrays[values + 2], field, variance);
-    field_store(v->arrays[values], field, field_load(v->arrays[values], field) - rate * step);
+    field_prefetch(next->arrays[values], field);
+    real moments = field_load(v->arrays[values + 1], field);
+    real step = adam_step(pace, rate, gradient, &moments);
+    field_store(v->arrays[values + 1], field, moments);
+    field_store(v->arrays[values], field, field_load(v->arrays[values], field) - step);
 }
 
-static void vector_adam(const struct updating *u, struct vector v, struct vector next,
-                        const struct gradients *by, mask moves)
+FORMULA void vector_adam(const struct updating *u, struct vector v, struct vector next,
+                         const struct gradients *by, mask moves, bool from_stored)
 {
     const struct optimiser o = u->args.optimiser;
     real fields[GEOMETRY_FIELDS];
     geometry_load(&v, fields);
     field_add(v.arrays[ARRAY_UPDATES], 0, real_keep(moves, real_all(1.0f)));
     field_prefetch(next.arrays[ARRAY_UPDATES], 0);
-    real updates =
-        o.dense_step ? real_all((float)o.dense_step) : field_load(v.arrays[ARRAY_UPDATES], 0);
     real longest = longest_axis_of(fields);
-    struct adam_pace pace = adam_pace_of(moves, updates, longest, &o, u->log_beta1, u->log_beta2);
+    struct adam_pace pace = adam_pace_of(moves, field_load(v.arrays[ARRAY_UPDATES], 0), longest, &o,
+                                         u->log_beta1, u->log_beta2);
     real position_rate = o.rates.position + o.rates.position_per_scale * longest;
-    int colour_fields = 3 * sh_coefficients(u->args.view.sh_degree);
+#pragma GCC unroll 11
     for (int f = 0; f < GEOMETRY_FIELDS; f++)
         adam_field(&v, &next, ARRAY_GEOMETRY, f, &pace,
                    f < FIELD_LOG_SCALE ? position_rate : real_all(geometry_rate(&o.rates, f)),
                    by->geometry[f] + penalty_gradient(&o, f, fields[f]));
-    for (int f = 0; f < colour_fields; f++)
-        adam_field(&v, &next, ARRAY_COLOUR, f, &pace,
-                   real_all(f < 3 ? o.rates.colour : o.rates.sh_rest), by->colour[f]);
+    const float *stored = from_stored ? stored_colour(&u->args, &v) : NULL;
+    real rate = real_all(o.rates.colour);
+    for (int k = 0, end = sh_coefficients(u->args.view.sh_degree); k < end; k++) {
+        for (int c = 0; c < 3; c++) {
+            if (from_stored) {
+                field_prefetch(next.arrays[ARRAY_COLOUR_MOMENTS], 3 * k + c);
+                field_prefetch(stored + LANES, 3 * k + c);
+            }
+            adam_field(&v, &next, ARRAY_COLOUR, 3 * k + c, &pace, rate,
+                       from_stored ? field_load(stored, 3 * k + c) : by->rgb[c] * by->basis[k]);
+        }
+        rate = real_all(o.rates.sh_rest);
+    }
 }
 
 static void vector_noise(const struct optimiser *o, const struct vector *v, mask moves)
@@ -198,23 +237,6 @@ static void vector_noise(const struct optimiser *o, const struct vector *v, mask
     field_add(v->arrays[ARRAY_GEOMETRY], FIELD_POSITION, real_keep(moves, offset.x));
     field_add(v->arrays[ARRAY_GEOMETRY], FIELD_POSITION + 1, real_keep(moves, offset.y));
     field_add(v->arrays[ARRAY_GEOMETRY], FIELD_POSITION + 2, real_keep(moves, offset.z));
-}
-
-/* Between `by` and the stored gradients. */
-FORMULA void copy_gradients(const struct update_args *a, size_t first, struct gradients *by,
-                            bool storing)
-{
-    float *geometry = a->geometry_gradient + field_index(GEOMETRY_FIELDS, 0, first);
-    float *colour = a->colour_gradient + field_index((size_t)a->view.model.colour_fields, 0, first);
-    for (int f = 0; f < GEOMETRY_FIELDS + 3 * sh_coefficients(a->view.sh_degree); f++) {
-        bool is_colour = f >= GEOMETRY_FIELDS;
-        int field = is_colour ? f - GEOMETRY_FIELDS : f;
-        real *own = is_colour ? &by->colour[field] : &by->geometry[field];
-        if (storing)
-            field_store(is_colour ? colour : geometry, field, *own);
-        else
-            *own = field_load(is_colour ? colour : geometry, field);
-    }
 }
 
 static void clear_stored_gradients(const struct update_args *a, size_t first, size_t end)
@@ -240,7 +262,6 @@ FORMULA void inputs_prefetch(const struct update_args *a, const struct vector *v
 {
     bytes_prefetch(a->view.screen.gradients + v->first, LANES * sizeof(struct record_gradient),
                    false);
-    bytes_prefetch(a->view.screen.records + v->first, LANES * sizeof(struct record), false);
     for (int f = 0; a->statistics && f < STATISTIC_FIELDS; f++)
         field_prefetch(v->arrays[ARRAY_STATISTICS], f);
 }
@@ -263,7 +284,7 @@ static void update_task(void *context, size_t task, unsigned thread)
         struct vector ahead = vector_at(model, next < end ? next : first);
         struct gradients by;
         if (a->form == UPDATE_APPLY) {
-            copy_gradients(a, first, &by, false);
+            gradients_load(a, &v, &by);
         } else {
             inputs_prefetch(a, &ahead);
             if (!find_gradients(a, &v, &by)) {
@@ -273,13 +294,16 @@ static void update_task(void *context, size_t task, unsigned thread)
             }
         }
         if (a->form == UPDATE_STORE) {
-            copy_gradients(a, first, &by, true);
+            gradients_store(a, &v, &by);
             continue;
         }
         mask moves = dense ? lane_indices() < (int32_t)MIN(end - first, LANES) : lanes_felt(&by);
         if (!mask_bits(moves))
             continue;
-        vector_adam(u, v, ahead, &by, moves);
+        if (a->form == UPDATE_APPLY)
+            vector_adam(u, v, ahead, &by, moves, true);
+        else
+            vector_adam(u, v, ahead, &by, moves, false);
         if (a->optimiser.noise != 0)
             vector_noise(&a->optimiser, &v, moves);
     }

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 #include <math.h>
+#include <string.h>
 
 #include "splat/kernels/layout.h"
 
@@ -13,6 +14,7 @@ typedef uint32_t uints;
 
 FORMULA real real_all(float value) { return value; }
 FORMULA real real_from_ints(ints value) { return (float)value; }
+FORMULA ints ints_truncate(real value) { return (ints)value; }
 FORMULA real real_select(mask choose, real yes, real no) { return choose ? yes : no; }
 FORMULA real real_keep(mask keep, real value) { return keep ? value : 0.0f; }
 FORMULA real real_min(real a, real b) { return fminf(a, b); }
@@ -25,6 +27,20 @@ FORMULA real real_rough_rsqrt(real x) { return rsqrtf(x); }
 FORMULA real real_log(real x) { return logf(x); }
 FORMULA real real_fma(real a, real b, real c) { return fmaf(a, b, c); }
 FORMULA real real_fnma(real a, real b, real c) { return fmaf(-a, b, c); }
+
+FORMULA uints real_bits(real value)
+{
+    uints bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+FORMULA real real_from_bits(uints bits)
+{
+    real value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
 
 /* It levels off as the CPU's does, so that it is never zero or infinite. */
 FORMULA real real_exp(real x) { return expf(fminf(fmaxf(x, -80.0f), 80.0f)); }

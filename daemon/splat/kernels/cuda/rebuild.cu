@@ -28,7 +28,7 @@ static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) clamp(clamp_args a)
     if (gaussian >= a.count)
         return;
     float &value = column_of(a.array, a.fields, gaussian)[a.field];
-    value = CLAMP(value, a.low, a.high);
+    value = value <= a.low ? a.low : MIN(value, a.high);
 }
 
 template <typename Args>

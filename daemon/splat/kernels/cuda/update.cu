@@ -48,51 +48,38 @@ DEVICE adam_pace begin_adam(const updating &u, size_t gaussian,
 {
     const optimiser &o = u.args.optimiser;
     float updates = ++model_column(u.args.view.model, ARRAY_UPDATES, gaussian)[0];
-    return adam_pace_of(true, o.dense_step ? (float)o.dense_step : updates,
+    return adam_pace_of(true, updates,
                         longest_axis_of(geometry), &o, u.log_beta1, u.log_beta2);
 }
 
-/* Turns the gradients of some fields into their steps. All loads come before the first store, so
- * that they are in flight together. */
-template <int COUNT>
-DEVICE void adam_steps(const model_arrays &model, int array, size_t gaussian, int first,
-                       const adam_pace &pace, float (&values)[COUNT])
-{
-    column means = model_column(model, array + 1, gaussian);
-    column variances = model_column(model, array + 2, gaussian);
-    float mean[COUNT], variance[COUNT];
-    column_load(means, first, mean);
-    column_load(variances, first, variance);
-#pragma unroll
-    for (int i = 0; i < COUNT; i++)
-        values[i] = adam_step(&pace, values[i], &mean[i], &variance[i]);
-    column_store(means, first, mean);
-    column_store(variances, first, variance);
-}
-
-/* For the three channels of coefficient k. */
+/* For the three channels of coefficient k. Here and below, all loads come before the first store,
+ * so that they are in flight together. */
 DEVICE void colour_adam(const update_args &a, size_t gaussian, int k, const adam_pace &pace,
-                        float (&values)[3], float (&gradient)[3])
+                        float (&values)[3], const float (&gradient)[3])
 {
-    adam_steps(a.view.model, ARRAY_COLOUR, gaussian, 3 * k, pace, gradient);
+    column stored = model_column(a.view.model, ARRAY_COLOUR_MOMENTS, gaussian);
+    float rate = k == 0 ? a.optimiser.rates.colour : a.optimiser.rates.sh_rest, both[3];
+    column_load(stored, 3 * k, both);
     for (int c = 0; c < 3; c++)
-        values[c] -= (k == 0 ? a.optimiser.rates.colour : a.optimiser.rates.sh_rest) * gradient[c];
+        values[c] -= adam_step(&pace, rate, gradient[c], &both[c]);
+    column_store(stored, 3 * k, both);
     column_store(model_column(a.view.model, ARRAY_COLOUR, gaussian), 3 * k, values);
 }
 
 DEVICE void geometry_adam(const update_args &a, size_t gaussian, const adam_pace &pace,
-                          float (&values)[GEOMETRY_FIELDS], float (&gradient)[GEOMETRY_FIELDS])
+                          float (&values)[GEOMETRY_FIELDS], const float (&gradient)[GEOMETRY_FIELDS])
 {
     const optimiser &o = a.optimiser;
     float position_rate = o.rates.position + o.rates.position_per_scale * longest_axis_of(values);
-#pragma unroll
-    for (int f = 0; f < GEOMETRY_FIELDS; f++)
-        gradient[f] += penalty_gradient(&o, f, values[f]);
-    adam_steps(a.view.model, ARRAY_GEOMETRY, gaussian, 0, pace, gradient);
+    column stored = model_column(a.view.model, ARRAY_GEOMETRY_MOMENTS, gaussian);
+    float both[GEOMETRY_FIELDS];
+    column_load(stored, 0, both);
 #pragma unroll
     for (int f = 0; f < GEOMETRY_FIELDS; f++)
         values[f] -=
-            (f < FIELD_LOG_SCALE ? position_rate : geometry_rate(&o.rates, f)) * gradient[f];
+            adam_step(&pace, f < FIELD_LOG_SCALE ? position_rate : geometry_rate(&o.rates, f),
+                      gradient[f] + penalty_gradient(&o, f, values[f]), &both[f]);
+    column_store(stored, 0, both);
     if (o.noise != 0) {
         vec3 offset = noise_offset(values, noise_draw((uint32_t)gaussian, o.noise_seed), o.noise);
         values[FIELD_POSITION] += offset.x;
