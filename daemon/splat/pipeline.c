@@ -119,7 +119,8 @@ static bool push_render(struct pipeline *p, const struct model *model, const str
     const struct kernels *k = p->site->kernels;
     *view = (struct project_args){.model = model_arrays(model, p->site->place),
                                   .camera = shot->camera,
-                                  .sh_degree = shot->sh_degree};
+                                  .sh_degree = shot->sh_degree,
+ .min_alpha = shot->min_alpha};
     *blend = pipeline_blend_args(p, shot, lesson);
     blend->view_number = lesson->view_number;
     blend->generation = model->generation;

@@ -36,6 +36,14 @@ static inline simde__m512i emulated_widen_bytes(simde__m128i a)
 }
 #define _mm512_cvtepu8_epi32 emulated_widen_bytes
 
+#undef _mm512_alignr_epi32
+static inline simde__m512i emulated_align(simde__m512i high, simde__m512i low, size_t first)
+{
+    const simde__m512i both[] = {low, high};
+    return simde_mm512_loadu_si512((const char *)both + 4 * first);
+}
+#define _mm512_alignr_epi32 emulated_align
+
 #undef _mm512_extractf32x8_ps
 static inline simde__m256 emulated_extract_half(simde__m512 a, size_t half)
 {

@@ -16,7 +16,7 @@
 #define UV_PER_SIGMA 0.218125910f
 
 /* For a blend's min_alpha. */
-static inline float faintest_level_for(float min_alpha)
+FORMULA float faintest_level_for(float min_alpha)
 {
     return LEVEL_FAINTEST + LEVEL_PER_LOG * logf(fmaxf(255 * min_alpha, 1));
 }

@@ -20,6 +20,7 @@ struct project_args {
     struct camera camera;
     int sh_degree; /* In use; the model may hold more. */
     struct screen screen;
+    float min_alpha; /* As in blend_args: a box need not hold what blend may skip. */
     /* For viewers; `update` knows neither. With `shows_depth`, a colour is (1 / depth, 1, 0). */
     float log_scale_shift;
     bool shows_depth;

@@ -202,14 +202,14 @@ struct reach {
 };
 
 FORMULA struct reach reach_of(const struct footprint *f, const struct sighting *s,
-                              const struct camera *c)
+                              const struct camera *c, float faintest_level)
 {
     struct reach r;
     real opacity = f->opacity;
     if (c->covered_dilation != c->dilation)
         opacity = opacity * real_sqrt(f->covered_determinant / f->determinant);
     r.peak = LEVEL_OPAQUE + LEVEL_PER_LOG * real_log(opacity);
-    real sigmas_squared = (r.peak - LEVEL_FAINTEST) * (2.0f / LEVEL_PER_LOG);
+    real sigmas_squared = kept_radius_squared(r.peak, faintest_level) * (2.0f / LEVEL_PER_LOG);
     real half_width = real_sqrt(sigmas_squared * (f->xx + c->dilation));
     real half_height = real_sqrt(sigmas_squared * (f->yy + c->dilation));
     real last_x = real_all((float)c->width - 1.0f), last_y = real_all((float)c->height - 1.0f);

@@ -1,22 +1,24 @@
 /* L1, L2 and SSIM with their gradient, in one sweep down a strip of one channel. Only the last few
- * rows of each intermediate map are kept, so nothing but the gradient leaves the cache. */
-#include "splat/kernels/cpu/cpu.h"
+ * rows of each intermediate map are kept, so nothing but the gradient leaves the cache. A blur goes
+ * down first, for a batch of rows that share their loads, and then across. */
+#include "splat/kernels/cpu/target.h"
 
 #include "splat/kernels/ssim.h"
 
 enum {
     RADIUS = SSIM_RADIUS,
-    TAPS = 2 * RADIUS + 1,
+    BATCH_ROWS = 4,
+    RING_ROWS = BATCH_ROWS + 2 * RADIUS,
     MARGIN = 16,       /* Zeros on both sides of a row, in floats. */
     MOMENT_MAPS = 4,   /* x, y, x^2 + y^2 and x y, with x the image and y the target */
     GRADIENT_MAPS = 3, /* SSIM's derivative by the blurred x, x^2 and x y */
-    /* The rows of a thread's scratch: */
+    /* The rows of a thread's scratch. A ring's maps alternate, vector by vector. */
     FIRST_MOMENT_ROW = 0,
-    FIRST_GRADIENT_ROW = FIRST_MOMENT_ROW + MOMENT_MAPS * TAPS,
-    FIRST_TARGET_ROW = FIRST_GRADIENT_ROW + GRADIENT_MAPS * TAPS,
-    FIRST_WORK_ROW = FIRST_TARGET_ROW + TAPS,
-    SCRATCH_ROWS = FIRST_WORK_ROW + MOMENT_MAPS,
-    MIN_STRIP_ROWS = 24, /* A strip redoes up to 20 rows of its neighbours. */
+    FIRST_GRADIENT_ROW = FIRST_MOMENT_ROW + MOMENT_MAPS * RING_ROWS,
+    FIRST_TARGET_ROW = FIRST_GRADIENT_ROW + GRADIENT_MAPS * RING_ROWS,
+    FIRST_BLURRED_ROW = FIRST_TARGET_ROW + RING_ROWS,
+    SCRATCH_ROWS = FIRST_BLURRED_ROW + MOMENT_MAPS * BATCH_ROWS,
+    MIN_STRIP_ROWS = 24, /* A strip redoes SSIM on 10 rows of its neighbours. */
 };
 
 struct sweep {
@@ -42,148 +44,77 @@ FORMULA float *strip_row(const struct strip *s, int index)
     return s->rows + (size_t)index * s->row_floats + MARGIN;
 }
 
-/* Row y of a map that keeps TAPS rows. */
-FORMULA float *ring_row(const struct strip *s, int first_row, int map, int y)
+FORMULA size_t ring_place(int y) { return (size_t)(y + 2 * RING_ROWS) % RING_ROWS; }
+
+/* [x / LANES][maps]. Each row starts a cache line later in its set than the last. */
+FORMULA real *ring_row(const struct strip *s, int first_row, size_t maps, int y)
 {
-    return strip_row(s, first_row + map * TAPS + (y + 2 * TAPS) % TAPS);
+    size_t floats = maps * (s->row_floats - 3 * (size_t)MARGIN) + MARGIN;
+    return (real *)(strip_row(s, first_row) + ring_place(y) * floats);
+}
+
+FORMULA float *target_row(const struct strip *s, int y)
+{
+    return strip_row(s, FIRST_TARGET_ROW + (int)ring_place(y));
+}
+
+/* A batch's row of one map, once it is blurred down. */
+FORMULA float *blurred_row(const struct strip *s, int row, int map)
+{
+    return strip_row(s, FIRST_BLURRED_ROW + map * BATCH_ROWS + row);
 }
 
 FORMULA mask lanes_inside(const struct strip *s, int x) { return lane_indices() < s->width - x; }
-
-/* A target's row holds this where the photograph is masked. */
-#define MASKED (-1.0f)
 
 FORMULA mask lanes_counted(const struct strip *s, const float *target, int x)
 {
     return lanes_inside(s, x) & (real_load(target + x) > MASKED);
 }
 
-FORMULA real blur(const float *const taps[TAPS], size_t at)
+FORMULA real blur(const real taps[2 * RADIUS + 1])
 {
-    real sum = ssim_weight_at(0) * real_load(taps[RADIUS] + at);
-    for (int i = 0; i < RADIUS; i++)
-        sum += ssim_weight_at(RADIUS - i) *
-               (real_load(taps[i] + at) + real_load(taps[TAPS - 1 - i] + at));
+    real sum = ssim_weight_at(0) * taps[RADIUS];
+#pragma GCC unroll 5
+    for (int i = RADIUS; i > 0; i--)
+        sum = real_fma(real_all(ssim_weight_at(i)), taps[RADIUS - i] + taps[RADIUS + i], sum);
     return sum;
 }
 
-#if defined(__AVX512F__) && !defined(__clang__)
-/* Each unaligned load would straddle two cache lines, so the taps are shuffled out of aligned ones.
- */
-static void blur_across(const float *from, float *to, int width)
+FORMULA real blur_across(const float *centre)
 {
-    real before = real_load(from - LANES), here = real_load(from);
-    for (int x = 0; x < width; x += LANES) {
-        real after = real_load(from + x + LANES), sum = ssim_weight_at(0) * here;
-        for (int i = RADIUS; i > 0; i--)
-            sum +=
-                ssim_weight_at(i) * (__builtin_shuffle(before, here, lane_indices() + LANES - i) +
-                                     __builtin_shuffle(here, after, lane_indices() + i));
-        real_store(to + x, sum);
-        before = here;
-        here = after;
-    }
-}
+    real taps[2 * RADIUS + 1];
+#if LANES == 16 /* Each unaligned load would straddle two cache lines. */
+    real before = real_load(centre - LANES), here = real_load(centre), after = real_load(centre + LANES);
+#define TAPS_AT(distance)                                                                          \
+    taps[RADIUS - (distance)] = LANES_FROM(before, here, LANES - (distance)),                      \
+    taps[RADIUS + (distance)] = LANES_FROM(here, after, distance)
+    taps[RADIUS] = here, TAPS_AT(1), TAPS_AT(2), TAPS_AT(3), TAPS_AT(4), TAPS_AT(5);
 #else
-static void blur_across(const float *from, float *to, int width)
-{
-    const float *taps[TAPS];
-    for (int i = 0; i < TAPS; i++)
-        taps[i] = from + i - RADIUS;
-    for (int x = 0; x < width; x += LANES)
-        real_store(to + x, blur(taps, (size_t)x));
-}
+#pragma GCC unroll 11
+    for (int i = 0; i <= 2 * RADIUS; i++)
+        taps[i] = real_load(centre + i - RADIUS);
 #endif
-
-FORMULA void ring_taps(const struct strip *s, int first_row, int y, const float *taps[TAPS])
-{
-    for (int i = 0; i < TAPS; i++)
-        taps[i] = ring_row(s, first_row, 0, y + i - RADIUS);
+    return blur(taps);
 }
 
-/* From 0 to 255. */
-FORMULA real photo_values(const struct target *t, int channel, size_t at)
+/* For the batch of rows from y. */
+FORMULA void blur_down(const struct strip *s, int first_row, size_t maps, int y)
 {
-    size_t plane = (size_t)t->width * (size_t)t->height;
-    real value = real_from_bytes(t->planes + (size_t)channel * plane + at);
-    if (t->channels == 3)
-        return value;
-    real behind = real_all(255.0f * t->background[channel]);
-    return behind + (value - behind) * (real_from_bytes(t->planes + 3 * plane + at) * (1 / 255.0f));
-}
-
-FORMULA void reduce_across(const float *restrict from, float *restrict to, int width, int stride,
-                           int box)
-{
-    for (int x = 0; x < width; x++) {
-        float sum = from[(size_t)x * stride];
-        for (int i = 1; i < box; i++)
-            sum += from[(size_t)x * stride + i];
-        to[x] = sum;
+    const real *rows[RING_ROWS];
+    for (int i = 0; i < RING_ROWS; i++)
+        rows[i] = ring_row(s, first_row, maps, y - RADIUS + i);
+    size_t at = 0;
+    for (int x = 0; x < s->width; x += LANES) {
+        for (size_t map = 0; map < maps; map++, at++) {
+            real taps[RING_ROWS];
+#pragma GCC unroll 14
+            for (int i = 0; i < RING_ROWS; i++)
+                taps[i] = rows[i][at];
+#pragma GCC unroll 4
+            for (int row = 0; row < BATCH_ROWS; row++)
+                real_store(blurred_row(s, row, (int)map) + x, blur(taps + row));
+        }
     }
-}
-
-FORMULA void pick_bytes(uint8_t *restrict to, const uint8_t *restrict from, size_t count,
-                        size_t stride)
-{
-    for (size_t x = 0; x < count; x++)
-        to[x] = from[x * stride];
-}
-
-/* The common case, in which only the pixels that are used need converting. */
-static void pick_target_row(const struct strip *s, size_t first, int span, float *to)
-{
-    const struct target t = s->args.target;
-    const uint8_t *from =
-        t.planes + (size_t)s->channel * (size_t)t.width * (size_t)t.height + first;
-    uint8_t *picked = (uint8_t *)s->photo_row;
-    /* A prefetch past the end is harmless. */
-    bytes_prefetch(from + 3 * (size_t)t.stride * (size_t)t.width, (size_t)span + 63, false);
-    size_t whole_vectors =
-        ROUND_UP((size_t)s->width, 32); /* Within the photograph's spare bytes. */
-    if (t.stride == 2)                  /* Constant strides vectorise. */
-        pick_bytes(picked, from, whole_vectors, 2);
-    else if (t.stride == 3)
-        pick_bytes(picked, from, whole_vectors, 3);
-    else if (t.stride == 4)
-        pick_bytes(picked, from, whole_vectors, 4);
-    else
-        pick_bytes(picked, from, (size_t)s->width, (size_t)t.stride);
-    for (int x = 0; x < s->width; x += LANES)
-        real_store(to + x, real_from_bytes(picked + x) * (1 / 255.0f));
-}
-
-static void read_photo_row(const struct strip *s, int y, float *to)
-{
-    const struct target t = s->args.target;
-    size_t first = (size_t)(t.top + y * t.stride) * (size_t)t.width + (size_t)t.left;
-    int span = (s->width - 1) * t.stride + t.box, channel = s->channel;
-    float unit = 1.0f / (255.0f * (float)(t.box * t.box));
-    if (t.stride > 1 && t.box == 1 && t.channels == 3) {
-        pick_target_row(s, first, span, to);
-        return;
-    }
-    float *summed = t.stride == 1 ? to : s->photo_row;
-    for (int x = 0; x < span; x += LANES) {
-        real sum = photo_values(&t, channel, first + (size_t)x);
-        for (int i = 1; i < t.box; i++)
-            sum += photo_values(&t, channel, first + (size_t)i * (size_t)t.width + (size_t)x);
-        real_store(summed + x, sum * unit);
-    }
-    if (t.stride > 1)
-        reduce_across(summed, to, s->width, t.stride, t.box);
-}
-
-static void read_target_row(const struct strip *s, int y, float *to)
-{
-    const struct target t = s->args.target;
-    read_photo_row(s, y, to);
-    if (!t.masked)
-        return;
-    size_t row = (size_t)t.channels * (size_t)t.height + (size_t)(t.top + y * t.stride);
-    const uint8_t *counts = t.planes + row * (size_t)t.width + t.left;
-    for (size_t x = 0, width = (size_t)s->width; x < width; x++)
-        to[x] = counts[x * (size_t)t.stride] < 128 ? MASKED : to[x];
 }
 
 FORMULA real image_values(const struct strip *s, const float *row, int x)
@@ -192,72 +123,63 @@ FORMULA real image_values(const struct strip *s, const float *row, int x)
     return s->args.gradient.planes ? value : rounded_to_byte(value);
 }
 
-static void clear_ring_rows(const struct strip *s, int first_row, int maps, int y)
+FORMULA bool row_is_inside(const struct strip *s, int y) { return y >= 0 && y < s->args.image.height; }
+
+static void read_target_row(const struct strip *s, int y)
 {
-    for (int map = 0; map < maps; map++)
-        memset(ring_row(s, first_row, map, y), 0, image_padded(s->width) * sizeof(float));
+    target_row_read(&s->args.target, s->channel, y, s->width, s->photo_row, target_row(s, y));
 }
 
-static void add_moment_row(const struct strip *shared, int y)
+FORMULA void add_moment_row(const struct strip *s, int y)
 {
-    const struct strip copy = *shared, *s = &copy; /* No store can alias a copy. */
-    if (y < 0 || y >= s->args.image.height) {
-        clear_ring_rows(s, FIRST_MOMENT_ROW, MOMENT_MAPS, y);
+    real *moments = ring_row(s, FIRST_MOMENT_ROW, MOMENT_MAPS, y);
+    if (!row_is_inside(s, y)) {
+        memset(moments, 0, MOMENT_MAPS * image_padded(s->width) * sizeof(float));
         return;
     }
-    const float *image = image_row(s->args.image, s->channel, y);
-    float *target = ring_row(s, FIRST_TARGET_ROW, 0, y);
-    read_target_row(s, y, target);
-    for (int x = 0; x < s->width; x += LANES) {
+    const float *image = image_row(s->args.image, s->channel, y), *target = target_row(s, y);
+    size_t ahead = BATCH_ROWS * image_padded(s->width);
+    read_target_row(s, y);
+    for (int x = 0; x < s->width; x += LANES, moments += MOMENT_MAPS) {
+        __builtin_prefetch(image + ahead + x);
         mask counted = lanes_counted(s, target, x);
         real a = real_keep(counted, image_values(s, image, x));
         real b = real_keep(counted, real_load(target + x));
-        real_store(strip_row(s, FIRST_WORK_ROW) + x, a);
-        real_store(strip_row(s, FIRST_WORK_ROW + 1) + x, b);
-        real_store(strip_row(s, FIRST_WORK_ROW + 2) + x, a * a + b * b);
-        real_store(strip_row(s, FIRST_WORK_ROW + 3) + x, a * b);
+        moments[0] = a;
+        moments[1] = b;
+        moments[2] = real_fma(a, a, b * b);
+        moments[3] = a * b;
     }
-    for (int map = 0; map < MOMENT_MAPS; map++)
-        blur_across(strip_row(s, FIRST_WORK_ROW + map), ring_row(s, FIRST_MOMENT_ROW, map, y),
-                    s->width);
 }
 
-/* Returns the row's sum of SSIM. */
-static float add_gradient_row(const struct strip *shared, int y)
+/* Returns the sum of SSIM on row y, which is `row` in its batch. */
+FORMULA float add_gradient_row(const struct strip *s, int y, int row)
 {
-    const struct strip copy = *shared, *s = &copy;
-    if (y < 0 || y >= s->args.image.height) {
-        clear_ring_rows(s, FIRST_GRADIENT_ROW, GRADIENT_MAPS, y);
+    real *gradients = ring_row(s, FIRST_GRADIENT_ROW, GRADIENT_MAPS, y), sum = real_all(0.0f);
+    if (!row_is_inside(s, y)) {
+        memset(gradients, 0, GRADIENT_MAPS * image_padded(s->width) * sizeof(float));
         return 0;
     }
-    const float *taps[TAPS];
-    ring_taps(s, FIRST_MOMENT_ROW, y, taps);
-    size_t map_floats = TAPS * s->row_floats;
-    real sum = real_all(0.0f);
-    for (int x = 0; x < s->width; x += LANES) {
-        struct ssim_terms terms =
-            ssim_terms_of(lanes_inside(s, x), blur(taps, (size_t)x), blur(taps, x + map_floats),
-                          blur(taps, x + 2 * map_floats), blur(taps, x + 3 * map_floats));
+    for (int x = 0; x < s->width; x += LANES, gradients += GRADIENT_MAPS) {
+        struct ssim_terms terms = ssim_terms_of(
+            lanes_inside(s, x), blur_across(blurred_row(s, row, 0) + x),
+            blur_across(blurred_row(s, row, 1) + x), blur_across(blurred_row(s, row, 2) + x),
+            blur_across(blurred_row(s, row, 3) + x));
         sum += terms.ssim;
-        real_store(strip_row(s, FIRST_WORK_ROW) + x, terms.by_x);
-        real_store(strip_row(s, FIRST_WORK_ROW + 1) + x, terms.by_square);
-        real_store(strip_row(s, FIRST_WORK_ROW + 2) + x, terms.by_product);
+        gradients[0] = terms.by_x;
+        gradients[1] = terms.by_square;
+        gradients[2] = terms.by_product;
     }
-    for (int map = 0; s->args.gradient.planes && map < GRADIENT_MAPS; map++)
-        blur_across(strip_row(s, FIRST_WORK_ROW + map), ring_row(s, FIRST_GRADIENT_ROW, map, y),
-                    s->width);
     return real_sum(sum);
 }
 
-static void finish_row(const struct strip *shared, int y)
+static void finish_row(const struct strip *shared, int y, int row)
 {
-    const struct strip copy = *shared, *s = &copy;
+    const struct strip copy = *shared, *s = &copy; /* No store can alias a copy. */
     const struct loss_args *a = &s->args;
-    const float *image = image_row(a->image, s->channel, y), *taps[TAPS];
-    const float *target = ring_row(s, FIRST_TARGET_ROW, 0, y);
-    ring_taps(s, FIRST_GRADIENT_ROW, y, taps);
-    size_t map_floats = TAPS * s->row_floats;
+    const float *image = image_row(a->image, s->channel, y), *target = target_row(s, y);
     float mean = 1.0f / (3.0f * (float)s->width * (float)a->image.height);
+    size_t ahead = BATCH_ROWS * image_padded(s->width);
     real absolute = real_all(0.0f), squared = absolute, slope = real_all(a->absolute_weight * mean);
     for (int x = 0; x < s->width; x += LANES) {
         real ours = image_values(s, image, x), theirs = real_load(target + x);
@@ -270,13 +192,39 @@ static void finish_row(const struct strip *shared, int y)
         real gradient = real_keep(error > 0.0f, slope) - real_keep(error < 0.0f, slope) +
                         error * (2.0f * a->squared_weight * mean);
         if (a->ssim_weight != 0)
-            gradient -= (blur(taps, (size_t)x) + ours * blur(taps, x + map_floats) +
-                         theirs * blur(taps, x + 2 * map_floats)) *
+            gradient -= (blur_across(blurred_row(s, row, 0) + x) +
+                         ours * blur_across(blurred_row(s, row, 1) + x) +
+                         theirs * blur_across(blurred_row(s, row, 2) + x)) *
                         (2.0f * a->ssim_weight * mean);
-        real_store(image_row(a->gradient, s->channel, y) + x, real_keep(counted, gradient));
+        float *to = image_row(a->gradient, s->channel, y) + x;
+        __builtin_prefetch(to + ahead, 1);
+        real_store(to, real_keep(counted, gradient));
     }
     s->by_row[y].absolute = real_sum(absolute);
     s->by_row[y].squared = real_sum(squared);
+}
+
+/* SSIM lags RADIUS rows behind the moments, and the gradient as far behind SSIM. */
+static void sweep_with_ssim(const struct strip *shared, int top, int end)
+{
+    const struct strip copy = *shared, *s = &copy;
+    memset(blurred_row(s, 0, 0) - MARGIN, 0, (size_t)MOMENT_MAPS * BATCH_ROWS * s->row_floats * sizeof(float));
+    for (int y = top - RADIUS, read = y - RADIUS; y < end + RADIUS; y += BATCH_ROWS) {
+        for (; read < y + BATCH_ROWS + RADIUS; read++)
+            add_moment_row(s, read);
+        blur_down(s, FIRST_MOMENT_ROW, MOMENT_MAPS, y);
+#pragma GCC unroll 1
+        for (int row = 0; row < BATCH_ROWS; row++) {
+            float ssim = add_gradient_row(s, y + row, row);
+            if (y + row >= top && y + row < end)
+                s->by_row[y + row].ssim = ssim;
+        }
+        int first = y - RADIUS;
+        if (first + BATCH_ROWS > top && s->args.gradient.planes)
+            blur_down(s, FIRST_GRADIENT_ROW, GRADIENT_MAPS, first);
+        for (int finished = MAX(first, top); finished < MIN(first + BATCH_ROWS, end); finished++)
+            finish_row(shared, finished, finished - first);
+    }
 }
 
 static void loss_task(void *context, size_t task, unsigned thread)
@@ -292,23 +240,14 @@ static void loss_task(void *context, size_t task, unsigned thread)
     s.photo_row = s.rows + SCRATCH_ROWS * s.row_floats;
     s.by_row = sweep->by_row + (size_t)s.channel * (size_t)height;
 
-    if (s.args.ssim_weight == 0) {
-        for (int y = top; y < end; y++) {
-            read_target_row(&s, y, ring_row(&s, FIRST_TARGET_ROW, 0, y));
-            finish_row(&s, y);
-            s.by_row[y].ssim = s.width;
-        }
+    if (s.args.ssim_weight != 0) {
+        sweep_with_ssim(&s, top, end);
         return;
     }
-    memset(strip_row(&s, FIRST_WORK_ROW) - MARGIN, 0, MOMENT_MAPS * s.row_floats * sizeof(float));
-    for (int y = top - 2 * RADIUS; y < end + 2 * RADIUS; y++) {
-        add_moment_row(&s, y);
-        int centre = y - RADIUS;
-        float ssim = centre >= top - RADIUS ? add_gradient_row(&s, centre) : 0;
-        if (centre >= top && centre < end)
-            s.by_row[centre].ssim = ssim;
-        if (centre - RADIUS >= top)
-            finish_row(&s, centre - RADIUS);
+    for (int y = top; y < end; y++) {
+        read_target_row(&s, y);
+        finish_row(&s, y, 0);
+        s.by_row[y].ssim = s.width;
     }
 }
 

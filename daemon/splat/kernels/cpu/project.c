@@ -5,6 +5,7 @@
 
 struct projecting {
     struct project_args args;
+    float faintest_level;
     const struct team *team;
 };
 
@@ -26,7 +27,7 @@ FORMULA real pack_pixel(real x, real y)
 
 /* Returns a bit for each lane that shows. */
 FORMULA unsigned project_vector(const float *geometry, const float *colour, int degree,
-                                const struct camera *camera, float shift, struct record *records)
+                                const struct camera *camera, float shift, float faintest_level, struct record *records)
 {
     real fields[GEOMETRY_FIELDS];
     for (int f = 0; f < GEOMETRY_FIELDS; f++)
@@ -35,7 +36,7 @@ FORMULA unsigned project_vector(const float *geometry, const float *colour, int 
     struct shape shape = shape_of(fields);
     struct sighting sighting = sighting_of(position_of(fields), camera);
     struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], camera);
-    struct reach reach = reach_of(&f, &sighting, camera);
+    struct reach reach = reach_of(&f, &sighting, camera, faintest_level);
     if (!mask_bits(reach.shows))
         return 0;
     fields_store(&records->x, sizeof *records, sighting.x, sighting.y, f.ux * UV_PER_SIGMA,
@@ -54,8 +55,9 @@ FORMULA unsigned project_vector(const float *geometry, const float *colour, int 
     return mask_bits(reach.shows & finite);
 }
 
-FORMULA void project_block(const struct project_args *a, size_t block, int degree)
+FORMULA void project_block(const struct projecting *p, size_t block, int degree)
 {
+    const struct project_args *a = &p->args;
     const struct camera camera = a->camera; /* A copy, which no store can alias. */
     size_t first = block * BLOCK_GAUSSIANS;
     const float *geometry = a->model.arrays[ARRAY_GEOMETRY] + first * GEOMETRY_FIELDS;
@@ -80,7 +82,7 @@ FORMULA void project_block(const struct project_args *a, size_t block, int degre
                 field_prefetch(colour + offsets[next], f);
         }
         uint64_t bits = project_vector(geometry + at, colour + at, degree, &camera,
-                                       a->log_scale_shift, a->screen.records + first + at);
+                                       a->log_scale_shift, p->faintest_level, a->screen.records + first + at);
         bits &= (1u << MIN(count - at, LANES)) - 1;
         visible.words[at / 64] |= bits << at % 64;
     }
@@ -104,13 +106,13 @@ static void project_task(void *context, size_t task, unsigned thread)
     struct chunk run = task_blocks(task, a->model.count, p->team);
     for (size_t block = run.first_block; block < run.end_block; block++) {
         if (a->sh_degree == 0) /* Constant degrees unroll. */
-            project_block(a, block, 0);
+            project_block(p, block, 0);
         else if (a->sh_degree == 1)
-            project_block(a, block, 1);
+            project_block(p, block, 1);
         else if (a->sh_degree == 2)
-            project_block(a, block, 2);
+            project_block(p, block, 2);
         else
-            project_block(a, block, 3);
+            project_block(p, block, 3);
         if (a->shows_depth)
             colour_by_depth(&a->screen, block);
     }
@@ -120,7 +122,8 @@ bool cpu_project(struct stream *stream, const void *args, struct error *err)
 {
     (void)err;
     struct team *team = stream_team(stream);
-    struct projecting p = {*(const struct project_args *)args, team};
+    struct projecting p = {.args = *(const struct project_args *)args, .team = team};
+    p.faintest_level = faintest_level_for(p.args.min_alpha);
     team_run(team, run_count(p.args.model.count, team), project_task, &p);
     return true;
 }

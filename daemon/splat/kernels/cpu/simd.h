@@ -87,7 +87,7 @@ FORMULA float real_sum(real value)
     return (sum[0] + sum[1]) + (sum[2] + sum[3]);
 }
 
-/* Lane i takes lane from[i] of `low` followed by `high`. Quick only for a constant `from`. */
+/* Lane i takes lane from[i] of `low` followed by `high`. */
 FORMULA real lanes_pick(real low, real high, ints from)
 {
 #ifdef __clang__

@@ -25,7 +25,7 @@ template <int DEGREE> DEVICE bool project_gaussian(const project_args &a, size_t
         fields[f] = geometry[f];
     shape own = shape_of(fields);
     footprint f = footprint_of(&own, &seen, fields[FIELD_OPACITY_LOGIT], &a.camera);
-    reach r = reach_of(&f, &seen, &a.camera);
+    reach r = reach_of(&f, &seen, &a.camera, faintest_level_for(a.min_alpha));
     if (!r.shows)
         return false;
 

@@ -1,0 +1,80 @@
+/* Reads a row of a photograph as the loss sees it. */
+#pragma once
+
+#include "splat/kernels/cpu/cpu.h"
+
+#define MASKED (-1.0f) /* A row holds this where the photograph is masked. */
+
+enum { PREFETCH_ROWS = 8, MAX_PICKED_STRIDE = 8 };
+
+/* From 0 to 255. */
+FORMULA real photo_values(const struct target *t, int channel, size_t at)
+{
+    size_t plane = (size_t)t->width * (size_t)t->height;
+    real value = real_from_bytes(t->planes + (size_t)channel * plane + at);
+    if (t->channels == 3)
+        return value;
+    real behind = real_all(255.0f * t->background[channel]);
+    return behind + (value - behind) * (real_from_bytes(t->planes + 3 * plane + at) * (1 / 255.0f));
+}
+
+static inline void reduce_across(const float *restrict from, float *restrict to, int width, int stride,
+                           int box)
+{
+    for (int x = 0; x < width; x++) {
+        float sum = from[(size_t)x * stride];
+        for (int i = 1; i < box; i++)
+            sum += from[(size_t)x * stride + i];
+        to[x] = sum;
+    }
+}
+
+/* The common case: single pixels, of which a vector's worth lie in two vectors of bytes. */
+FORMULA void pick_pixels(const uint8_t *from, float *to, int width, int stride)
+{
+    ints byte = lane_indices() * stride;
+    for (int x = 0; x < width; x += LANES, from += (size_t)stride * LANES) {
+        real halves[2];
+        memcpy(halves, from, sizeof halves); /* Within the photograph's spare bytes. */
+        uints words = (uints)lanes_pick(halves[0], halves[1], byte >> 2);
+        real_store(to + x, real_from_ints((ints)(words >> (uints)(byte & 3) * 8 & 255)) * (1 / 255.0f));
+    }
+}
+
+/* `summed` has room for a row of the photograph. */
+FORMULA void photo_row_read(const struct target *t, int channel, int y, int width, float *summed,
+                            float *to)
+{
+    size_t first = (size_t)(t->top + y * t->stride) * (size_t)t->width + (size_t)t->left;
+    int span = (width - 1) * t->stride + t->box;
+    if (t->stride <= MAX_PICKED_STRIDE && t->box == 1 && t->channels == 3) {
+        const uint8_t *from = t->planes + (size_t)channel * (size_t)t->width * (size_t)t->height + first;
+        /* A prefetch past the end is harmless. */
+        bytes_prefetch(from + PREFETCH_ROWS * (size_t)t->stride * (size_t)t->width, (size_t)span + 63, false);
+        pick_pixels(from, to, width, t->stride);
+        return;
+    }
+    float unit = 1.0f / (255.0f * (float)(t->box * t->box));
+    summed = t->stride == 1 ? to : summed;
+    for (int x = 0; x < span; x += LANES) {
+        real sum = photo_values(t, channel, first + (size_t)x);
+        for (int i = 1; i < t->box; i++)
+            sum += photo_values(t, channel, first + (size_t)i * (size_t)t->width + (size_t)x);
+        real_store(summed + x, sum * unit);
+    }
+    if (t->stride > 1)
+        reduce_across(summed, to, width, t->stride, t->box);
+}
+
+static inline void target_row_read(const struct target *shared, int channel, int y, int width, float *summed,
+                            float *to)
+{
+    const struct target t = *shared; /* No store can alias a copy. */
+    photo_row_read(&t, channel, y, width, summed, to);
+    if (!t.masked)
+        return;
+    size_t row = (size_t)t.channels * (size_t)t.height + (size_t)(t.top + y * t.stride);
+    const uint8_t *counts = t.planes + row * (size_t)t.width + t.left;
+    for (size_t x = 0; x < (size_t)width; x++)
+        to[x] = counts[x * (size_t)t.stride] < 128 ? MASKED : to[x];
+}
