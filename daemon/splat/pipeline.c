@@ -120,7 +120,7 @@ static bool push_render(struct pipeline *p, const struct model *model, const str
     *view = (struct project_args){.model = model_arrays(model, p->site->place),
                                   .camera = shot->camera,
                                   .sh_degree = shot->sh_degree,
- .min_alpha = shot->min_alpha};
+                                  .min_alpha = shot->min_alpha};
     *blend = pipeline_blend_args(p, shot, lesson);
     blend->view_number = lesson->view_number;
     blend->generation = model->generation;

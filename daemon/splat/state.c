@@ -9,12 +9,9 @@
 enum { STATE_VERSION = 2 };
 
 static const char *const array_names[MODEL_ARRAYS] = {
-    [ARRAY_GEOMETRY] = "geometry",
-    [ARRAY_GEOMETRY_MOMENTS] = "geometry_moments",
-    [ARRAY_COLOUR] = "colour",
-    [ARRAY_COLOUR_MOMENTS] = "colour_moments",
-    [ARRAY_UPDATES] = "updates",
-    [ARRAY_STATISTICS] = "statistics",
+    [ARRAY_GEOMETRY] = "geometry", [ARRAY_GEOMETRY_MOMENTS] = "geometry_moments",
+    [ARRAY_COLOUR] = "colour",     [ARRAY_COLOUR_MOMENTS] = "colour_moments",
+    [ARRAY_UPDATES] = "updates",   [ARRAY_STATISTICS] = "statistics",
 };
 
 static struct state_facts facts_of(const struct trainer *t)

@@ -120,7 +120,8 @@ static bool resume(struct trainer *t, const struct snapshot *checkpoint, struct 
     options->sh_degree = (int64_t)facts->sh_degree;
     t->memory_capped = facts->memory_capped != 0 && !longer;
     struct snapshot converted = {0};
-    bool ok = state_upgrade(checkpoint, &state, &converted, err) && open_model(t, &state.model, err);
+    bool ok =
+        state_upgrade(checkpoint, &state, &converted, err) && open_model(t, &state.model, err);
     snapshot_close(&converted);
     if (!ok)
         return false;

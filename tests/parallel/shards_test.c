@@ -29,8 +29,9 @@ static struct task task_of(struct venture *v, size_t place, const struct view_ca
                  /* A GPU skips the fringes beyond an edge by its tiles, which move with a span. */
                  .min_alpha = SIMULATED ? 0 : 0.02f},
         .lesson = {0.3f, 1.5f, 0.6f, .statistics = true,
-                   .stored = {part.arrays[ARRAY_GEOMETRY_MOMENTS], part.arrays[ARRAY_COLOUR_MOMENTS],
-                              part.arrays[ARRAY_STATISTICS], t->model.parts[place].variable}}};
+                   .stored = {part.arrays[ARRAY_GEOMETRY_MOMENTS],
+                              part.arrays[ARRAY_COLOUR_MOMENTS], part.arrays[ARRAY_STATISTICS],
+                              t->model.parts[place].variable}}};
     if (c->exposure)
         exposures_plan(&t->exposures, place, 1, &t->run.schedule, &task.lesson);
     return task;

@@ -108,8 +108,9 @@ TEST(a_checkpoint_of_version_1_resumes_with_its_moments)
     CHECK(t, ok && old.count == new.count);
     for (size_t i = 0; ok && i < MODEL_ARRAYS; i++)
         CHECK_THAT(t,
-                   old.arrays[i].bytes == new.arrays[i].bytes &&
-                       memcmp(old.arrays[i].data, new.arrays[i].data, new.arrays[i].bytes) == 0,
+                   old.arrays[i].bytes ==
+                       new.arrays[i].bytes &&memcmp(old.arrays[i].data, new.arrays[i].data,
+                                                    new.arrays[i].bytes) == 0,
                    "'%s' differs", new.arrays[i].name);
     snapshot_close(&new);
     snapshot_close(&old);

@@ -19,7 +19,7 @@ static struct project_args view_of(const struct shard_step *step)
     return (struct project_args){.model = step->model,
                                  .camera = shot->camera,
                                  .sh_degree = shot->sh_degree,
- .min_alpha = shot->min_alpha,
+                                 .min_alpha = shot->min_alpha,
                                  .screen = step->shard->own.screen};
 }
 

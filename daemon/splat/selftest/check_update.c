@@ -187,9 +187,11 @@ static void judge_learner(struct trial *t, const struct update_args *args, size_
                     changed * (step * share + FLOAT_ULP * fabs(value) +
                                fabs(want[2].value.fields[f] - want[0].value.fields[f])));
         rig_compare(t->rig, LABEL(labels[args->form][1], f, i), got.mean.fields[f], mean,
-                    changed * (mean_doubt + MOMENT_PRECISION * fabs(got.mean.fields[f]) + fabs(want[2].mean.fields[f] - mean)));
+                    changed * (mean_doubt + MOMENT_PRECISION * fabs(got.mean.fields[f]) +
+                               fabs(want[2].mean.fields[f] - mean)));
         rig_compare(t->rig, LABEL(labels[args->form][2], f, i), got.variance.fields[f], variance,
-                    changed * (variance_doubt + MOMENT_PRECISION * got.variance.fields[f] + fabs(want[2].variance.fields[f] - variance) +
+                    changed * (variance_doubt + MOMENT_PRECISION * got.variance.fields[f] +
+                               fabs(want[2].variance.fields[f] - variance) +
                                fabs(want[0].variance.fields[f] - variance)));
     }
 }

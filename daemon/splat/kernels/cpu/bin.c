@@ -20,12 +20,15 @@ struct binning {
     struct posting *postings;
 };
 
-FORMULA real tile_column(uints pixel) { return real_from_ints((ints)((pixel & 0xffff) / TILE_WIDTH)); }
+FORMULA real tile_column(uints pixel)
+{
+    return real_from_ints((ints)((pixel & 0xffff) / TILE_WIDTH));
+}
 FORMULA real tile_row(uints pixel) { return real_from_ints((ints)((pixel >> 16) / TILE_HEIGHT)); }
 
 /* Copies what binning needs of the visible records, and finds the tiles around them all. */
 FORMULA void group_fill(struct group *g, const struct record *records, uint64_t visible,
- uint64_t visible_next)
+                        uint64_t visible_next)
 {
     real first_x = real_all(UINT16_MAX), first_y = first_x, last_x = real_all(0), last_y = last_x;
     for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES) {
@@ -97,7 +100,7 @@ static void count_task(void *context, size_t task, unsigned thread)
             continue;
         struct group *g = &b.groups[number];
         group_fill(g, b.screen.records + number * GROUP_GAUSSIANS, visible,
- number + 1 < end ? group_visibility(&b.screen, number + 1) : 0);
+                   number + 1 < end ? group_visibility(&b.screen, number + 1) : 0);
         size_t width = find_columns(g, visible, columns), group_pairs = 0;
         for (size_t y = g->top; y <= g->bottom; y++) {
             uint64_t row = find_row(g, y);
@@ -179,7 +182,8 @@ static void order_longest_first(const struct tile *tiles, size_t first, size_t e
         order[starts[(longest - tiles[t].count) >> shift]++] = (uint32_t)t;
 }
 
-/* Places the lists, and returns their postings. Each thread starts on a band of the image, as it does in the loss. */
+/* Places the lists, and returns their postings. Each thread starts on a band of the image, as it
+ * does in the loss. */
 static size_t arrange_tiles(struct workspace *w, const struct team *team, struct tile *tiles)
 {
     size_t count = (size_t)w->tiles_across * w->tiles_down;

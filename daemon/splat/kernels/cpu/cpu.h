@@ -47,9 +47,9 @@ enum { MAX_CHUNKS = 256, RUNS_PER_THREAD = 16 };
 
 struct workspace {
     struct account *account;
-    struct buffer tiles;    /* [tile] struct tile */
-    struct buffer order;    /* [tile] uint32_t: the longest lists first, in each thread's slice */
-    struct buffer cursors;  /* [chunk][tile] */
+    struct buffer tiles;   /* [tile] struct tile */
+    struct buffer order;   /* [tile] uint32_t: the longest lists first, in each thread's slice */
+    struct buffer cursors; /* [chunk][tile] */
     struct buffer groups, postings, pairs;
     struct buffer slots;   /* [pair] struct record_gradient; `touched` is `stamp` + the member */
     struct buffer scratch; /* For any one stage. */

@@ -33,7 +33,7 @@ struct posting {
 /* A record that was drawn on a tile. */
 struct pair {
     uint32_t gaussian;
-    uint32_t slot; /* For the pair's gradient. A group's slots are consecutive. */
+    uint32_t slot;  /* For the pair's gradient. A group's slots are consecutive. */
     uint64_t cells; /* Those that it was drawn on. */
 };
 
@@ -48,7 +48,7 @@ enum { MAX_LIST_PAIRS = 1 << 28 };
 /* The rows of scratch that sorting so many pairs takes. */
 size_t sort_rows(size_t pairs) VARIANT_SYMBOL(sort_rows);
 
-/* Gives the places of up to MAX_LIST_PAIRS depths, nearest first and then in order. Both arrays need
- * room for the lanes of one row more than `rows` has. */
+/* Gives the places of up to MAX_LIST_PAIRS depths, nearest first and then in order. Both arrays
+ * need room for the lanes of one row more than `rows` has. */
 void sort_by_depth(const uint32_t *depth_bits, size_t count, uint32_t *order, real *rows)
     VARIANT_SYMBOL(sort_by_depth);

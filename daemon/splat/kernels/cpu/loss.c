@@ -84,10 +84,11 @@ FORMULA real blur_across(const float *centre)
 {
     real taps[2 * RADIUS + 1];
 #if LANES == 16 /* Each unaligned load would straddle two cache lines. */
-    real before = real_load(centre - LANES), here = real_load(centre), after = real_load(centre + LANES);
+    real before = real_load(centre - LANES), here = real_load(centre),
+         after = real_load(centre + LANES);
 #define TAPS_AT(distance)                                                                          \
     taps[RADIUS - (distance)] = LANES_FROM(before, here, LANES - (distance)),                      \
-    taps[RADIUS + (distance)] = LANES_FROM(here, after, distance)
+                  taps[RADIUS + (distance)] = LANES_FROM(here, after, distance)
     taps[RADIUS] = here, TAPS_AT(1), TAPS_AT(2), TAPS_AT(3), TAPS_AT(4), TAPS_AT(5);
 #else
 #pragma GCC unroll 11
@@ -123,7 +124,10 @@ FORMULA real image_values(const struct strip *s, const float *row, int x)
     return s->args.gradient.planes ? value : rounded_to_byte(value);
 }
 
-FORMULA bool row_is_inside(const struct strip *s, int y) { return y >= 0 && y < s->args.image.height; }
+FORMULA bool row_is_inside(const struct strip *s, int y)
+{
+    return y >= 0 && y < s->args.image.height;
+}
 
 static void read_target_row(const struct strip *s, int y)
 {
@@ -208,7 +212,8 @@ static void finish_row(const struct strip *shared, int y, int row)
 static void sweep_with_ssim(const struct strip *shared, int top, int end)
 {
     const struct strip copy = *shared, *s = &copy;
-    memset(blurred_row(s, 0, 0) - MARGIN, 0, (size_t)MOMENT_MAPS * BATCH_ROWS * s->row_floats * sizeof(float));
+    memset(blurred_row(s, 0, 0) - MARGIN, 0,
+           (size_t)MOMENT_MAPS * BATCH_ROWS * s->row_floats * sizeof(float));
     for (int y = top - RADIUS, read = y - RADIUS; y < end + RADIUS; y += BATCH_ROWS) {
         for (; read < y + BATCH_ROWS + RADIUS; read++)
             add_moment_row(s, read);

@@ -27,7 +27,8 @@ FORMULA real pack_pixel(real x, real y)
 
 /* Returns a bit for each lane that shows. */
 FORMULA unsigned project_vector(const float *geometry, const float *colour, int degree,
-                                const struct camera *camera, float shift, float faintest_level, struct record *records)
+                                const struct camera *camera, float shift, float faintest_level,
+                                struct record *records)
 {
     real fields[GEOMETRY_FIELDS];
     for (int f = 0; f < GEOMETRY_FIELDS; f++)
@@ -81,8 +82,9 @@ FORMULA void project_block(const struct projecting *p, size_t block, int degree)
             for (int f = 0; f < 3 * sh_coefficients(degree); f++)
                 field_prefetch(colour + offsets[next], f);
         }
-        uint64_t bits = project_vector(geometry + at, colour + at, degree, &camera,
-                                       a->log_scale_shift, p->faintest_level, a->screen.records + first + at);
+        uint64_t bits =
+            project_vector(geometry + at, colour + at, degree, &camera, a->log_scale_shift,
+                           p->faintest_level, a->screen.records + first + at);
         bits &= (1u << MIN(count - at, LANES)) - 1;
         visible.words[at / 64] |= bits << at % 64;
     }

@@ -32,7 +32,8 @@ FORMULA real real_from_bytes(const uint8_t *bytes)
 }
 
 /* The lanes of `low` from a constant `first` on, and then those of `high`. */
-#define LANES_FROM(low, high, first) ((real)_mm512_alignr_epi32((__m512i)(high), (__m512i)(low), first))
+#define LANES_FROM(low, high, first)                                                               \
+    ((real)_mm512_alignr_epi32((__m512i)(high), (__m512i)(low), first))
 
 FORMULA real quads_zip_low(real a, real b) { return _mm512_unpacklo_ps(a, b); }
 FORMULA real quads_zip_high(real a, real b) { return _mm512_unpackhi_ps(a, b); }

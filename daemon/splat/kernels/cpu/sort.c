@@ -1,6 +1,7 @@
-/* Sorts a tile's pairs by depth. A key holds the leading bits of a depth above the pair's place, and
- * is a positive float, so a bitonic network orders a vector of keys with each minimum and maximum.
- * The keys lie in rows of LANES and are ordered column by column, so few steps cross the lanes. */
+/* Sorts a tile's pairs by depth. A key holds the leading bits of a depth above the pair's place,
+ * and is a positive float, so a bitonic network orders a vector of keys with each minimum and
+ * maximum. The keys lie in rows of LANES and are ordered column by column, so few steps cross the
+ * lanes. */
 #include <float.h>
 
 #include "splat/kernels/cpu/lists.h"
@@ -174,7 +175,8 @@ void sort_by_depth(const uint32_t *depth_bits, size_t count, uint32_t *order, re
         uints key = uints_load(order + first) - LEAST_KEY;
         uints next = uints_load(order + first + 1) - LEAST_KEY;
         uints_store(order + first, key & ((1u << place_bits) - 1));
-        mask tied = ((key ^ next) >> place_bits == 0) & (lane_indices() < (int32_t)(count - 1 - first));
+        mask tied =
+            ((key ^ next) >> place_bits == 0) & (lane_indices() < (int32_t)(count - 1 - first));
         for (unsigned ties = exact ? 0 : mask_bits(tied); ties; ties &= ties - 1) {
             size_t at = first + (size_t)__builtin_ctz(ties);
             if (at + 1 != end) {

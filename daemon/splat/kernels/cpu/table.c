@@ -17,8 +17,8 @@ static void workspace_close(struct workspace *w, struct stream *stream)
 {
     if (!w)
         return;
-    struct buffer *buffers[] = {&w->tiles, &w->order,   &w->cursors, &w->groups, &w->postings, &w->pairs,
-                                &w->slots, &w->scratch, &w->tallies};
+    struct buffer *buffers[] = {&w->tiles, &w->order, &w->cursors, &w->groups, &w->postings,
+                                &w->pairs, &w->slots, &w->scratch, &w->tallies};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i], stream);
     free(w);

@@ -18,8 +18,8 @@ FORMULA real photo_values(const struct target *t, int channel, size_t at)
     return behind + (value - behind) * (real_from_bytes(t->planes + 3 * plane + at) * (1 / 255.0f));
 }
 
-static inline void reduce_across(const float *restrict from, float *restrict to, int width, int stride,
-                           int box)
+static inline void reduce_across(const float *restrict from, float *restrict to, int width,
+                                 int stride, int box)
 {
     for (int x = 0; x < width; x++) {
         float sum = from[(size_t)x * stride];
@@ -37,7 +37,8 @@ FORMULA void pick_pixels(const uint8_t *from, float *to, int width, int stride)
         real halves[2];
         memcpy(halves, from, sizeof halves); /* Within the photograph's spare bytes. */
         uints words = (uints)lanes_pick(halves[0], halves[1], byte >> 2);
-        real_store(to + x, real_from_ints((ints)(words >> (uints)(byte & 3) * 8 & 255)) * (1 / 255.0f));
+        real_store(to + x,
+                   real_from_ints((ints)(words >> (uints)(byte & 3) * 8 & 255)) * (1 / 255.0f));
     }
 }
 
@@ -48,9 +49,11 @@ FORMULA void photo_row_read(const struct target *t, int channel, int y, int widt
     size_t first = (size_t)(t->top + y * t->stride) * (size_t)t->width + (size_t)t->left;
     int span = (width - 1) * t->stride + t->box;
     if (t->stride <= MAX_PICKED_STRIDE && t->box == 1 && t->channels == 3) {
-        const uint8_t *from = t->planes + (size_t)channel * (size_t)t->width * (size_t)t->height + first;
+        const uint8_t *from =
+            t->planes + (size_t)channel * (size_t)t->width * (size_t)t->height + first;
         /* A prefetch past the end is harmless. */
-        bytes_prefetch(from + PREFETCH_ROWS * (size_t)t->stride * (size_t)t->width, (size_t)span + 63, false);
+        bytes_prefetch(from + PREFETCH_ROWS * (size_t)t->stride * (size_t)t->width,
+                       (size_t)span + 63, false);
         pick_pixels(from, to, width, t->stride);
         return;
     }
@@ -66,8 +69,8 @@ FORMULA void photo_row_read(const struct target *t, int channel, int y, int widt
         reduce_across(summed, to, width, t->stride, t->box);
 }
 
-static inline void target_row_read(const struct target *shared, int channel, int y, int width, float *summed,
-                            float *to)
+static inline void target_row_read(const struct target *shared, int channel, int y, int width,
+                                   float *summed, float *to)
 {
     const struct target t = *shared; /* No store can alias a copy. */
     photo_row_read(&t, channel, y, width, summed, to);

@@ -21,8 +21,10 @@ FORMULA struct tile_place tile_place_of(const struct workspace *w, size_t task)
 }
 
 /* A cell's corner, from the tile's. Tables take one load, and far less cache than vectors would. */
-#define EIGHT_TIMES(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
-#define CELL_ROW(row) EIGHT_TIMES((row) * CELL_HEIGHT)
+#define EIGHT_TIMES(...)                                                                           \
+    __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__,     \
+        __VA_ARGS__
+#define CELL_ROW(row) EIGHT_TIMES((row)*CELL_HEIGHT)
 
 FORMULA real cell_left(size_t cell)
 {

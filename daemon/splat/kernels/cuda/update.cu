@@ -48,8 +48,7 @@ DEVICE adam_pace begin_adam(const updating &u, size_t gaussian,
 {
     const optimiser &o = u.args.optimiser;
     float updates = ++model_column(u.args.view.model, ARRAY_UPDATES, gaussian)[0];
-    return adam_pace_of(true, updates,
-                        longest_axis_of(geometry), &o, u.log_beta1, u.log_beta2);
+    return adam_pace_of(true, updates, longest_axis_of(geometry), &o, u.log_beta1, u.log_beta2);
 }
 
 /* For the three channels of coefficient k. Here and below, all loads come before the first store,
@@ -67,7 +66,8 @@ DEVICE void colour_adam(const update_args &a, size_t gaussian, int k, const adam
 }
 
 DEVICE void geometry_adam(const update_args &a, size_t gaussian, const adam_pace &pace,
-                          float (&values)[GEOMETRY_FIELDS], const float (&gradient)[GEOMETRY_FIELDS])
+                          float (&values)[GEOMETRY_FIELDS],
+                          const float (&gradient)[GEOMETRY_FIELDS])
 {
     const optimiser &o = a.optimiser;
     float position_rate = o.rates.position + o.rates.position_per_scale * longest_axis_of(values);
