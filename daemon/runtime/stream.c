@@ -45,6 +45,9 @@ bool stream_mark(struct stream *stream, uint64_t *mark, struct error *err)
     return ok;
 }
 
+void stream_bar_marks(struct stream *stream) { pthread_mutex_lock(&stream->lock); }
+void stream_allow_marks(struct stream *stream) { pthread_mutex_unlock(&stream->lock); }
+
 static bool is_known_reached(struct stream *stream, uint64_t mark)
 {
     return mark <= atomic_load(&stream->reached_mark);

@@ -33,6 +33,11 @@ MUST_CHECK bool stream_issued(struct stream *stream, const char *name, struct er
 
 /* Marks the end of the work issued so far. */
 MUST_CHECK bool stream_mark(struct stream *stream, uint64_t *mark, struct error *err);
+
+/* Inside an op. Until the second call, any other thread that marks the stream waits. */
+void stream_bar_marks(struct stream *stream);
+void stream_allow_marks(struct stream *stream);
+
 bool stream_has_reached(struct stream *stream, uint64_t mark); /* Never waits. */
 MUST_CHECK bool stream_synchronize(struct stream *stream, uint64_t mark, struct error *err);
 

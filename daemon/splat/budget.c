@@ -23,6 +23,8 @@ struct demand demand_of(const struct dataset *d, const struct splat_options *opt
     return demand;
 }
 
+enum { RECORD_BYTES = sizeof(struct record) * 5 / 4 };
+
 /* A span is chosen for its cost, and a record may meet two, so the fullest has more than its share.
  */
 #define FULLEST_SPAN 1.25
@@ -32,29 +34,30 @@ static bool is_sharded(const struct demand *demand)
     return demand->devices > 1 && demand->options->parallel == PARALLEL_SHARD;
 }
 
-/* What blending so many Gaussians on so many pixels takes, with the margins by which buffers grow.
- * The count of pairs is typical, not a bound. */
-static size_t blending_bytes(enum device_type device, size_t gaussians, size_t pixels)
+/* What blending takes, with the margins by which buffers grow, on a screen with room for `records`
+ * of which `shown` may be visible. The count of pairs is typical, not a bound. */
+static size_t blending_bytes(enum device_type device, size_t records, size_t shown, size_t pixels)
 {
     if (device == DEVICE_CPU) {
-        size_t pairs = 2 * gaussians + pixels / 4;
-        return 120 * gaussians + 32 * pixels + 80 * pairs + (256 << 10);
+        size_t pairs = 2 * shown + pixels / 4;
+        return (RECORD_BYTES + 17) * records + 32 * pixels + 84 * pairs + (256 << 10);
     }
-    size_t pairs = 4 * gaussians + 2 * pixels + 50000;
-    return 150 * gaussians + 75 * pixels + 30 * pairs;
+    size_t pairs = 4 * shown + 2 * pixels + 50000;
+    return (2 * RECORD_BYTES + 30) * records + 75 * pixels + 30 * pairs;
 }
 
-/* A shard also has its own records and those that it sends, and its span's image twice. Scores and
- * exposures take a whole image. */
+/* A shard has its own records, those that arrive and those that it sends, and its span's image
+ * twice. Scores and exposures take a whole image. */
 static size_t shard_step_bytes(const struct demand *demand, size_t gaussians)
 {
     size_t devices = demand->devices, own = DIV_UP(gaussians, devices);
     double span = MIN(FULLEST_SPAN / (double)devices, 1);
     size_t span_pixels = (size_t)(span * (double)demand->pixels);
+    size_t shown = (size_t)(span * (double)gaussians), arrivals = shown - shown / devices;
     size_t whole =
         (demand->options->exposure || demand->options->has_image_loss ? 75 : 15) * demand->pixels;
-    return blending_bytes(demand->device, (size_t)(span * (double)gaussians), span_pixels) +
-           60 * own + 60 * (own - own / devices) + 15 * span_pixels + whole;
+    return blending_bytes(demand->device, own + arrivals, shown, span_pixels) +
+           (RECORD_BYTES + 5) * (own - own / devices) + 15 * span_pixels + whole;
 }
 
 /* Stored gradients, with the margin by which a buffer grows. Replicas have them anyway. */
@@ -72,7 +75,7 @@ size_t demand_step_bytes(const struct demand *demand, size_t gaussians)
         return photos + shard_step_bytes(demand, gaussians) +
                regulariser_bytes(o, DIV_UP(gaussians, demand->devices));
     size_t buffers = demand->devices == 1 ? 0 : o->double_buffer ? 2 : 1;
-    return photos + blending_bytes(demand->device, gaussians, demand->pixels) +
+    return photos + blending_bytes(demand->device, gaussians, gaussians, demand->pixels) +
            (o->exposure ? 15 * demand->pixels : 0) +
            (buffers ? 0 : regulariser_bytes(o, gaussians)) +
            buffers * gaussians * replicas_fields((int)o->sh_degree) * sizeof(float);
@@ -82,6 +85,7 @@ size_t demand_bytes(const struct demand *demand, size_t gaussians)
 {
     size_t held =
         is_sharded(demand) ? share_count(gaussians, 0, (unsigned)demand->devices) : gaussians;
+    /* A rebuild frees the records first, but the allocator may be unable to use their room. */
     return model_peak_bytes((int)demand->options->sh_degree, held) +
            demand_step_bytes(demand, gaussians);
 }

@@ -63,10 +63,10 @@ static bool reserve_screen(struct pipeline *p, size_t count, struct screen *out,
     size_t blocks = DIV_UP(count, BLOCK_GAUSSIANS), slots = blocks * BLOCK_GAUSSIANS;
     struct variable *user = p->screen_variable;
     if (!site_reserve(p->site, &p->records, slots * sizeof *out->records, user, err) ||
-        !site_reserve(p->site, &p->record_gradients, slots * sizeof *out->gradients, user, err) ||
+        !site_reserve(p->site, pipeline_gradients(p), slots * sizeof *out->gradients, user, err) ||
         !site_reserve(p->site, &p->visible, blocks * sizeof *out->visible, user, err))
         return false;
-    *out = (struct screen){buffer_data(&p->records), buffer_data(&p->record_gradients),
+    *out = (struct screen){buffer_data(&p->records), buffer_data(pipeline_gradients(p)),
                            buffer_data(&p->visible), count};
     return true;
 }

@@ -1,5 +1,8 @@
 /* Whole jobs on several devices, in each mode. */
 #include <math.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 
 #include "splat/state.h"
 #include "splat/strategy/census.h"
@@ -163,6 +166,39 @@ TEST(a_rank_that_runs_out_of_memory_ends_the_job_and_the_devices_serve_the_next)
     }
 }
 
+struct churn {
+    const struct site *site;
+    atomic_bool stops;
+};
+
+static void *churn_blocks(void *context)
+{
+    struct churn *c = context;
+    struct error err;
+    for (struct block *block; !c->stops; sched_yield())
+        if (block_alloc(c->site->account, c->site->stream, 64, &block, &err))
+            block_free(block, c->site->stream);
+    return NULL;
+}
+
+/* A free records an event on its stream, which NCCL forbids while a call is in progress. */
+TEST(another_thread_may_free_blocks_during_collectives)
+{
+    struct venture v;
+    pthread_t thread;
+    if (!SIMULATED)
+        SKIP(t, "it is about NCCL");
+    REQUIRE(t, venture_write_scene(t, 24, 18, 4));
+    bool ok = venture_open(t, &v, station_devices(2), "\"steps\": 12", NULL);
+    struct churn churn = {.site = ok ? v.trainer->crew.sites : NULL};
+    if (ok && (ok = pthread_create(&thread, NULL, churn_blocks, &churn) == 0)) {
+        ok = venture_train(&v, 12) && scope_wait(v.station.devices.scope, &v.err);
+        churn.stops = true;
+        pthread_join(thread, NULL);
+    }
+    venture_close(t, &v, ok);
+}
+
 /* Many small Gaussians near the seeds, as a large scene has them. */
 static bool multiply(struct test *t, struct venture *v, uint32_t count)
 {
@@ -220,7 +256,7 @@ TEST(a_model_that_is_too_large_for_one_device_fits_on_two)
               splat_job_kind.save(v.trainer, &large, &v.err);
     if (venture_close(t, &v, ok)) {
         double alone = peak_of(t, 1, 0, &large);
-        size_t limit = (size_t)(0.8 * alone);
+        size_t limit = (size_t)(0.9 * alone);
         double shared = peak_of(t, 2, limit, &large);
         printf("# %.0f%% of the peak on one device\n", 100 * shared / alone);
         CHECK(t, peak_of(t, 1, limit, &large) == 0 && shared > 0 && shared <= 0.6 * alone);

@@ -8,6 +8,7 @@
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/nccl_library.h"
 #include "runtime/device_internal.h"
+#include "runtime/stream.h"
 
 enum { GREETING_BYTES = 64 };
 
@@ -153,8 +154,12 @@ static bool run_collective(struct vigil *vigil,
     if (!vigil_meet(vigil, err)) /* Now all have left the last one. */
         return false;
     bool ended = false;
-    bool ok = take_seat(rank, err) && vigil_meet(vigil, err) && issue(rank, stream, err) &&
-              await_call(rank, vigil, err);
+    bool ok = take_seat(rank, err) && vigil_meet(vigil, err);
+    /* No event may be recorded until NCCL has put the call on the stream, and a free records one.
+     */
+    stream_bar_marks(vigil->stream);
+    ok = ok && issue(rank, stream, err) && await_call(rank, vigil, err);
+    stream_allow_marks(vigil->stream);
     while (ok && (ok = poll_stream(rank, stream, &ended, err)) && !ended)
         ok = vigil_keep(vigil, err);
     if (!ok)

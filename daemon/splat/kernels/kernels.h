@@ -158,13 +158,17 @@ struct row_span {
     };
 };
 
-/* Deal copies each visible record to every span that it meets, cut to it and with its top as row 0.
- * Collect adds up their gradients in the screen's. Both follow a survey in the same workspace. */
+/* Deal gives each visible record to every span that it meets, cut to it and with its top as row 0.
+ * The device's own span gets them where they are, and the others get copies. After blend_backward,
+ * collect adds the copies' gradients to the screen's. Both follow a survey in the same workspace.
+ */
 struct deal_args {
     struct survey_args surveyed;
-    struct screen inbox; /* Deal also marks all of these as visible. */
+    /* The surveyed screen's blocks, and then the records that arrive. Deal sets its visibility. */
+    struct screen blended;
+    int own_top, own_end; /* May be empty. */
     unsigned span_count;
-    struct row_span spans[MAX_SPANS]; /* From the top down, covering the image. */
+    struct row_span spans[MAX_SPANS]; /* The others, from the top down. */
 };
 
 struct accumulate_args {
@@ -186,6 +190,7 @@ typedef bool kernel(struct stream *stream, const void *args, struct error *err);
 
 struct kernels {
     const char *name;
+    bool gradients_replace_records; /* A screen may have both in the same memory. */
     bool (*workspace_open)(struct account *account, struct workspace **out, struct error *err);
     void (*workspace_close)(struct workspace *workspace, struct stream *stream); /* Accepts NULL. */
 

@@ -16,6 +16,12 @@ FORMULA struct record record_within(struct record r, int top, int end)
     return r;
 }
 
+/* Where the records that arrive begin, in the screen that is blended. */
+FORMULA size_t first_arrival(size_t own_count)
+{
+    return (own_count + BLOCK_GAUSSIANS - 1) / BLOCK_GAUSSIANS * BLOCK_GAUSSIANS;
+}
+
 /* The records that meet the bands from `first` to before `end`, of which there is at least one. */
 FORMULA uint32_t tallies_count(const struct band_tally *tallies, unsigned first, unsigned end)
 {
@@ -23,4 +29,12 @@ FORMULA uint32_t tallies_count(const struct band_tally *tallies, unsigned first,
     for (unsigned band = 0; band < end; band++)
         count += tallies[band].starts - (band <= first ? tallies[band].ends : 0);
     return count;
+}
+
+static inline size_t dealt_count(const struct deal_args *a)
+{
+    size_t total = 0;
+    for (unsigned i = 0; i < a->span_count; i++)
+        total += a->spans[i].count;
+    return total;
 }

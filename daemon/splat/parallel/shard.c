@@ -35,8 +35,7 @@ bool shard_open(struct shard *s, struct pipeline *pipeline, const struct crew *c
 static void free_records(struct shard *s)
 {
     struct pipeline *p = s->pipeline;
-    struct buffer *buffers[] = {&s->outbox, &s->inbox, &s->inbox_visible, &p->records,
-                                &p->record_gradients};
+    struct buffer *buffers[] = {&s->span_visible, &p->records, &p->record_gradients};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i], p->site->stream);
 }

@@ -17,15 +17,14 @@ struct shard {
     unsigned number, ranks;
     struct band_tally *host_tallies; /* [ranks][MAX_BANDS + 1] */
     struct buffer tallies;
-    struct buffer outbox; /* Records for the other ranks, and then their gradients. */
-    struct buffer inbox;  /* The span's records, and then the gradients of its own Gaussians. */
-    struct buffer inbox_visible, span_image, span_gradient;
+    struct buffer span_visible, span_image, span_gradient;
 
     /* Of the current step. */
     struct division division;
     struct survey_args own;
     struct blend_args span;
-    struct rows window; /* The rows that its loss sees, in the pipeline's image. */
+    struct record *outbox; /* Records for the other ranks, and then their gradients. */
+    struct rows window;    /* The rows that its loss sees, in the pipeline's image. */
 };
 
 MUST_CHECK bool shard_open(struct shard *s, struct pipeline *pipeline, const struct crew *crew,

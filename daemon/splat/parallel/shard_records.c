@@ -1,5 +1,8 @@
-/* The ops of a sharded step that work on a device's own Gaussians, and move their records. */
+/* The ops of a sharded step that work on a device's own Gaussians, and move their records. One
+ * buffer holds its own records, those that arrive for its span, and those that it sends. */
 #include "splat/parallel/shard_step.h"
+
+#include "splat/kernels/share.h"
 
 _Static_assert(sizeof(struct record) == sizeof(struct record_gradient), "they share buffers");
 
@@ -23,20 +26,24 @@ static struct project_args view_of(const struct shard_step *step)
                                  .screen = step->shard->own.screen};
 }
 
+static bool project_own(const struct shard_step *step, struct stream *stream, struct error *err)
+{
+    struct shard *s = step->shard;
+    s->own.screen = (struct screen){buffer_data(&s->pipeline->records), NULL,
+                                    buffer_data(&s->pipeline->visible), step->model.count};
+    struct project_args view = view_of(step);
+    return shard_kernels(s)->project(stream, &view, err);
+}
+
 bool shard_project(struct stream *stream, const void *args, struct error *err)
 {
     const struct shard_step *step = args;
     struct shard *s = step->shard;
     struct pipeline *p = s->pipeline;
-    size_t count = step->model.count;
-    if (!shard_reserve(s, stream, &p->records, record_bytes(count), err) ||
-        !shard_reserve(s, stream, &p->visible, visible_bytes(count), err))
-        return false;
-    s->own = (struct survey_args){
-        .workspace = p->workspace,
-        .screen = {buffer_data(&p->records), NULL, buffer_data(&p->visible), count}};
-    struct project_args view = view_of(step);
-    return shard_kernels(s)->project(stream, &view, err);
+    s->own.workspace = p->workspace;
+    return shard_reserve(s, stream, &p->records, record_bytes(step->model.count), err) &&
+           shard_reserve(s, stream, &p->visible, visible_bytes(step->model.count), err) &&
+           project_own(step, stream, err);
 }
 
 /* Each pair of ranks must agree on a count before the records go, so the host waits for these. */
@@ -61,45 +68,59 @@ static bool divide(struct shard *s, struct stream *stream, const struct camera *
     return true;
 }
 
-static bool reserve_boxes(struct shard *s, struct stream *stream, bool scoring, struct error *err)
+static bool reserve_boxes(const struct shard_step *step, struct stream *stream, struct error *err)
 {
-    size_t sent = 0, received = 0;
+    struct shard *s = step->shard;
+    struct pipeline *p = s->pipeline;
+    size_t sent = 0, blended = first_arrival(s->own.screen.count);
     for (unsigned peer = 0; peer < s->ranks; peer++) {
         sent += peer == s->number ? 0 : s->division.sent[peer];
-        received += s->division.received[peer];
+        blended += peer == s->number ? 0 : s->division.received[peer];
     }
-    struct buffer *gradients = &s->pipeline->record_gradients;
-    if (!shard_reserve(s, stream, &s->outbox, record_bytes(sent), err) ||
-        !shard_reserve(s, stream, &s->inbox, record_bytes(MAX(received, s->own.screen.count)),
-                       err) ||
-        !shard_reserve(s, stream, &s->inbox_visible, visible_bytes(received), err) ||
-        (!scoring && !shard_reserve(s, stream, gradients, record_bytes(received), err)))
+    size_t bytes = record_bytes(blended) + record_bytes(sent);
+    /* Growing loses the records. Finding them again is rare, and needs no second buffer. */
+    if (buffer_bytes(&p->records) < bytes &&
+        !(shard_reserve(s, stream, &p->records, bytes, err) && project_own(step, stream, err)))
         return false;
-    s->own.screen.gradients = buffer_data(&s->inbox);
-    s->span.screen = (struct screen){buffer_data(&s->inbox), buffer_data(gradients),
-                                     buffer_data(&s->inbox_visible), received};
+    struct buffer *gradients = pipeline_gradients(p);
+    if (!shard_reserve(s, stream, &s->span_visible, visible_bytes(blended), err) ||
+        (!step->scoring && !shard_reserve(s, stream, gradients, record_bytes(blended), err)))
+        return false;
+    s->own.screen.gradients = buffer_data(gradients);
+    s->span.screen = (struct screen){s->own.screen.records, s->own.screen.gradients,
+                                     buffer_data(&s->span_visible), blended};
+    s->outbox = s->own.screen.records + ROUND_UP(blended, BLOCK_GAUSSIANS);
     return true;
 }
 
-/* Where the items for each rank lie, and those from each. A rank's own need no message. */
+/* Where the items for each other rank lie, and those from each. */
 struct routes {
     struct message outbound[MAX_RANKS], inbound[MAX_RANKS];
+    size_t count;
     struct deal_args deal;
 };
 
-static void routes_find(struct routes *r, const struct shard *s, void *inbox)
+/* `blended` is the span's records, or their gradients. */
+static void routes_find(struct routes *r, const struct shard *s, void *blended)
 {
     const struct division *d = &s->division;
-    struct record *out = buffer_data(&s->outbox), *in = inbox;
-    r->deal = (struct deal_args){.surveyed = s->own, .inbox = s->span.screen};
-    for (unsigned peer = 0; peer < s->ranks; in += d->received[peer++]) {
-        bool own = peer == s->number;
-        r->inbound[peer] = (struct message){peer, in, d->received[peer] * sizeof *in};
-        r->outbound[peer] = (struct message){peer, own ? in : out, d->sent[peer] * sizeof *out};
+    struct record *out = s->outbox;
+    struct record *in = (struct record *)blended + first_arrival(s->own.screen.count);
+    r->count = 0;
+    r->deal = (struct deal_args){.surveyed = s->own,
+                                 .blended = s->span.screen,
+                                 .own_top = d->spans[s->number].top,
+                                 .own_end = d->spans[s->number].end};
+    for (unsigned peer = 0; peer < s->ranks; peer++) {
+        if (peer == s->number)
+            continue;
+        r->inbound[r->count] = (struct message){peer, in, d->received[peer] * sizeof *in};
+        r->outbound[r->count++] = (struct message){peer, out, d->sent[peer] * sizeof *out};
         if (rows_count(d->spans[peer]))
             r->deal.spans[r->deal.span_count++] = (struct row_span){
-                d->spans[peer].top, d->spans[peer].end, d->sent[peer], .records = own ? in : out};
-        out += own ? 0 : d->sent[peer];
+                d->spans[peer].top, d->spans[peer].end, d->sent[peer], .records = out};
+        in += d->received[peer];
+        out += d->sent[peer];
     }
 }
 
@@ -108,14 +129,13 @@ bool shard_send_records(struct stream *stream, const void *args, struct error *e
     const struct shard_step *step = args;
     struct shard *s = step->shard;
     s->span = pipeline_blend_args(s->pipeline, &step->task.shot, &step->task.lesson);
-    if (!divide(s, stream, &step->task.shot.camera, err) ||
-        !reserve_boxes(s, stream, step->scoring, err))
+    if (!divide(s, stream, &step->task.shot.camera, err) || !reserve_boxes(step, stream, err))
         return false;
     struct routes r;
     routes_find(&r, s, s->span.screen.records);
     return shard_kernels(s)->deal(stream, &r.deal, err) &&
            rank_exchange(s->rank, stream,
-                         (struct messages){r.outbound, r.inbound, s->ranks, s->ranks}, err);
+                         (struct messages){r.outbound, r.inbound, r.count, r.count}, err);
 }
 
 bool shard_return_gradients(struct stream *stream, const void *args, struct error *err)
@@ -124,7 +144,7 @@ bool shard_return_gradients(struct stream *stream, const void *args, struct erro
     struct routes r;
     routes_find(&r, s, s->span.screen.gradients);
     return rank_exchange(s->rank, stream,
-                         (struct messages){r.inbound, r.outbound, s->ranks, s->ranks}, err) &&
+                         (struct messages){r.inbound, r.outbound, r.count, r.count}, err) &&
            shard_kernels(s)->collect(stream, &r.deal, err);
 }
 

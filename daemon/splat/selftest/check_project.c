@@ -50,12 +50,19 @@ struct box {
     int first[2], last[2];
 };
 
+/* Where a box may end. A faint Gaussian keeps half of the way down to 1/255, in log alpha. */
+static double cut_of(const struct exact_splat *splat, double min_alpha)
+{
+    return fmax(fmin(min_alpha, sqrt(splat->opacity * EXACT_FAINTEST)), EXACT_FAINTEST);
+}
+
 /* No pixel outside this box comes near the cut. */
-static struct box outer_box(const struct exact_splat *splat, const struct camera *camera)
+static struct box outer_box(const struct exact_splat *splat, const struct camera *camera,
+                            double cut)
 {
     struct box box = {{0, 0}, {-1, -1}};
     for (int axis = 0; axis < 2; axis++) {
-        double reach = reference_reach(splat, axis, EXACT_FAINTEST / CUT_MARGIN);
+        double reach = reference_reach(splat, axis, cut / CUT_MARGIN);
         double side = axis ? camera->height : camera->width;
         if (reach < 0)
             return box;
@@ -70,11 +77,12 @@ static bool box_holds(struct box box, int x, int y)
     return x >= box.first[0] && x <= box.last[0] && y >= box.first[1] && y <= box.last[1];
 }
 
-static bool misses_a_pixel(const struct exact_splat *splat, struct box outer, struct box got)
+static bool misses_a_pixel(const struct exact_splat *splat, double cut, struct box outer,
+                           struct box got)
 {
     for (int y = outer.first[1]; y <= outer.last[1]; y++)
         for (int x = outer.first[0]; x <= outer.last[0]; x++)
-            if (!box_holds(got, x, y) && reference_alpha(splat, x, y) > EXACT_FAINTEST * CUT_MARGIN)
+            if (!box_holds(got, x, y) && reference_alpha(splat, x, y) > cut * CUT_MARGIN)
                 return true;
     return false;
 }
@@ -84,10 +92,11 @@ static void judge_gaussian(struct trial *t, size_t i)
     const struct record *r = (const struct record *)t->records.host + i;
     struct exact_splat splat =
         reference_project(&t->learners[i].value, &t->view.camera, t->view.sh_degree);
-    struct box outer = outer_box(&splat, &t->view.camera);
+    double cut = cut_of(&splat, t->view.min_alpha);
+    struct box outer = outer_box(&splat, &t->view.camera, cut);
     if (!trial_is_visible(t, i)) {
         rig_require(t->rig, LABEL("Gaussian %zu reaches a pixel, but is not visible", i),
-                    !misses_a_pixel(&splat, outer, (struct box){{0, 0}, {-1, -1}}));
+                    !misses_a_pixel(&splat, cut, outer, (struct box){{0, 0}, {-1, -1}}));
         return;
     }
     rig_require(t->rig, LABEL("Gaussian %zu is visible, but broken or behind the near plane", i),
@@ -97,7 +106,7 @@ static void judge_gaussian(struct trial *t, size_t i)
                     box_holds(outer, r->right, r->bottom));
     struct box box = {{r->left, r->top}, {r->right, r->bottom}};
     rig_require(t->rig, LABEL("the box of record %zu misses a pixel", i),
-                !misses_a_pixel(&splat, outer, box));
+                !misses_a_pixel(&splat, cut, outer, box));
     judge_values(t, i, &splat, r);
 }
 

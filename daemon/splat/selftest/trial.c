@@ -48,6 +48,7 @@ void trial_open(struct trial *t, struct rig *rig, const struct recipe *recipe)
         (struct project_args){.model = {.count = recipe->count, .colour_fields = colour_fields},
                               .camera = synthetic_camera(recipe, seed),
                               .sh_degree = recipe->sh_degree,
+                              .min_alpha = recipe->min_alpha,
                               .screen = {t->records.device, t->record_gradients.device,
                                          t->visible.device, recipe->count}};
     for (int a = 0; a < MODEL_ARRAYS; a++)

@@ -118,18 +118,12 @@ static void replay_task(void *context, size_t task, unsigned thread)
 FORMULA uint64_t collect_group(const struct record_gradient *slot, size_t count, uint32_t stamp,
                                struct record_gradient *sums)
 {
-    typedef int32_t quad_mask __attribute__((vector_size(16)));
     uint64_t touched = 0;
     for (const struct record_gradient *end = slot + count; slot < end; slot++) {
         __builtin_prefetch(slot + PREFETCH_SLOTS);
         uint32_t member = slot->touched % GROUP_GAUSSIANS;
         bool fresh = slot->touched >= stamp;
-        quad_mask keep = (quad_mask){0} - (int32_t)fresh;
-        for (size_t at = 0; at < sizeof *slot; at += sizeof(quad)) {
-            char *sum = (char *)&sums[member] + at;
-            quad more = (quad)((quad_mask)quad_load((const char *)slot + at) & keep);
-            quad_store(sum, quad_load(sum) + more);
-        }
+        gradient_add_if(&sums[member], &sums[member], slot, fresh);
         touched |= (uint64_t)fresh << member;
     }
     return touched;

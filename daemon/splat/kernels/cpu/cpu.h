@@ -53,7 +53,7 @@ struct workspace {
     struct buffer groups, postings, pairs;
     struct buffer slots;   /* [pair] struct record_gradient; `touched` is `stamp` + the member */
     struct buffer scratch; /* For any one stage. */
-    struct buffer tallies; /* From survey to collect. */
+    struct buffer tallies, origins; /* From survey to collect. */
     struct chunk chunks[MAX_CHUNKS];
     size_t threads, chunk_count, pair_count, longest_list;
     unsigned tiles_across, tiles_down;
@@ -75,36 +75,16 @@ FORMULA unsigned lanes_of(uint64_t members, size_t first)
     return (unsigned)(members >> first) & ((1u << LANES) - 1);
 }
 
-/* Walks the visible Gaussians of a chunk, in order. */
-struct visible_walk {
-    const struct block_visibility *visible;
-    size_t next_word, end_word;
-    uint64_t bits;
-};
-
-FORMULA struct visible_walk visible_walk_of(const struct screen *screen, const struct chunk *chunk)
+/* *sum = *always + (counts ? *maybe : 0), with no branch. `touched` adds up as a float. */
+FORMULA void gradient_add_if(struct record_gradient *sum, const struct record_gradient *always,
+                             const struct record_gradient *maybe, bool counts)
 {
-    return (struct visible_walk){screen->visible, 2 * chunk->first_block, 2 * chunk->end_block, 0};
-}
-
-FORMULA bool visible_walk_next(struct visible_walk *walk, size_t *gaussian)
-{
-    for (; !walk->bits; walk->next_word++) {
-        if (walk->next_word == walk->end_word)
-            return false;
-        walk->bits = walk->visible[walk->next_word / 2].words[walk->next_word % 2];
+    typedef int32_t quad_mask __attribute__((vector_size(16)));
+    quad_mask keep = (quad_mask){0} - (int32_t)counts;
+    for (size_t at = 0; at < sizeof *sum; at += sizeof(quad)) {
+        quad more = (quad)((quad_mask)quad_load((const char *)maybe + at) & keep);
+        quad_store((char *)sum + at, quad_load((const char *)always + at) + more);
     }
-    *gaussian = (walk->next_word - 1) * 64 + (size_t)__builtin_ctzll(walk->bits);
-    walk->bits &= walk->bits - 1;
-    return true;
-}
-
-/* `touched` adds up as a float. */
-FORMULA void gradient_add(struct record_gradient *sum, const struct record_gradient *more)
-{
-    quad_store(&sum->h, quad_load(&sum->h) + quad_load(&more->h));
-    quad_store(&sum->huv, quad_load(&sum->huv) + quad_load(&more->huv));
-    quad_store(sum->rgb, quad_load(sum->rgb) + quad_load(more->rgb));
 }
 
 FORMULA void bytes_prefetch(const void *first, size_t bytes, bool to_write)

@@ -1,6 +1,8 @@
 /* The primitives with which a strategy changes the model. */
 #include "splat/kernels/cpu/cpu.h"
 
+enum { FIELDS_AT_ONCE = 3 };
+
 static void gather_task(void *context, size_t block, unsigned thread)
 {
     (void)thread;
@@ -14,10 +16,16 @@ static void gather_task(void *context, size_t block, unsigned thread)
         kept += !(a.zero_fresh && source & SOURCE_FRESH);
     }
     float *out = a.to + first * fields;
-    memset(out, 0, fields * BLOCK_GAUSSIANS * sizeof *out);
-    for (size_t field = 0; field < fields * BLOCK_GAUSSIANS; field += BLOCK_GAUSSIANS)
+    if (kept < BLOCK_GAUSSIANS)
+        memset(out, 0, fields * BLOCK_GAUSSIANS * sizeof *out);
+    size_t field = 0; /* Several share an index's load, and are few enough to stay in the cache. */
+    for (; field + FIELDS_AT_ONCE <= fields; field += FIELDS_AT_ONCE)
         for (size_t i = 0; i < kept; i++)
-            out[field + to[i]] = a.from[field + from[i]];
+            for (size_t f = field; f < field + FIELDS_AT_ONCE; f++)
+                out[f * BLOCK_GAUSSIANS + to[i]] = a.from[f * BLOCK_GAUSSIANS + from[i]];
+    for (; field < fields; field++)
+        for (size_t i = 0; i < kept; i++)
+            out[field * BLOCK_GAUSSIANS + to[i]] = a.from[field * BLOCK_GAUSSIANS + from[i]];
 }
 
 bool cpu_gather(struct stream *stream, const void *args, struct error *err)

@@ -1,23 +1,25 @@
 /* Records on their way to other devices, and gradients on their way back. Each span gets its
- * records in the order of the Gaussians, however they are cut into chunks, and collect retraces
- * that. */
+ * records in the order of the Gaussians, however they are cut into chunks. */
 #include "splat/kernels/cpu/cpu.h"
 
 #include "splat/kernels/share.h"
 
-enum { CHUNKS_PER_THREAD = 4, TASK_VALUES = 1 << 14 };
+enum { CHUNKS_PER_THREAD = 4, TASK_VALUES = 1 << 14, PREFETCH_COPIES = 12 };
+
+#define ORIGIN_FIRST 0x80000000u /* The Gaussian has no gradient before this copy's. */
 
 struct sharing {
     const struct survey_args *survey;
     const struct deal_args *deal;
     size_t chunk_count;
-    struct band_tally *tallies; /* [chunk][bands + 1] */
-    uint32_t *firsts;           /* [chunk][MAX_SPANS]: the chunk's first place in each span */
+    struct band_tally *tallies;   /* [chunk][bands + 1] */
+    uint32_t *firsts;             /* [chunk + 1][MAX_SPANS]: the chunk's first place in each span */
+    uint32_t *origins[MAX_SPANS]; /* The Gaussian at each place. */
 };
 
 static size_t chunk_bytes(const struct survey_args *a)
 {
-    return (a->bands + 1) * sizeof(struct band_tally) + MAX_SPANS * sizeof(uint32_t);
+    return (a->bands + 1) * sizeof(struct band_tally) + 2 * sizeof(uint32_t) * MAX_SPANS;
 }
 
 static size_t chunks_for(struct stream *stream)
@@ -29,9 +31,14 @@ static size_t chunks_for(struct stream *stream)
 static struct sharing sharing_of(struct stream *stream, const struct survey_args *survey,
                                  const struct deal_args *deal)
 {
-    struct sharing s = {survey, deal, chunks_for(stream), buffer_data(&survey->workspace->tallies),
-                        NULL};
+    struct sharing s = {.survey = survey,
+                        .deal = deal,
+                        .chunk_count = chunks_for(stream),
+                        .tallies = buffer_data(&survey->workspace->tallies)};
     s.firsts = (uint32_t *)(s.tallies + s.chunk_count * (survey->bands + 1));
+    uint32_t *origins = buffer_data(&survey->workspace->origins);
+    for (unsigned i = 0; deal && i < deal->span_count; origins += deal->spans[i++].count)
+        s.origins[i] = origins;
     return s;
 }
 
@@ -40,10 +47,9 @@ static struct band_tally *tallies_of(const struct sharing *s, size_t chunk)
     return s->tallies + chunk * (s->survey->bands + 1);
 }
 
-FORMULA struct visible_walk walk_of(const struct sharing *s, size_t chunk)
+static struct chunk blocks_of(const struct sharing *s, size_t chunk)
 {
-    struct chunk range = run_blocks(chunk, s->chunk_count, s->survey->screen.count);
-    return visible_walk_of(&s->survey->screen, &range);
+    return run_blocks(chunk, s->chunk_count, s->survey->screen.count);
 }
 
 static void survey_task(void *context, size_t chunk, unsigned thread)
@@ -51,19 +57,25 @@ static void survey_task(void *context, size_t chunk, unsigned thread)
     (void)thread;
     const struct sharing *s = context;
     const struct survey_args a = *s->survey;
-    struct band_tally *tallies = tallies_of(s, chunk);
-    memset(tallies, 0, (a.bands + 1) * sizeof *tallies);
-    struct visible_walk walk = walk_of(s, chunk);
-    for (size_t gaussian; visible_walk_next(&walk, &gaussian);) {
-        const struct record *r = &a.screen.records[gaussian];
-        struct band_tally *first = &tallies[r->top >> a.band_shift];
-        struct band_tally *after = &tallies[(r->bottom >> a.band_shift) + 1];
-        uint32_t cells = record_cells_across(r);
-        first->starts++;
-        first->cells += cells;
-        after->ends++;
-        after->cells -= cells;
+    /* Cells above records, so that one addition counts both. */
+    uint64_t starts[MAX_BANDS + 1], ends[MAX_BANDS + 1];
+    memset(starts, 0, (a.bands + 1) * sizeof *starts);
+    memset(ends, 0, (a.bands + 1) * sizeof *ends);
+    struct chunk run = blocks_of(s, chunk);
+    for (size_t g = run.first_block * BLOCK_GROUPS; g < run.end_block * BLOCK_GROUPS; g++) {
+        for (uint64_t left = group_visibility(&a.screen, g); left; left &= left - 1) {
+            const struct record *r =
+                &a.screen.records[g * GROUP_GAUSSIANS + (size_t)__builtin_ctzll(left)];
+            __builtin_prefetch(&r[GROUP_GAUSSIANS].left);
+            uint64_t both = (uint64_t)record_cells_across(r) << 32 | 1;
+            starts[r->top >> a.band_shift] += both;
+            ends[(r->bottom >> a.band_shift) + 1] += both;
+        }
     }
+    for (unsigned band = 0; band <= a.bands; band++)
+        tallies_of(s, chunk)[band] =
+            (struct band_tally){(uint32_t)starts[band], (uint32_t)ends[band],
+                                (uint32_t)(starts[band] >> 32) - (uint32_t)(ends[band] >> 32)};
 }
 
 bool cpu_survey(struct stream *stream, const void *args, struct error *err)
@@ -86,52 +98,111 @@ bool cpu_survey(struct stream *stream, const void *args, struct error *err)
     return true;
 }
 
-/* Neighbours in Morton order are mostly in the same span, so the search starts at the last. */
-FORMULA unsigned first_span_of(const struct record *r, const struct row_span *spans, unsigned last)
+/* The rows that a group's records reach. */
+struct reaches {
+    ints top[GROUP_GAUSSIANS / LANES], bottom[GROUP_GAUSSIANS / LANES];
+    uint64_t visible;
+};
+
+FORMULA struct reaches reaches_of(const struct record *records, uint64_t visible)
 {
-    while (r->top < spans[last].top)
-        last--;
-    while (r->top >= spans[last].end)
-        last++;
-    return last;
+    struct reaches r = {.visible = visible};
+    for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES) {
+        if (!lanes_of(visible, at))
+            continue;
+        real fields[4];
+        fields_load(&records[at].vy, sizeof *records, fields);
+        r.top[at / LANES] = (ints)((uints)fields[2] >> 16);
+        r.bottom[at / LANES] = (ints)((uints)fields[3] >> 16);
+    }
+    return r;
+}
+
+FORMULA uint64_t members_meeting(const struct reaches *r, int top, int end)
+{
+    uint64_t members = 0;
+    for (size_t i = 0; i < GROUP_GAUSSIANS / LANES; i++)
+        members |= (uint64_t)mask_bits((r->top[i] - end) & (top - 1 - r->bottom[i])) << i * LANES;
+    return top < end ? members & r->visible : 0;
+}
+
+/* `to` may be `from`. */
+FORMULA void record_cut(struct record *to, const struct record *from, int top, int end)
+{
+    struct record cut = record_within(*from, top, end);
+    if (to != from)
+        *to = *from;
+    to->y = cut.y;
+    to->top = cut.top;
+    to->bottom = cut.bottom;
+}
+
+/* Returns the members that the device's own span keeps. */
+FORMULA uint64_t deal_group(const struct sharing *s, size_t first, uint64_t visible,
+                            uint32_t places[MAX_SPANS])
+{
+    const struct deal_args *a = s->deal;
+    struct record *records = a->surveyed.screen.records + first;
+    struct reaches reaches = reaches_of(records, visible);
+    const int top = a->own_top, end = a->own_end;
+    uint64_t kept = members_meeting(&reaches, top, end), served = kept;
+    for (unsigned i = 0; i < a->span_count; i++) {
+        const struct row_span span = a->spans[i];
+        uint64_t members = members_meeting(&reaches, span.top, span.end);
+        uint32_t place = places[i], *origins = s->origins[i];
+        for (uint64_t left = members; left; left &= left - 1, place++) {
+            unsigned member = (unsigned)__builtin_ctzll(left);
+            __builtin_prefetch(&span.records[place + 2 * PREFETCH_COPIES], 1);
+            record_cut(&span.records[place], &records[member], span.top, span.end);
+            origins[place] = (uint32_t)(first + member) | (served >> member & 1 ? 0 : ORIGIN_FIRST);
+        }
+        places[i] = place;
+        served |= members;
+    }
+    /* From row 0, only those that reach past the end change. */
+    uint64_t changed = top ? kept : kept & members_meeting(&reaches, end, UINT16_MAX + 1);
+    for (; changed; changed &= changed - 1) {
+        struct record *r = &records[__builtin_ctzll(changed)];
+        record_cut(r, r, top, end);
+    }
+    return kept;
 }
 
 static void deal_task(void *context, size_t chunk, unsigned thread)
 {
     (void)thread;
     const struct sharing *s = context;
-    const struct row_span *spans = s->deal->spans;
-    const struct record *records = s->survey->screen.records;
+    const struct screen *own = &s->survey->screen;
     uint32_t places[MAX_SPANS];
     memcpy(places, s->firsts + chunk * MAX_SPANS, sizeof places);
-    struct visible_walk walk = walk_of(s, chunk);
-    unsigned first = 0;
-    for (size_t gaussian; visible_walk_next(&walk, &gaussian);) {
-        const struct record *r = &records[gaussian];
-        unsigned i = first = first_span_of(r, spans, first);
-        do
-            spans[i].records[places[i]++] = record_within(*r, spans[i].top, spans[i].end);
-        while (r->bottom >= spans[i++].end);
+    struct chunk run = blocks_of(s, chunk);
+    for (size_t g = run.first_block * BLOCK_GROUPS; g < run.end_block * BLOCK_GROUPS; g++) {
+        uint64_t visible = group_visibility(own, g);
+        s->deal->blended.visible[g / BLOCK_GROUPS].words[g % BLOCK_GROUPS] =
+            visible ? deal_group(s, g * GROUP_GAUSSIANS, visible, places) : 0;
     }
 }
 
-static void mark_all_visible(struct screen screen)
+static void mark_arrivals(const struct deal_args *a)
 {
-    for (size_t word = 0; word < 2 * block_count(screen.count); word++) {
-        size_t bits = screen.count - MIN(64 * word, screen.count);
-        screen.visible[word / 2].words[word % 2] =
-            bits < 64 ? ((uint64_t)1 << bits) - 1 : UINT64_MAX;
+    size_t count = a->blended.count, end = block_count(count) * BLOCK_GROUPS;
+    for (size_t g = first_arrival(a->surveyed.screen.count) / GROUP_GAUSSIANS; g < end; g++) {
+        size_t bits = count - MIN(g * GROUP_GAUSSIANS, count);
+        a->blended.visible[g / BLOCK_GROUPS].words[g % BLOCK_GROUPS] =
+            bits < GROUP_GAUSSIANS ? ((uint64_t)1 << bits) - 1 : UINT64_MAX;
     }
 }
 
 bool cpu_deal(struct stream *stream, const void *args, struct error *err)
 {
-    (void)err;
     const struct deal_args *a = args;
+    struct workspace *w = a->surveyed.workspace;
+    if (!buffer_reserve(&w->origins, w->account, stream, dealt_count(a) * sizeof(uint32_t), err))
+        return false;
     struct sharing s = sharing_of(stream, &a->surveyed, a);
     unsigned shift = a->surveyed.band_shift;
     memset(s.firsts, 0, MAX_SPANS * sizeof *s.firsts);
-    for (size_t chunk = 0; chunk + 1 < s.chunk_count; chunk++) {
+    for (size_t chunk = 0; chunk < s.chunk_count; chunk++) {
         uint32_t *firsts = s.firsts + chunk * MAX_SPANS;
         for (unsigned i = 0; i < a->span_count; i++)
             firsts[MAX_SPANS + i] =
@@ -139,7 +210,7 @@ bool cpu_deal(struct stream *stream, const void *args, struct error *err)
                                           ((unsigned)(a->spans[i].end - 1) >> shift) + 1);
     }
     team_run(stream_team(stream), s.chunk_count, deal_task, &s);
-    mark_all_visible(a->inbox);
+    mark_arrivals(a);
     return true;
 }
 
@@ -147,18 +218,16 @@ static void collect_task(void *context, size_t chunk, unsigned thread)
 {
     (void)thread;
     const struct sharing *s = context;
-    const struct row_span *spans = s->deal->spans;
-    const struct screen screen = s->survey->screen;
-    uint32_t places[MAX_SPANS];
-    memcpy(places, s->firsts + chunk * MAX_SPANS, sizeof places);
-    struct visible_walk walk = walk_of(s, chunk);
-    unsigned first = 0;
-    for (size_t gaussian; visible_walk_next(&walk, &gaussian);) {
-        const struct record *r = &screen.records[gaussian];
-        unsigned i = first = first_span_of(r, spans, first);
-        screen.gradients[gaussian] = spans[i].gradients[places[i]++];
-        while (r->bottom >= spans[i++].end)
-            gradient_add(&screen.gradients[gaussian], &spans[i].gradients[places[i]++]);
+    struct record_gradient *sums = s->survey->screen.gradients;
+    for (unsigned i = 0; i < s->deal->span_count; i++) {
+        const struct record_gradient *copies = s->deal->spans[i].gradients;
+        const uint32_t *origins = s->origins[i], *first = s->firsts + chunk * MAX_SPANS + i;
+        for (size_t at = first[0], end = first[MAX_SPANS]; at < end; at++) {
+            __builtin_prefetch(&sums[origins[MIN(at + PREFETCH_COPIES, end - 1)] & ~ORIGIN_FIRST],
+                               1);
+            struct record_gradient *sum = &sums[origins[at] & ~ORIGIN_FIRST];
+            gradient_add_if(sum, &copies[at], sum, !(origins[at] & ORIGIN_FIRST));
+        }
     }
 }
 

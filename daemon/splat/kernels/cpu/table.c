@@ -17,8 +17,8 @@ static void workspace_close(struct workspace *w, struct stream *stream)
 {
     if (!w)
         return;
-    struct buffer *buffers[] = {&w->tiles, &w->order, &w->cursors, &w->groups, &w->postings,
-                                &w->pairs, &w->slots, &w->scratch, &w->tallies};
+    struct buffer *buffers[] = {&w->tiles, &w->order, &w->cursors, &w->groups,  &w->postings,
+                                &w->pairs, &w->slots, &w->scratch, &w->tallies, &w->origins};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i], stream);
     free(w);
@@ -31,6 +31,7 @@ extern const struct kernels PER_VARIANT(kernels);
 
 const struct kernels kernels = {
     .name = QUOTE(VARIANT),
+    .gradients_replace_records = true,
     .workspace_open = workspace_open,
     .workspace_close = workspace_close,
     .work_done = work_done,

@@ -55,14 +55,22 @@ bool cuda_survey(struct stream *stream, const void *args, struct error *err)
 }
 
 /* A warp takes its places in a span with one atomic instruction. */
-static __global__ void __launch_bounds__(THREADS) deal(dealing d)
+static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) deal(dealing d)
 {
     size_t gaussian = thread_index();
     const screen &own = d.args.surveyed.screen;
     bool shows = gaussian < own.count && is_visible(own, gaussian);
+    /* Not record_load, which is for memory that the kernel leaves alone. */
+    record r = shows ? own.records[gaussian] : record{};
+    bool kept = shows && MAX((int)r.top, d.args.own_top) <= MIN((int)r.bottom, d.args.own_end - 1);
+    bool arrives = gaussian >= first_arrival(own.count) && gaussian < d.args.blended.count;
+    uint32_t blended = __ballot_sync(ALL_LANES, kept || arrives);
+    if (lane_index() == 0)
+        visible_word(d.args.blended, gaussian) = blended;
     if (!__any_sync(ALL_LANES, shows))
         return;
-    record r = shows ? record_load(own.records + gaussian) : record{};
+    if (kept)
+        record_store(own.records + gaussian, record_within(r, d.args.own_top, d.args.own_end));
     uint32_t *origins = d.origins;
     for (unsigned i = 0; i < d.args.span_count; origins += d.args.spans[i++].count) {
         int top = d.args.spans[i].top, end = d.args.spans[i].end;
@@ -81,25 +89,10 @@ static __global__ void __launch_bounds__(THREADS) deal(dealing d)
     }
 }
 
-static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) mark_visible(screen s)
-{
-    uint32_t bits = __ballot_sync(ALL_LANES, thread_index() < s.count);
-    if (lane_index() == 0)
-        visible_word(s, thread_index()) = bits;
-}
-
-static size_t dealt_count(const deal_args &a)
-{
-    size_t total = 0;
-    for (unsigned i = 0; i < a.span_count; i++)
-        total += a.spans[i].count;
-    return total;
-}
-
 static dealing dealing_of(const deal_args &a)
 {
     uint32_t *words = static_cast<uint32_t *>(buffer_data(&a.surveyed.workspace->origins));
-    return {a, words, words + MAX_SPANS, dealt_count(a)};
+    return {a, words, words + MAX_SPANS, dealt_count(&a)};
 }
 
 bool cuda_deal(struct stream *stream, const void *args, struct error *err)
@@ -107,12 +100,19 @@ bool cuda_deal(struct stream *stream, const void *args, struct error *err)
     const deal_args &a = *static_cast<const deal_args *>(args);
     workspace *w = a.surveyed.workspace;
     return buffer_reserve(&w->origins, w->account, stream,
-                          (MAX_SPANS + dealt_count(a)) * sizeof(uint32_t), err) &&
+                          (MAX_SPANS + dealt_count(&a)) * sizeof(uint32_t), err) &&
            stream_zero(stream, buffer_data(&w->origins), MAX_SPANS * sizeof(uint32_t), err) &&
-           launch(stream, "deal", deal, grid_over(a.surveyed.screen.count, THREADS), THREADS,
-                  dealing_of(a), err) &&
-           launch(stream, "mark_visible", mark_visible, grid_over(a.inbox.count, BLOCK_GAUSSIANS),
-                  BLOCK_GAUSSIANS, a.inbox, err);
+           launch(stream, "deal", deal, grid_over(a.blended.count, BLOCK_GAUSSIANS),
+                  BLOCK_GAUSSIANS, dealing_of(a), err);
+}
+
+/* Blend_backward has set only the gradients of the records that it had. */
+static __global__ void __launch_bounds__(THREADS) clear_others(dealing d)
+{
+    size_t gaussian = thread_index();
+    const screen &own = d.args.surveyed.screen;
+    if (gaussian < own.count && is_visible(own, gaussian) && !is_visible(d.args.blended, gaussian))
+        own.gradients[gaussian] = record_gradient{};
 }
 
 /* A thread a float, so that a warp's atomics are next to each other. `touched` adds up as a float,
@@ -137,7 +137,8 @@ bool cuda_collect(struct stream *stream, const void *args, struct error *err)
     dealing d = dealing_of(*static_cast<const deal_args *>(args));
     const screen &own = d.args.surveyed.screen;
     size_t floats = d.total * sizeof(record_gradient) / sizeof(float);
-    return stream_zero(stream, own.gradients, own.count * sizeof *own.gradients, err) &&
+    return launch(stream, "clear_others", clear_others, grid_over(own.count, THREADS), THREADS, d,
+                  err) &&
            launch(stream, "collect", collect, grid_over(floats, THREADS), THREADS, d, err);
 }
 
