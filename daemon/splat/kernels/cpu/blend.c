@@ -117,16 +117,18 @@ FORMULA void cull_pairs(const struct record *records, struct list list, size_t s
     memcpy(lower, &halves[1], sizeof halves[1]);
 }
 
-FORMULA void draw_pair(struct cell *cells, uint64_t chosen, const struct stamp *s)
+FORMULA void draw_pair(struct cell *cells, uint64_t chosen, const struct record *r,
+                       struct pixel_centres centres)
 {
+    const real rgb[3] = {real_all(r->rgb[0]), real_all(r->rgb[1]), real_all(r->rgb[2])};
+    struct stamp stamp = stamp_of(r, centres);
     do {
-        size_t index = (size_t)__builtin_ctzll(chosen);
-        struct cell *cell = &cells[index];
-        real alpha = alpha_at(s->peak, stamp_u(s, index), stamp_v(s, index));
-        real weight = alpha * cell->transmittance;
+        struct visit visit = visit_of(&stamp, chosen);
+        struct cell *cell = &cells[visit.cell];
+        real weight = visit.alpha * cell->transmittance;
         cell->transmittance -= weight;
         for (int c = 0; c < 3; c++)
-            cell->rgb[c] = real_fma(weight, s->rgb[c], cell->rgb[c]);
+            cell->rgb[c] = real_fma(weight, rgb[c], cell->rgb[c]);
         chosen &= chosen - 1;
     } while (chosen);
 }
@@ -149,6 +151,7 @@ static void blend_task(void *context, size_t task, unsigned thread)
     struct pair *pairs = b->pairs + place.tile->first;
     size_t count = place.tile->count, drawn = 0;
     struct list list = sorted_list(b, place.tile, thread);
+    tile_prefetch(place, a.image);
 
     struct pixel_centres centres = first_centres(place);
     struct cell cells[TILE_CELLS];
@@ -171,10 +174,8 @@ static void blend_task(void *context, size_t task, unsigned thread)
             pairs[drawn] = (struct pair){list.gaussians[at], list.slots[at], chosen};
             drawn += chosen != 0;
         }
-        for (size_t i = batch_start; i < drawn; i++) {
-            struct stamp stamp = stamp_of(&records[pairs[i].gaussian], centres);
-            draw_pair(cells, pairs[i].cells, &stamp);
-        }
+        for (size_t i = batch_start; i < drawn; i++)
+            draw_pair(cells, pairs[i].cells, &records[pairs[i].gaussian], centres);
     }
     place.tile->count = (uint32_t)drawn;
 

@@ -21,45 +21,41 @@ struct cell {
     real gradient[3];
 };
 
-/* Returns how many cells it visited. */
-FORMULA uint32_t replay_pair(struct cell *cells, uint64_t chosen, const struct stamp *s,
-                             bool statistics, struct record_gradient *slot)
+struct sums {
+    real h, hu, hv, huu, huv, hvv, abs_h, weight, rgb[3];
+};
+
+FORMULA void replay_visit(struct cell *cells, struct visit visit, const real rgb[3],
+                          bool statistics, struct sums *sums)
 {
-    real sum_h = real_all(0.0f), hu = sum_h, hv = sum_h, huu = sum_h, huv = sum_h, hvv = sum_h;
-    real abs_h = sum_h, sum_weight = sum_h, rgb[3] = {sum_h, sum_h, sum_h};
-    uint32_t visits = 0;
-    do {
-        visits++;
-        size_t index = (size_t)__builtin_ctzll(chosen);
-        struct cell *cell = &cells[index];
-        real u = stamp_u(s, index), v = stamp_v(s, index);
-        real alpha = alpha_at(s->peak, u, v);
-        real odds = real_rough_divide(alpha, 1.0f - alpha);
-        real weight = alpha * cell->transmittance;
-        cell->transmittance -= weight;
-        real own = cell->gradient[0] * s->rgb[0];
-        own = real_fma(cell->gradient[1], s->rgb[1], own);
-        own = real_fma(cell->gradient[2], s->rgb[2], own) * weight;
-        for (int c = 0; c < 3; c++)
-            rgb[c] = real_fma(weight, cell->gradient[c], rgb[c]);
-        cell->behind -= own;
-        real h = real_fnma(odds, cell->behind, own), h_u = h * u, h_v = h * v;
-        sum_h += h;
-        hu += h_u;
-        hv += h_v;
-        huu = real_fma(h_u, u, huu);
-        huv = real_fma(h_u, v, huv);
-        hvv = real_fma(h_v, v, hvv);
-        if (statistics) {
-            abs_h += real_abs(h);
-            sum_weight += weight;
-        }
-        chosen &= chosen - 1;
-    } while (chosen);
-    quad_store(&slot->h, real_sum4(sum_h, hu, hv, huu));
-    quad_store(&slot->huv, real_sum4(huv, hvv, abs_h, sum_weight));
-    quad_store(slot->rgb, real_sum4(rgb[0], rgb[1], rgb[2], real_all(0.0f)));
-    return visits;
+    struct cell *cell = &cells[visit.cell];
+    real weight = visit.alpha * cell->transmittance;
+    cell->transmittance -= weight;
+    real own = cell->gradient[0] * rgb[0];
+    own = real_fma(cell->gradient[1], rgb[1], own);
+    own = real_fma(cell->gradient[2], rgb[2], own) * weight;
+    for (int c = 0; c < 3; c++)
+        sums->rgb[c] = real_fma(weight, cell->gradient[c], sums->rgb[c]);
+    cell->behind -= own;
+    real h = real_fnma(visit.odds, cell->behind, own), hu = h * visit.u, hv = h * visit.v;
+    sums->h += h;
+    sums->hu += hu;
+    sums->hv += hv;
+    sums->huu = real_fma(hu, visit.u, sums->huu);
+    sums->huv = real_fma(hu, visit.v, sums->huv);
+    sums->hvv = real_fma(hv, visit.v, sums->hvv);
+    if (statistics) {
+        sums->abs_h += real_abs(h);
+        sums->weight += weight;
+    }
+}
+
+FORMULA void sums_store(const struct sums *s, uint32_t touched, struct record_gradient *slot)
+{
+    quad_store(&slot->h, real_sum4(s->h, s->hu, s->hv, s->huu));
+    quad_store(&slot->huv, real_sum4(s->huv, s->hvv, s->abs_h, s->weight));
+    quad_store(slot->rgb, real_sum4(s->rgb[0], s->rgb[1], s->rgb[2], real_all(0.0f)));
+    slot->touched = touched;
 }
 
 FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
@@ -90,16 +86,35 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
             }
         }
     }
+    if (task + 1 < (size_t)a.workspace->tiles_across * a.workspace->tiles_down) {
+        tile_prefetch(tile_place_of(a.workspace, task + 1), a.image);
+        tile_prefetch(tile_place_of(a.workspace, task + 1), a.gradient);
+    }
     struct record_gradient *slots = r->slots;
+    const struct record *records = a.screen.records;
     uint32_t touched = r->stamp, visits = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct pair *ahead = &list[MIN(i + PREFETCH_PAIRS, count - 1)];
-        record_prefetch(&a.screen.records[ahead->gaussian]);
+    /* A visit is one long chain, so the next one's alpha is found before this one is replayed. */
+    struct stamp stamp = stamp_of(&records[list->gaussian], centres);
+    struct visit visit = visit_of(&stamp, list->cells), next;
+    for (const struct pair *pair = list, *last = list + count - 1; pair <= last;
+         pair++, visit = next) {
+        const struct pair *ahead = MIN(pair + PREFETCH_PAIRS, last),
+                          *following = MIN(pair + 1, last);
+        record_prefetch(&records[ahead->gaussian]);
         __builtin_prefetch(&slots[ahead->slot], 1);
         __builtin_prefetch(&slots[ahead->slot].touched, 1);
-        struct stamp stamp = stamp_of(&a.screen.records[list[i].gaussian], centres);
-        visits += replay_pair(cells, list[i].cells, &stamp, statistics, &slots[list[i].slot]);
-        slots[list[i].slot].touched = touched + list[i].gaussian % GROUP_GAUSSIANS;
+        const float *colour = records[pair->gaussian].rgb;
+        const real rgb[3] = {real_all(colour[0]), real_all(colour[1]), real_all(colour[2])};
+        struct sums sums = {0};
+        for (uint64_t left = pair->cells; left &= left - 1; visit = next) {
+            next = visit_of(&stamp, left);
+            replay_visit(cells, visit, rgb, statistics, &sums);
+        }
+        stamp = stamp_of(&records[following->gaussian], centres);
+        next = visit_of(&stamp, following->cells);
+        replay_visit(cells, visit, rgb, statistics, &sums);
+        sums_store(&sums, touched + pair->gaussian % GROUP_GAUSSIANS, &slots[pair->slot]);
+        visits += (uint32_t)__builtin_popcountll(pair->cells);
     }
     place.tile->visits = visits;
 }

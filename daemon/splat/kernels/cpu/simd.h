@@ -22,7 +22,7 @@ enum { QUADS = LANES / 4 };
 
 FORMULA real real_all(float value) { return value - (real){0}; }
 
-FORMULA real real_load(const float *from)
+FORMULA real real_load(const void *from)
 {
     real value;
     memcpy(&value, from, sizeof value);
@@ -31,7 +31,7 @@ FORMULA real real_load(const float *from)
 
 FORMULA void real_store(float *to, real value) { memcpy(to, &value, sizeof value); }
 
-FORMULA uints uints_load(const uint32_t *from) { return (uints)real_load((const float *)from); }
+FORMULA uints uints_load(const uint32_t *from) { return (uints)real_load(from); }
 FORMULA void uints_store(uint32_t *to, uints value) { real_store((float *)to, (real)value); }
 
 FORMULA quad quad_load(const void *from)

@@ -34,9 +34,8 @@ FORMULA void pick_pixels(const uint8_t *from, float *to, int width, int stride)
 {
     ints byte = lane_indices() * stride;
     for (int x = 0; x < width; x += LANES, from += (size_t)stride * LANES) {
-        real halves[2];
-        memcpy(halves, from, sizeof halves); /* Within the photograph's spare bytes. */
-        uints words = (uints)lanes_pick(halves[0], halves[1], byte >> 2);
+        /* Within the photograph's spare bytes. */
+        uints words = (uints)lanes_pick(real_load(from), real_load(from + sizeof(real)), byte >> 2);
         real_store(to + x,
                    real_from_ints((ints)(words >> (uints)(byte & 3) * 8 & 255)) * (1 / 255.0f));
     }

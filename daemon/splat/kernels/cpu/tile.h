@@ -66,10 +66,20 @@ FORMULA size_t image_stride_bytes(struct image image)
     return image_padded(image.width) * sizeof(float);
 }
 
+/* Into the second level, so that the cells keep the first. */
+FORMULA void tile_prefetch(struct tile_place place, struct image image)
+{
+    for (int c = 0; c < 3; c++) {
+        const float *pixels = cell_row_pixels(place, image, c, 0);
+        for (int y = 0; y < TILE_HEIGHT; y++, pixels += image_padded(image.width))
+            for (size_t x = 0; x < TILE_WIDTH; x += 64 / sizeof *pixels)
+                __builtin_prefetch(pixels + x, 0, 2);
+    }
+}
+
 /* A record in every lane, with u and v on the tile's first cell. */
 struct stamp {
     real ux, uy, u0, vy, v0, peak;
-    real rgb[3];
 };
 
 FORMULA struct stamp stamp_of(const struct record *r, struct pixel_centres first)
@@ -77,22 +87,26 @@ FORMULA struct stamp stamp_of(const struct record *r, struct pixel_centres first
     struct stamp s = {.ux = real_all(r->ux),
                       .uy = real_all(r->uy),
                       .vy = real_all(r->vy),
-                      .peak = real_all(r->peak),
-                      .rgb = {real_all(r->rgb[0]), real_all(r->rgb[1]), real_all(r->rgb[2])}};
+                      .peak = real_all(r->peak)};
     real dy = first.y - r->y;
     s.u0 = real_fma(s.ux, first.x - r->x, s.uy * dy);
     s.v0 = s.vy * dy;
     return s;
 }
 
-FORMULA real stamp_u(const struct stamp *s, size_t cell)
-{
-    return real_fma(s->ux, cell_left(cell), real_fma(s->uy, cell_top(cell), s->u0));
-}
+/* A record on the first of some cells. */
+struct visit {
+    size_t cell;
+    real u, v, alpha, odds;
+};
 
-FORMULA real stamp_v(const struct stamp *s, size_t cell)
+FORMULA struct visit visit_of(const struct stamp *s, uint64_t cells)
 {
-    return real_fma(s->vy, cell_top(cell), s->v0);
+    size_t cell = (size_t)__builtin_ctzll(cells);
+    real u = real_fma(s->ux, cell_left(cell), real_fma(s->uy, cell_top(cell), s->u0));
+    real v = real_fma(s->vy, cell_top(cell), s->v0);
+    real alpha = alpha_at(s->peak, u, v);
+    return (struct visit){cell, u, v, alpha, real_rough_divide(alpha, 1.0f - alpha)};
 }
 
 FORMULA void record_prefetch(const struct record *r)
