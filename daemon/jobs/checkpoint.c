@@ -29,6 +29,8 @@ _Static_assert(sizeof(struct header) == CHECKPOINT_HEADER_BYTES && sizeof(struct
                    __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "these structs are the file's layout");
 
+#define DRAFT_PATH "%s/checkpoint.draft"
+
 static const char *const names[] = {
     [CHECKPOINT_NEWEST] = "checkpoint", [CHECKPOINT_PREVIOUS] = "checkpoint.previous"};
 
@@ -65,20 +67,29 @@ static bool write_content(int fd, const struct checkpoint *checkpoint)
         memcpy(label.name, array->name, sizeof label.name);
         ok = put(fd, &sum, &label, sizeof label) && put(fd, &sum, array->data, array->bytes);
     }
-    return ok && file_write_all(fd, &sum, sizeof sum) && fsync(fd) == 0;
+    return ok && file_write_all(fd, &sum, sizeof sum);
 }
 
-bool checkpoint_write(const struct checkpoint *checkpoint, const char *folder, struct error *err)
+struct checkpoint_draft checkpoint_draft(const struct checkpoint *checkpoint, const char *folder)
 {
+    char path[PATH_MAX];
+    struct error ignored;
+    if (!path_format(path, &ignored, DRAFT_PATH, folder))
+        return (struct checkpoint_draft){-1, ENAMETOOLONG};
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return (struct checkpoint_draft){fd, fd >= 0 && write_content(fd, checkpoint) ? 0 : errno};
+}
+
+bool checkpoint_commit(struct checkpoint_draft written, const char *folder, struct error *err)
+{
+    int cause = written.cause || fsync(written.fd) == 0 ? written.cause : errno;
+    if (written.fd >= 0 && close(written.fd) != 0 && !cause)
+        cause = errno;
     char draft[PATH_MAX], newest[PATH_MAX], previous[PATH_MAX];
-    if (!path_format(draft, err, "%s/checkpoint.draft", folder) ||
+    if (!path_format(draft, err, DRAFT_PATH, folder) ||
         !path_format(newest, err, "%s/%s", folder, names[CHECKPOINT_NEWEST]) ||
         !path_format(previous, err, "%s/%s", folder, names[CHECKPOINT_PREVIOUS]))
         return false;
-    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    int cause = fd >= 0 && write_content(fd, checkpoint) ? 0 : errno;
-    if (fd >= 0 && close(fd) != 0 && !cause)
-        cause = errno;
     /* Between the two renames the newest goes by the name of the one before, and is found so. */
     if (!cause && ((rename(newest, previous) != 0 && errno != ENOENT) || rename(draft, newest)))
         cause = errno;

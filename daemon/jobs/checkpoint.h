@@ -16,9 +16,17 @@ struct checkpoint {
     struct snapshot snapshot;
 };
 
+/* A checkpoint that is written, but neither synced nor in its place. */
+struct checkpoint_draft {
+    int fd, cause; /* The second is an errno, or 0. */
+};
+
+/* The snapshot is not needed afterwards. A commit must follow, and reports any failure. */
+struct checkpoint_draft checkpoint_draft(const struct checkpoint *checkpoint, const char *folder);
+
 /* It is whole and on the disk, or the folder still has the checkpoint that was newest. */
-MUST_CHECK bool checkpoint_write(const struct checkpoint *checkpoint, const char *folder,
-                                 struct error *err);
+MUST_CHECK bool checkpoint_commit(struct checkpoint_draft written, const char *folder,
+                                  struct error *err);
 
 /* Reads the newest that is intact; with none, it is ERR_NOT_FOUND. If it passed over a damaged
  * one, `damage` says so, whatever the outcome; otherwise its code is ERR_NONE. */

@@ -1,5 +1,7 @@
 #include "jobs/saver.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "base/folders.h"
 #include "runtime/thread.h"
@@ -26,17 +28,25 @@ static void record(struct job *job, int64_t step, uint64_t disk_bytes)
     queue_unlock(job->queue);
 }
 
+static void draft(struct saver *saver)
+{
+    saver->draft = checkpoint_draft(&saver->checkpoint, saver->folder);
+    saver->is_drafted = true;
+    snapshot_close(&saver->checkpoint.snapshot);
+}
+
 static void *saver_run(void *argument)
 {
     struct saver *saver = argument;
+    if (!saver->is_drafted)
+        draft(saver);
     char jobs[PATH_MAX];
     /* The job's folder is new too, before the first. */
     saver->written =
-        (saver->has_synced_folder || (path_format(jobs, &saver->err, "%s/..", saver->folder) &&
-                                      file_sync(jobs, &saver->err))) &&
-        checkpoint_write(&saver->checkpoint, saver->folder, &saver->err);
+        checkpoint_commit(saver->draft, saver->folder, &saver->err) &&
+        (saver->has_synced_folder ||
+         (path_format(jobs, &saver->err, "%s/..", saver->folder) && file_sync(jobs, &saver->err)));
     saver->has_synced_folder |= saver->written;
-    snapshot_close(&saver->checkpoint.snapshot);
     if (saver->written)
         record(saver->job, saver->checkpoint.step, folder_disk_bytes(saver->folder));
     struct timespec used; /* On a CPU device, this thread takes its time from training. */
@@ -50,10 +60,18 @@ bool saver_begin(struct saver *saver, void *state, int64_t step, double train_se
                  struct error *err)
 {
     double start = clock_seconds();
-    saver->checkpoint = (struct checkpoint){.step = step, .train_seconds = train_seconds};
+    saver->checkpoint = (struct checkpoint){step, train_seconds, {.may_borrow = true}};
+    saver->is_drafted = false;
     atomic_store(&saver->has_ended, false);
-    saver->is_writing = saver->job->kind->save(state, &saver->checkpoint.snapshot, err) &&
-                        thread_start(&saver->thread, "checkpoint", saver_run, saver, err);
+    bool taken = saver->job->kind->save(state, &saver->checkpoint.snapshot, err);
+    if (taken && snapshot_has_borrowed(&saver->checkpoint.snapshot))
+        draft(saver);
+    saver->is_writing = taken && thread_start(&saver->thread, "checkpoint", saver_run, saver, err);
+    if (!saver->is_writing && saver->is_drafted) {
+        struct error ignored; /* A commit that has a cause only cleans up. */
+        saver->draft.cause = ECANCELED;
+        (void)!checkpoint_commit(saver->draft, saver->folder, &ignored);
+    }
     saver->last_at = clock_seconds();
     saver->cost_seconds = saver->last_at - start;
     if (saver->is_writing)

@@ -1,5 +1,5 @@
-/* A runner's checkpoints. The runner stops only to take the snapshot; a thread of the saver's own
- * writes it, one at a time. Threads: the runner's. */
+/* A runner's checkpoints. The runner stops only to take the snapshot, and to write one that has
+ * borrowed; a thread of the saver's own does the rest, one at a time. Threads: the runner's. */
 #pragma once
 
 #include "jobs/checkpoint.h"
@@ -19,8 +19,9 @@ struct saver {
     /* The writer's, until it has ended. */
     atomic_bool has_ended;
     struct checkpoint checkpoint;
+    struct checkpoint_draft draft;
     double write_seconds;
-    bool written, has_synced_folder;
+    bool is_drafted, written, has_synced_folder;
     struct error err;
 };
 

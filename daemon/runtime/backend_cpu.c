@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/backend.h"
+#include "runtime/bulk.h"
 #include "runtime/machine.h"
 #include "runtime/memory.h"
 #include "runtime/team.h"
@@ -61,19 +62,25 @@ static void cpu_raw_free(void *context, void *data, size_t bytes)
         munmap(data, bytes);
 }
 
+/* The collective stream has a worker of its own, and the team takes one caller at a time. */
+static struct team *team_for(const struct cpu *cpu, enum stream_role stream)
+{
+    return stream == STREAM_COLLECTIVE ? NULL : cpu->team;
+}
+
 static bool cpu_copy(void *context, enum stream_role stream, void *to, const void *from,
                      size_t bytes, struct error *err)
 {
-    (void)context, (void)stream, (void)err;
-    memcpy(to, from, bytes);
+    (void)err;
+    bulk_copy(team_for(context, stream), to, from, bytes);
     return true;
 }
 
 static bool cpu_zero(void *context, enum stream_role stream, void *to, size_t bytes,
                      struct error *err)
 {
-    (void)context, (void)stream, (void)err;
-    memset(to, 0, bytes);
+    (void)err;
+    bulk_zero(team_for(context, stream), to, bytes);
     return true;
 }
 

@@ -6,7 +6,8 @@
 void snapshot_close(struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->count; i++)
-        free(snapshot->arrays[i].data);
+        if (!snapshot->arrays[i].is_borrowed)
+            free(snapshot->arrays[i].data);
     snapshot->count = 0;
 }
 
@@ -35,6 +36,28 @@ bool snapshot_put(struct snapshot *snapshot, const char *name, const void *from,
         return false;
     memcpy(to, from, bytes);
     return true;
+}
+
+bool snapshot_borrow(struct snapshot *snapshot, const char *name, void *data, size_t bytes,
+                     struct error *err)
+{
+    void *unused;
+    if (!snapshot_add(snapshot, name, 0, &unused, err))
+        return false;
+    free(unused);
+    struct snapshot_array *array = &snapshot->arrays[snapshot->count - 1];
+    array->data = data;
+    array->bytes = bytes;
+    array->is_borrowed = true;
+    return true;
+}
+
+bool snapshot_has_borrowed(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->count; i++)
+        if (snapshot->arrays[i].is_borrowed)
+            return true;
+    return false;
 }
 
 const struct snapshot_array *snapshot_find(const struct snapshot *snapshot, const char *name)

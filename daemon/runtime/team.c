@@ -38,7 +38,7 @@ struct team {
     alignas(CACHE_LINE) struct bell started;
     team_task *task;
     void *context;
-    atomic_bool closing;
+    atomic_bool closing, busy;
     unsigned size, planned_size; /* The first counts the threads that have started. */
     double spin_seconds;
     struct member *members; /* Entry 0 stands for the caller. */
@@ -132,8 +132,9 @@ void team_run(struct team *team, size_t count, team_task *task, void *context)
 {
     uint64_t mode = float_mode();
     float_mode_set(mode | FLOAT_MODE_FLUSH_DENORMALS);
-    if (team->size > 1 && count > 1) {
+    if (team && team->size > 1 && count > 1 && !atomic_exchange(&team->busy, true)) {
         share_tasks(team, count, task, context);
+        atomic_store_explicit(&team->busy, false, memory_order_release);
     } else {
         for (size_t i = 0; i < count; i++)
             task(context, i, 0);

@@ -21,7 +21,8 @@ size_t team_slice_start(const struct team *team, size_t count, unsigned thread);
 
 /* Runs tasks 0 to count-1, fewer than 2^32, and returns when all have ended. A thread runs its own
  * in order, and then the last of the others', so one that is not scheduled delays nobody. Tasks run
- * with denormals flushed to zero, on the caller too. Allocates nothing. */
+ * with denormals flushed to zero, on the caller too. Allocates nothing. With a NULL team, or
+ * from inside a task, the caller runs them all, as thread 0. */
 void team_run(struct team *team, size_t count, team_task *task, void *context);
 
 /* The cores that affinity and the cgroup's quota allow; at least 1. It reads many files. */

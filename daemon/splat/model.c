@@ -6,9 +6,6 @@
 
 #include "splat/parallel/shares.h"
 
-/* Below this, freed memory matters less than the page faults of getting it back. */
-enum { LARGE_MODEL_GAUSSIANS = 250000 };
-
 static bool host_array(const struct model *model, enum model_array array, size_t count,
                        float **host, struct error *err)
 {

@@ -8,6 +8,9 @@
 
 enum { MOST_GAUSSIANS = 1 << 30 };
 
+/* From here on, memory matters more than the time that saving it takes. */
+enum { LARGE_MODEL_GAUSSIANS = 250000 };
+
 struct model_piece {
     struct variable *variable; /* Stands for every array. */
     struct block *arrays[MODEL_ARRAYS];

@@ -44,16 +44,28 @@ static struct state_facts facts_of(const struct trainer *t)
     return facts;
 }
 
+/* A copy of a large model would add half again to the memory that a job on a CPU needs. */
+static bool save_array(const struct model *model, enum model_array array, struct snapshot *snapshot,
+                       struct error *err)
+{
+    const struct crew *crew = model->crew;
+    size_t bytes = model_bytes(model, array, model->count);
+    void *host;
+    if (snapshot->may_borrow && model->count >= LARGE_MODEL_GAUSSIANS && !crew->sharded &&
+        device_type(crew->sites->device) == DEVICE_CPU)
+        return scope_wait_variable(crew->scope, model->parts->variable, err) &&
+               snapshot_borrow(snapshot, array_names[array], model_arrays(model, 0).arrays[array],
+                               bytes, err);
+    return snapshot_add(snapshot, array_names[array], bytes, &host, err) &&
+           model_download_into(model, array, host, err);
+}
+
 bool state_save(struct trainer *t, struct snapshot *snapshot, struct error *err)
 {
     const struct scene *scene = &t->dataset.scene;
-    for (enum model_array i = 0; i < MODEL_ARRAYS; i++) {
-        void *host;
-        if (!snapshot_add(snapshot, array_names[i], model_bytes(&t->model, i, t->model.count),
-                          &host, err) ||
-            !model_download_into(&t->model, i, host, err))
+    for (enum model_array i = 0; i < MODEL_ARRAYS; i++)
+        if (!save_array(&t->model, i, snapshot, err))
             return false;
-    }
     struct state_facts facts = facts_of(t);
     return snapshot_put(snapshot, "facts", &facts, sizeof facts, err) &&
            snapshot_put(snapshot, "scene", scene->fingerprint, sizeof scene->fingerprint, err) &&

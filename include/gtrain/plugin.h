@@ -208,7 +208,7 @@ struct gtrain_api {
                      struct gtrain_failure *err);
 
     /* Runs tasks 0 to count - 1 on a CPU device's threads, or anywhere else on this one. No two run
-     * at once with the same `thread`. */
+     * at once with the same `thread`, unless a task calls this too. */
     void (*parallel_for)(const struct gtrain_stream *stream, size_t count, gtrain_task *task,
                          void *context);
 

@@ -99,12 +99,12 @@ def train_command(scene: Path, options: list[str]) -> list[str]:
     return [str(CLIENT), "train", str(scene), "--private", "-o", str(scene / "out"), *options]
 
 
-def train(demo: Path, size: Size, steps: int, sh_degree: int, rebuilds: int = 1) -> Result:
+def train(demo: Path, size: Size, steps: int, sh_degree: int, rebuilds: int = 1, *more: str) -> Result:
     scene = enlarge(demo, size)
     interval = steps // (rebuilds + 1) + 1
     options = [*STEADY, f"--steps={steps}", f"--densification-interval={interval}"]
     options += [f"--sh-degree={sh_degree}", f"--max-gaussians={size.gaussians}"]
-    cost = measure(train_command(scene, options), scene / "log")
+    cost = measure(train_command(scene, [*options, *more]), scene / "log")
     report = json.loads((scene / "out/report.json").read_text())
     return Result(report["train_seconds"] / steps, report["peak_bytes"], cost.peak_resident_bytes)
 
@@ -132,7 +132,8 @@ def measure_memory(demo: Path, size: Size) -> None:
     print(f"\nMemory for {size}", flush=True)
     photographs = 3 * size.views * size.width * size.height
     for degree in 2, 3:
-        result = train(demo, size, 10, degree, rebuilds=2)  # The second finds what the first left.
+        # The second rebuild finds what the first left.
+        result = train(demo, size, 10, degree, 2, "--checkpoint-every=3")
         row(
             f"SH degree {degree}",
             f"{megabytes(result.device_bytes)} on the device;"

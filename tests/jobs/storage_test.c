@@ -22,10 +22,11 @@ TEST(a_checkpoint_comes_back_whole_and_any_flipped_bit_or_other_length_is_damage
     struct error damage, err;
     const void *text;
     char path[PATH_MAX], data[256] = "";
-    REQUIRE(t, snapshot_put(&saved.snapshot, "empty", "", 0, &err) &&
-                   snapshot_put(&saved.snapshot, "text", "hello", 6, &err) &&
-                   checkpoint_write(&saved, test_folder(t), &err) &&
-                   path_format(path, &err, "%s/checkpoint", test_folder(t)));
+    REQUIRE(t,
+            snapshot_put(&saved.snapshot, "empty", "", 0, &err) &&
+                snapshot_put(&saved.snapshot, "text", "hello", 6, &err) &&
+                checkpoint_commit(checkpoint_draft(&saved, test_folder(t)), test_folder(t), &err) &&
+                path_format(path, &err, "%s/checkpoint", test_folder(t)));
     CHECK(t, checkpoint_read(&read, test_folder(t), &damage, &err) && damage.code == ERR_NONE);
     CHECK(t, read.step == 7 && read.train_seconds == 1.5 && read.snapshot.count == 2);
     CHECK(t, snapshot_get(&read.snapshot, "text", 6, &text, &err) && !strcmp(text, "hello"));

@@ -157,7 +157,9 @@ static bool tiny_save(void *state, struct snapshot *snapshot, struct error *err)
     const struct tiny *tiny = state;
     return scope_wait(tiny->devices->scope, err) &&
            snapshot_put(snapshot, "step", &tiny->step, sizeof tiny->step, err) &&
-           snapshot_put(snapshot, "sum", block_data(tiny->sum), sizeof(int64_t), err) &&
+           (snapshot->may_borrow && tiny->step % 2 /* So that tests meet both ways. */
+                ? snapshot_borrow(snapshot, "sum", block_data(tiny->sum), sizeof(int64_t), err)
+                : snapshot_put(snapshot, "sum", block_data(tiny->sum), sizeof(int64_t), err)) &&
            snapshot_put(snapshot, "line", tiny->line, sizeof tiny->line, err);
 }
 

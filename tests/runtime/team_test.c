@@ -1,6 +1,9 @@
 #include <float.h>
 #include <stdatomic.h>
 
+#include <string.h>
+
+#include "runtime/bulk.h"
 #include "runtime/team.h"
 #include "tests/runtime/latch.h"
 #include "tests/support/harness.h"
@@ -83,4 +86,32 @@ TEST(all_threads_work_at_once_and_flush_denormals_only_meanwhile)
         }
         team_close(team);
     }
+}
+
+struct rows {
+    struct team *team;
+    unsigned char from[4][300000], to[4][300000];
+};
+
+static void copy_row(void *context, size_t row, unsigned thread)
+{
+    (void)thread;
+    struct rows *r = context;
+    bulk_copy(r->team, r->to[row], r->from[row], sizeof r->to[row]);
+}
+
+TEST(a_task_may_copy_in_bulk_with_its_own_team)
+{
+    static struct rows r;
+    struct error err;
+    REQUIRE(t, team_open(3, &r.team, &err));
+    for (size_t i = 0; i < sizeof r.from; i++)
+        ((unsigned char *)r.from)[i] = (unsigned char)random_below(&t->random, 256);
+    for (int round = 0; round < 20; round++) {
+        bulk_zero(r.team, r.to, sizeof r.to);
+        CHECK(t, r.to[0][0] == 0 && memcmp(r.to, &r.to[0][1], sizeof r.to - 1) == 0);
+        team_run(r.team, COUNT_OF(r.to), copy_row, &r);
+        CHECK(t, memcmp(r.to, r.from, sizeof r.to) == 0);
+    }
+    team_close(r.team);
 }

@@ -116,6 +116,34 @@ TEST(a_checkpoint_of_version_1_resumes_with_its_moments)
     snapshot_close(&old);
 }
 
+TEST(only_a_large_model_is_saved_without_a_copy)
+{
+    static uint32_t sources[LARGE_MODEL_GAUSSIANS];
+    struct job_rig r;
+    struct snapshot copied = {0}, small = {.may_borrow = true}, large = {.may_borrow = true};
+    REQUIRE(t, write_scene(t, 4));
+    bool ok = job_rig_open(t, &r, "{\"steps\": 9, \"sh_degree\": 0}", 0, NULL) &&
+              job_rig_train(&r, 2, &small);
+    struct trainer *trainer = r.state;
+    struct model_change change = {.sources = sources, .count = COUNT_OF(sources)};
+    ok = ok && model_rebuild(&trainer->model, &change, &r.err) &&
+         model_clamp(&trainer->model, ARRAY_COLOUR, 1, 7, 7, &r.err) && /* Still on its way. */
+         state_save(trainer, &large, &r.err);
+    CHECK_THAT(t, ok, "%s", r.err.text);
+    CHECK(t, !snapshot_has_borrowed(&small) && snapshot_has_borrowed(&large));
+    CHECK(t, ok && ((float *)snapshot_find(&large, "colour")
+                        ->data)[field_index(3, 1, change.count - 1)] == 7);
+    CHECK(t, ok && state_save(trainer, &copied, &r.err) && !snapshot_has_borrowed(&copied));
+    for (size_t i = 0; ok && i < MODEL_ARRAYS; i++)
+        CHECK(t,
+              large.arrays[i].bytes == copied.arrays[i].bytes &&
+                  memcmp(large.arrays[i].data, copied.arrays[i].data, large.arrays[i].bytes) == 0);
+    snapshot_close(&copied);
+    snapshot_close(&small);
+    snapshot_close(&large);
+    job_rig_close(&r);
+}
+
 TEST(more_steps_keep_the_bands_that_were_in_use)
 {
     struct snapshot s = {0};

@@ -2,39 +2,15 @@
  * again. A rank that gives up frees nothing until the job's ops have all ended. */
 #include <string.h>
 
+#include "runtime/bulk.h"
 #include "runtime/collective/transport.h"
-#include "runtime/team.h"
 
 enum { TASK_BYTES = 128 << 10, PIECE_VALUES = 512 };
-
-struct copying {
-    char *to;
-    const char *from;
-    size_t bytes;
-};
 
 struct adding {
     const struct communicator *communicator;
     size_t first, end;
 };
-
-static void run_tasks(struct stream *stream, size_t bytes, team_task *task, void *context)
-{
-    size_t count = DIV_UP(bytes, TASK_BYTES);
-    if (stream_team(stream))
-        team_run(stream_team(stream), count, task, context);
-    else
-        for (size_t i = 0; i < count; i++)
-            task(context, i, 0);
-}
-
-static void copy_task(void *context, size_t task, unsigned thread)
-{
-    (void)thread;
-    const struct copying *c = context;
-    size_t at = task * TASK_BYTES;
-    memcpy(c->to + at, c->from + at, MIN(c->bytes - at, TASK_BYTES));
-}
 
 /* The next message at or after *place that is with `peer`, or NULL. */
 static const struct message *next_with(const struct message *messages, size_t count, size_t *place,
@@ -59,8 +35,7 @@ static bool fetch_from(struct vigil *vigil, const struct rank *peer, struct erro
             return error_set(err, ERR_DEVICE, "%s sends %zu bytes where %s expects %zu",
                              device_name(peer->device), from ? from->bytes : 0,
                              device_name(rank->device), to ? to->bytes : 0);
-        run_tasks(vigil->stream, to->bytes, copy_task,
-                  &(struct copying){to->data, from->data, to->bytes});
+        bulk_copy(stream_team(vigil->stream), to->data, from->data, to->bytes);
     }
 }
 
@@ -106,7 +81,8 @@ static bool shared_sum(struct vigil *vigil, struct error *err)
                              device_name(c->ranks[r].device), c->ranks[r].value_count);
     struct adding a = {c, sum_share_start(rank->value_count, rank->number, c->size),
                        sum_share_start(rank->value_count, rank->number + 1, c->size)};
-    run_tasks(vigil->stream, (a.end - a.first) * sizeof(float), add_task, &a);
+    team_run(stream_team(vigil->stream), DIV_UP((a.end - a.first) * sizeof(float), TASK_BYTES),
+             add_task, &a);
     return vigil_meet(vigil, err);
 }
 

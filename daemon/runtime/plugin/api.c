@@ -271,11 +271,7 @@ static void api_parallel_for(const struct gtrain_stream *stream, size_t count, g
                              void *context)
 {
     struct team *team = stream_of(stream) ? stream_team(stream_of(stream)) : NULL;
-    if (team)
-        team_run(team, count, run_task, &(struct loop){task, context});
-    else
-        for (size_t i = 0; i < count; i++)
-            task(context, i, 0);
+    team_run(team, count, run_task, &(struct loop){task, context});
 }
 
 /* Checkpoints */
