@@ -1,38 +1,5 @@
 #include "splat/geometry.h"
 
-#include <assert.h>
-#include <string.h>
-
-#include "splat/kernels/layout.h"
-
-static_assert(sizeof(struct geometry) == GEOMETRY_FIELDS * sizeof(float), "one float a field");
-
-struct geometry geometry_at(const float *array, size_t gaussian)
-{
-    float fields[GEOMETRY_FIELDS];
-    for (size_t f = 0; f < GEOMETRY_FIELDS; f++)
-        fields[f] = array[field_index(GEOMETRY_FIELDS, f, gaussian)];
-    struct geometry g;
-    memcpy(&g, fields, sizeof g);
-    return g;
-}
-
-bool geometry_is_finite(const struct geometry *g)
-{
-    float length = 0, sum = g->opacity_logit;
-    for (int j = 0; j < 4; j++)
-        length += g->rotation[j] * g->rotation[j];
-    for (int j = 0; j < 3; j++)
-        sum += g->position[j] + g->log_scale[j];
-    return isfinite(sum + length) && length > 0;
-}
-
-int geometry_longest_axis(const struct geometry *g)
-{
-    int axis = g->log_scale[1] > g->log_scale[0];
-    return g->log_scale[2] > g->log_scale[axis] ? 2 : axis;
-}
-
 void geometry_shift(struct geometry *g, const float sigmas[3])
 {
     /* v + 2 (w a x v + a x (a x v)) / |q|^2, for the quaternion q = (w, a). */

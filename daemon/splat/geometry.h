@@ -4,16 +4,44 @@
 #include <math.h>
 
 #include "base/common.h"
+#include "splat/kernels/layout.h"
 
 struct geometry {
     float position[3], log_scale[3], rotation[4], opacity_logit;
 };
 
-/* From an array in a device's layout. */
-struct geometry geometry_at(const float *array, size_t gaussian);
+_Static_assert(sizeof(struct geometry) == GEOMETRY_FIELDS * sizeof(float), "one float a field");
 
-bool geometry_is_finite(const struct geometry *g);
-int geometry_longest_axis(const struct geometry *g);
+/* From an array in a device's layout. These three are inline, since growth calls them for every
+ * Gaussian while the devices wait. */
+static inline struct geometry geometry_at(const float *array, size_t gaussian)
+{
+    const float *fields = array + field_index(GEOMETRY_FIELDS, 0, gaussian);
+    struct geometry g = {.opacity_logit = fields[(size_t)FIELD_OPACITY_LOGIT * BLOCK_GAUSSIANS]};
+    for (size_t j = 0; j < 3; j++) {
+        g.position[j] = fields[(FIELD_POSITION + j) * BLOCK_GAUSSIANS];
+        g.log_scale[j] = fields[(FIELD_LOG_SCALE + j) * BLOCK_GAUSSIANS];
+    }
+    for (size_t j = 0; j < 4; j++)
+        g.rotation[j] = fields[(FIELD_ROTATION + j) * BLOCK_GAUSSIANS];
+    return g;
+}
+
+static inline bool geometry_is_finite(const struct geometry *g)
+{
+    float length = 0, sum = g->opacity_logit;
+    for (int j = 0; j < 4; j++)
+        length += g->rotation[j] * g->rotation[j];
+    for (int j = 0; j < 3; j++)
+        sum += g->position[j] + g->log_scale[j];
+    return isfinite(sum + length) && length > 0;
+}
+
+static inline int geometry_longest_axis(const struct geometry *g)
+{
+    int axis = g->log_scale[1] > g->log_scale[0];
+    return g->log_scale[2] > MAX(g->log_scale[0], g->log_scale[1]) ? 2 : axis;
+}
 
 /* Moves it by so many standard deviations along each of its own axes. */
 void geometry_shift(struct geometry *g, const float sigmas[3]);

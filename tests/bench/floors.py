@@ -14,22 +14,22 @@ from pathlib import Path
 OPERATIONS: dict[str, dict[str, int]] = {
     "project": {"gaussians": 58, "visible": 270, "visible_coefficients": 5},
     "bin": {},
-    "blend": {"drawn_pairs": 293, "fragments": 16},  # Culling a pair against 8 rows of cells.
+    "blend": {"drawn_pairs": 238, "fragments": 16},  # Culling a pair against 8 rows of cells.
     "loss": {"pixels": 3 * 205},  # 7 maps, each blurred twice by 11 taps, and SSIM.
     "blend_backward": {"drawn_pairs": 165, "fragments": 34},  # Summing 11 vectors for a pair.
-    "update": {"touched": 425 + 11 * 12, "touched_coefficients": 12 + 3 * 12},  # Adam takes 12.
+    "update": {"touched": 425 + 11 * 14, "touched_coefficients": 15 + 3 * 14},  # Adam takes 14.
 }
 
-RECORD, PAIR, PIXEL, ADAM_FIELD = 48, 16, 12, 3 * 8
+RECORD, PAIR, PIXEL, ADAM_FIELD = 48, 16, 12, 2 * 8
 BYTES: dict[str, dict[str, int]] = {
     "project": {"gaussians": 24, "visible": 20 + RECORD, "visible_coefficients": 12},
-    "bin": {"visible": RECORD, "pairs": PAIR},
-    "blend": {"visible": RECORD, "pairs": PAIR, "drawn_pairs": PAIR, "pixels": PIXEL},
+    "bin": {"visible": RECORD + 12},
+    "blend": {"visible": RECORD, "pairs": 4, "drawn_pairs": PAIR, "pixels": PIXEL},
     "loss": {"pixels": 3 + 2 * PIXEL},
     "blend_backward": {"visible": 2 * RECORD, "drawn_pairs": PAIR, "pixels": 2 * PIXEL},
     "update": {
         "visible": RECORD,
-        "touched": RECORD + 11 * ADAM_FIELD + 5 * 8,
+        "touched": 11 * ADAM_FIELD + 5 * 8,
         "touched_coefficients": 3 * ADAM_FIELD,
     },
 }

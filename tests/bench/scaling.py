@@ -3,10 +3,12 @@
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from typing import Any
 from bench import CLIENT, DAEMON, measure, megabytes, physical_cores, row
 
 Report = dict[str, Any]
+Figures = dict[str, float]
 DEVICES = ["cpu:0", "cpu:1"]
 REPLICATE = ["--parallel=replicate"]
 DOUBLED = [*REPLICATE, "--double-buffer"]
@@ -64,38 +67,41 @@ class Trainer:
                 daemon.terminate()
 
 
-def describe(label: str, report: Report, alone: Report) -> None:
-    seconds = report["train_seconds"]
+def describe(label: str, report: Report, alone: Report) -> float:
+    seconds: float = report["train_seconds"]
+    speed_up: float = alone["train_seconds"] / seconds
     row(
         label,
-        f"{seconds:7.2f} s, speed-up {alone['train_seconds'] / seconds:.2f}, "
+        f"{seconds:7.2f} s, speed-up {speed_up:.2f}, "
         f"{report['psnr']:.2f} dB, {report['sent_bytes_per_step'] / 1e3:,.0f} kB a step, "
         f"peak {megabytes(max(report['device_peak_bytes']))}",
     )
+    return speed_up
 
 
-def one_job(trainer: Trainer) -> None:
+def one_job(trainer: Trainer) -> Figures:
     print("\nOne job; bytes and peaks are for each device")
     alone = trainer.together(1, [])
     describe("one device", alone, alone)
-    describe("shard", trainer.together(2, []), alone)
+    return {"shard": describe("shard", trainer.together(2, []), alone)}
 
 
-def replicas(trainer: Trainer) -> None:
+def replicas(trainer: Trainer) -> Figures:
     print("\nOne job on replicas")
     alone = trainer.together(1, [])
-    for label, flags in ("replicate", REPLICATE), ("double buffer", DOUBLED):
-        describe(label, trainer.together(2, flags), alone)
+    modes = {"replicate": REPLICATE, "double buffer": DOUBLED}
+    return {name: describe(name, trainer.together(2, modes[name]), alone) for name in modes}
 
 
-def two_jobs(trainer: Trainer) -> None:
+def two_jobs(trainer: Trainer) -> Figures:
     print("\nTwo independent jobs, with loading and fetching")
     one, two = trainer.two_jobs(1), trainer.two_jobs(2)
     row("one device", f"{one:7.2f} s")
     row("two devices", f"{two:7.2f} s, speed-up {one / two:.2f}")
+    return {"two jobs": one / two}
 
 
-def slowed_link(trainer: Trainer) -> None:
+def slowed_link(trainer: Trainer) -> Figures:
     print("\nReplicas over a slowed link")
     fast = trainer.together(2, DOUBLED)
     transfer = LINK_SHARE * fast["train_seconds"]
@@ -105,9 +111,23 @@ def slowed_link(trainer: Trainer) -> None:
         seconds = trainer.together(2, flags, speed)["train_seconds"]
         hidden = 1 - (seconds - fast["train_seconds"]) / transfer
         row(label, f"{seconds:7.2f} s, which hides {hidden:.0%}")
+    return {"share hidden": hidden}
 
 
 PARTS = {"job": one_job, "replicas": replicas, "jobs": two_jobs, "link": slowed_link}
+
+
+def repeat(part: Callable[[Trainer], Figures], trainer: Trainer, times: int) -> None:
+    runs = []
+    for _ in range(times):
+        runs.append(part(trainer))
+        trainer.cores.reverse()  # One may be the quicker.
+    if times > 1:
+        print(f"\nOf {times} runs")
+        for label in runs[0]:
+            values = sorted(run[label] for run in runs)
+            median = statistics.median(values)
+            row(label, f"median {median:.2f}, from {values[0]:.2f} to {values[-1]:.2f}")
 
 
 def main() -> None:
@@ -132,8 +152,7 @@ def main() -> None:
             cores = physical_cores(set(trainer.cores))
             print(f"Training with {' '.join(options)}, on 2 threads of {cores} physical cores")
             for part in [args.only] if args.only else PARTS:
-                for _ in range(args.repeat):
-                    PARTS[part](trainer)
+                repeat(PARTS[part], trainer, args.repeat)
     except (RuntimeError, OSError, subprocess.SubprocessError) as error:
         sys.exit(f"scaling: {error}")
     except KeyboardInterrupt:

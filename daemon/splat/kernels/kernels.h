@@ -53,6 +53,9 @@ struct loss_args {
     struct image gradient; /* With no planes, scores the image as it is once rounded to 8 bits. */
     struct target target;
     float absolute_weight, squared_weight, ssim_weight;
+    /* A kernel may leave so many rows out of the gradient and the terms, at the top and the bottom.
+     */
+    int halo_above, halo_below;
     struct loss_terms *terms; /* SSIM is 1 if its weight is 0. */
 };
 

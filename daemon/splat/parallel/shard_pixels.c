@@ -8,13 +8,18 @@ static struct rows own_span(const struct shard *s) { return s->division.spans[s-
 
 /* An exposure is learned from all the pixels. Every rank does that, and so keeps the same maps.
  * A plugin's loss may reach any distance, so it gets them all too. */
+static bool needs_all_rows(const struct lesson *lesson)
+{
+    return lesson->exposure || occasion_has_image_loss(&lesson->occasion);
+}
+
 static struct rows window_of(const struct shard_step *step, unsigned rank)
 {
     struct rows span = step->shard->division.spans[rank],
                 whole = {0, step->task.shot.camera.height};
     if (step->scoring)
         return rank == 0 ? whole : (struct rows){0};
-    if (step->task.lesson.exposure || occasion_has_image_loss(&step->task.lesson.occasion))
+    if (needs_all_rows(&step->task.lesson))
         return whole;
     if (!rows_count(span))
         return span;
@@ -130,6 +135,10 @@ bool shard_loss(struct stream *stream, const void *args, struct error *err)
     loss.squared_weight *= share;
     loss.ssim_weight *= share;
     struct rows span = own_span(s);
+    if (!needs_all_rows(&step->task.lesson)) {
+        loss.halo_above = span.top - s->window.top;
+        loss.halo_below = s->window.end - span.end;
+    }
     bool ok = reserve_image(step, stream, &p->image_gradient, s->window, &loss.gradient, err) &&
               reserve_image(step, stream, &s->span_gradient, span, &s->span.gradient, err) &&
               run_loss(step, stream, loss, err);

@@ -23,7 +23,7 @@ enum {
 
 struct sweep {
     struct loss_args args;
-    int strips;
+    int rows, strips; /* Within the halos. */
     size_t row_floats, thread_floats;
     float *scratch;            /* [thread][thread_floats] */
     struct loss_terms *by_row; /* [3][height] sums, added in order afterwards */
@@ -236,7 +236,8 @@ static void loss_task(void *context, size_t task, unsigned thread)
 {
     const struct sweep *sweep = context;
     int height = sweep->args.image.height, index = (int)task / 3;
-    int top = height * index / sweep->strips, end = height * (index + 1) / sweep->strips;
+    int top = sweep->args.halo_above + sweep->rows * index / sweep->strips;
+    int end = sweep->args.halo_above + sweep->rows * (index + 1) / sweep->strips;
     struct strip s = {.args = sweep->args,
                       .channel = (int)task % 3,
                       .width = sweep->args.image.width,
@@ -262,7 +263,8 @@ bool cpu_loss(struct stream *stream, const void *args, struct error *err)
     struct workspace *w = sweep.args.workspace;
     struct team *team = stream_team(stream);
     struct image image = sweep.args.image;
-    sweep.strips = CLAMP(image.height / MIN_STRIP_ROWS, 1, (int)team_size(team));
+    sweep.rows = image.height - sweep.args.halo_above - sweep.args.halo_below;
+    sweep.strips = CLAMP(sweep.rows / MIN_STRIP_ROWS, 1, (int)team_size(team));
     /* An odd number of cache lines spreads the rows over the cache's sets. */
     sweep.row_floats = image_padded(image.width) + (size_t)3 * MARGIN;
     sweep.thread_floats = SCRATCH_ROWS * sweep.row_floats + image_padded(sweep.args.target.width);
@@ -275,12 +277,16 @@ bool cpu_loss(struct stream *stream, const void *args, struct error *err)
     team_run(team, 3 * (size_t)sweep.strips, loss_task, &sweep);
 
     struct loss_terms sum = {0};
-    for (size_t i = 0; i < rows; i++) {
-        sum.absolute += sweep.by_row[i].absolute;
-        sum.squared += sweep.by_row[i].squared;
-        sum.ssim += sweep.by_row[i].ssim;
+    for (size_t c = 0; c < 3; c++) {
+        const struct loss_terms *row =
+            sweep.by_row + c * (size_t)image.height + sweep.args.halo_above;
+        for (const struct loss_terms *end = row + sweep.rows; row < end; row++) {
+            sum.absolute += row->absolute;
+            sum.squared += row->squared;
+            sum.ssim += row->ssim;
+        }
     }
-    double values = (double)rows * image.width;
+    double values = 3.0 * sweep.rows * image.width;
     *sweep.args.terms =
         (struct loss_terms){sum.absolute / values, sum.squared / values, sum.ssim / values};
     return true;

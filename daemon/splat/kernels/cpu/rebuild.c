@@ -1,31 +1,35 @@
 /* The primitives with which a strategy changes the model. */
 #include "splat/kernels/cpu/cpu.h"
 
-enum { FIELDS_AT_ONCE = 3 };
+enum { PREFETCH_FIELDS = 4 };
 
 static void gather_task(void *context, size_t block, unsigned thread)
 {
     (void)thread;
     const struct gather_args a = *(const struct gather_args *)context;
     size_t first = block * BLOCK_GAUSSIANS, fields = (size_t)a.fields;
-    size_t from[BLOCK_GAUSSIANS], to[BLOCK_GAUSSIANS], kept = 0;
-    for (size_t i = 0; i < MIN(a.count - first, BLOCK_GAUSSIANS); i++) {
-        uint32_t source = a.sources[first + i];
-        from[kept] = field_index(fields, 0, source & ~SOURCE_FRESH);
-        to[kept] = i;
-        kept += !(a.zero_fresh && source & SOURCE_FRESH);
+    size_t from[BLOCK_GAUSSIANS], kept = MIN(a.count - first, BLOCK_GAUSSIANS);
+    uint32_t keep[BLOCK_GAUSSIANS];
+    for (size_t i = 0; i < BLOCK_GAUSSIANS; i++) {
+        uint32_t source = a.sources[first + MIN(i, kept - 1)];
+        from[i] = field_index(fields, 0, source & ~SOURCE_FRESH);
+        keep[i] = i < kept && !(a.zero_fresh && source & SOURCE_FRESH) ? UINT32_MAX : 0;
     }
     float *out = a.to + first * fields;
-    if (kept < BLOCK_GAUSSIANS)
-        memset(out, 0, fields * BLOCK_GAUSSIANS * sizeof *out);
-    size_t field = 0; /* Several share an index's load, and are few enough to stay in the cache. */
-    for (; field + FIELDS_AT_ONCE <= fields; field += FIELDS_AT_ONCE)
-        for (size_t i = 0; i < kept; i++)
-            for (size_t f = field; f < field + FIELDS_AT_ONCE; f++)
-                out[f * BLOCK_GAUSSIANS + to[i]] = a.from[f * BLOCK_GAUSSIANS + from[i]];
-    for (; field < fields; field++)
-        for (size_t i = 0; i < kept; i++)
-            out[field * BLOCK_GAUSSIANS + to[i]] = a.from[field * BLOCK_GAUSSIANS + from[i]];
+    /* Most sources lie in the block of the middle one, or next to it. */
+    const float *likely = a.from + from[kept / 2] / BLOCK_GAUSSIANS * BLOCK_GAUSSIANS;
+    for (size_t field = 0; field < fields * BLOCK_GAUSSIANS; field += BLOCK_GAUSSIANS) {
+        size_t ahead = field + (size_t)PREFETCH_FIELDS * BLOCK_GAUSSIANS;
+        bytes_prefetch(likely + ahead, BLOCK_GAUSSIANS * sizeof *likely, false);
+        bytes_prefetch(out + ahead, BLOCK_GAUSSIANS * sizeof *out, true);
+        for (size_t at = 0; at < BLOCK_GAUSSIANS; at += LANES) {
+            real values;
+#pragma GCC unroll 16
+            for (size_t i = 0; i < LANES; i++)
+                values[i] = a.from[field + from[at + i]];
+            real_store(out + field + at, real_keep((mask)uints_load(keep + at), values));
+        }
+    }
 }
 
 bool cpu_gather(struct stream *stream, const void *args, struct error *err)
