@@ -44,7 +44,7 @@ static bool is_caller(const struct worker *worker, const struct scope *scope)
            pthread_equal(worker->runs_as, pthread_self());
 }
 
-const struct pending_op *engine_op_of_caller(struct scope *scope)
+struct pending_op *engine_op_of_caller(struct scope *scope)
 {
     const struct engine *engine = scope->engine;
     for (size_t i = 0; i < engine->worker_count; i++)
@@ -84,8 +84,6 @@ void worker_take_op(struct worker *worker)
     worker->runs_as = pthread_self();
     bool blocks = worker->lane == &op->scope->pool.lane;
     op->scope->pool.busy_count += blocks;
-    for (size_t i = 0; i < op->access_count; i++)
-        op->accesses[i].variable->running_count++;
     uint64_t marks[MAX_STREAMS];
     accesses_collect_marks(op, marks);
     bool sync = op->scope->sync;
@@ -103,8 +101,6 @@ void worker_take_op(struct worker *worker)
     pthread_mutex_lock(&engine->lock);
     worker->op = NULL;
     op->scope->pool.busy_count -= blocks;
-    for (size_t i = 0; i < op->access_count; i++)
-        op->accesses[i].variable->running_count--;
     scope_finish_op(op, seconds, ok ? NULL : &err);
 }
 

@@ -66,7 +66,8 @@ MUST_CHECK bool scope_add_variable(struct scope *scope, struct variable **out, s
 
 /* These three fail with the scope's first error. A steady stream of pushes allocates nothing.
  * When a wait fails, none of the scope's ops is running or will run. Inside an op that holds only
- * for those on the variable, and a wait that could never end is refused with ERR_USAGE. */
+ * for those that it waited for, and a wait for an op that cannot end before the caller does, by its
+ * variables or by its own wait, is refused at once with ERR_USAGE. */
 MUST_CHECK bool scope_push(struct scope *scope, const struct op *op, struct error *err);
 MUST_CHECK bool scope_wait(struct scope *scope, struct error *err);
 MUST_CHECK bool scope_wait_variable(struct scope *scope, struct variable *variable,

@@ -23,8 +23,8 @@ struct worker {
     struct lane *lane;
     struct device *device; /* NULL in a pool. */
     pthread_t thread;
-    struct link link;            /* In a blocking pool. */
-    const struct pending_op *op; /* That it is running, as the thread `runs_as`; or NULL. */
+    struct link link;      /* In a blocking pool. */
+    struct pending_op *op; /* That it is running, as the thread `runs_as`; or NULL. */
     pthread_t runs_as;
 };
 
@@ -73,7 +73,6 @@ struct variable {
     size_t reader_count; /* Granted and not yet finished. */
     bool has_writer;
     size_t pending_count; /* Blocked or granted. */
-    size_t running_count;
 
     /* Where the device work of its finished ops ends: of the last writer, and of all. */
     size_t written_stream;
@@ -90,6 +89,7 @@ struct access {
 
 struct pending_op {
     struct link link; /* In a lane, or among the skipped, unreported or spare ops. */
+    struct link held; /* In no list, but while a wait looks for a ring. */
     struct scope *scope;
     uint64_t serial;
     int64_t step;
@@ -113,11 +113,15 @@ void accesses_join(struct pending_op *op, const struct op *description);
 void accesses_leave(struct pending_op *op);
 void accesses_collect_marks(const struct pending_op *op, uint64_t *marks); /* To wait for. */
 
+/* Adds an op to a list of `held` links, once. The second adds those next in line behind it. */
+void held_add(struct link *held, struct pending_op *op);
+void held_add_followers(struct link *held, const struct pending_op *op);
+
 /* engine.c: who runs it. */
 void engine_add_ready(struct engine *engine, struct pending_op *op);
 void engine_skip_ready(struct engine *engine, struct scope *scope);
 void worker_take_op(struct worker *worker); /* Lets go of the lock while the op runs. */
-const struct pending_op *engine_op_of_caller(struct scope *scope); /* NULL outside its ops. */
+struct pending_op *engine_op_of_caller(struct scope *scope); /* NULL outside its ops. */
 
 /* blocking_pool.c. The first and the last are called without the lock. */
 void blocking_pool_init(struct blocking_pool *pool);

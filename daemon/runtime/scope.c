@@ -10,8 +10,8 @@ struct waiter {
     struct link link;
     const struct variable *variable; /* NULL to wait until the scope has `most_pending` ops. */
     size_t most_pending;
-    bool is_inside_op;
-    uint64_t below_serial; /* Ops on the variable that were pushed later do not count. */
+    struct pending_op *caller; /* NULL outside an op. */
+    uint64_t below_serial;     /* Ops on the variable that were pushed later do not count. */
     size_t remaining_count;
     bool done;
     pthread_cond_t woken;
@@ -28,13 +28,15 @@ static bool uses(const struct pending_op *op, const struct variable *variable)
     return false;
 }
 
+static bool waits_for(const struct waiter *waiter, const struct pending_op *op)
+{
+    return op->serial < waiter->below_serial && uses(op, waiter->variable);
+}
+
 static bool has_waited_enough(const struct scope *scope, const struct waiter *waiter)
 {
     if (!waiter->variable)
         return scope->pending_count <= waiter->most_pending;
-    /* The rest will be skipped, but perhaps only after the op that waits. */
-    if (waiter->is_inside_op && scope_has_failed(scope))
-        return waiter->variable->running_count == 0;
     return waiter->remaining_count == 0;
 }
 
@@ -57,7 +59,7 @@ static void retire(struct pending_op *op)
     scope->pending_count--;
     LIST_EACH (at, &scope->waiters) {
         struct waiter *waiter = LIST_ITEM(at, struct waiter, link);
-        if (op->serial < waiter->below_serial && uses(op, waiter->variable))
+        if (waits_for(waiter, op))
             waiter->remaining_count--;
         wake_if_done(scope, waiter);
     }
@@ -79,8 +81,6 @@ static void fail(struct scope *scope, const struct error *failure)
     atomic_store(&scope->failed, true);
     engine_skip_ready(scope->engine, scope);
     retire_skipped(scope->engine);
-    LIST_EACH (at, &scope->waiters)
-        wake_if_done(scope, LIST_ITEM(at, struct waiter, link));
 }
 
 static bool check(const struct scope *scope, struct error *err)
@@ -114,12 +114,12 @@ static void await_ops(struct scope *scope, struct waiter *waiter)
 }
 
 /* Waits for the ops, and then for the work that they left on streams. Lets go of the lock. */
-static void await(struct scope *scope, const struct variable *variable, bool is_inside_op)
+static void await(struct scope *scope, const struct variable *variable, struct pending_op *caller)
 {
     struct engine *engine = scope->engine;
     struct waiter waiter = {
         .variable = variable,
-        .is_inside_op = is_inside_op,
+        .caller = caller,
         .below_serial = scope->pushed_count,
         .remaining_count = variable ? variable->pending_count : 0,
         .woken = PTHREAD_COND_INITIALIZER,
@@ -137,17 +137,39 @@ static void await(struct scope *scope, const struct variable *variable, bool is_
     }
 }
 
-static bool await_inside(const struct pending_op *op, const struct variable *variable,
-                         struct error *err)
+/* Whether the variable has an op that cannot end before the caller does. Only a new wait can close
+ * such a ring, since nothing waits for an op that is pushed later. */
+static bool would_wait_for_itself(struct pending_op *caller, const struct variable *variable)
+{
+    struct link held;
+    list_init(&held);
+    held_add(&held, caller);
+    bool found = false;
+    for (struct link *next = held.next; !found && next != &held; next = next->next) {
+        const struct pending_op *op = LIST_ITEM(next, struct pending_op, held);
+        found = uses(op, variable);
+        held_add_followers(&held, op);
+        LIST_EACH (at, &caller->scope->waiters) {
+            const struct waiter *waiter = LIST_ITEM(at, struct waiter, link);
+            if (waiter->caller && waits_for(waiter, op))
+                held_add(&held, waiter->caller);
+        }
+    }
+    while (!list_is_empty(&held))
+        list_pop(&held);
+    return found;
+}
+
+static bool await_inside(struct pending_op *op, const struct variable *variable, struct error *err)
 {
     struct scope *scope = op->scope;
     if (op->lane != &scope->pool.lane)
         return error_set(err, ERR_USAGE, "only a host op may wait for other ops");
-    if (!variable || uses(op, variable))
+    if (!variable || would_wait_for_itself(op, variable))
         return error_set(err, ERR_USAGE, "it would wait for itself");
     scope->pool.waiting_count++;
     blocking_pool_grow(scope);
-    await(scope, variable, true);
+    await(scope, variable, op);
     scope->pool.waiting_count--;
     return check(scope, err);
 }
@@ -155,16 +177,16 @@ static bool await_inside(const struct pending_op *op, const struct variable *var
 static bool end_wait(struct scope *scope, struct error *err)
 {
     if (scope_has_failed(scope))
-        await(scope, NULL, false);
+        await(scope, NULL, NULL);
     return check(scope, err);
 }
 
 bool scope_wait_variable(struct scope *scope, struct variable *variable, struct error *err)
 {
     pthread_mutex_lock(&scope->engine->lock);
-    const struct pending_op *caller = engine_op_of_caller(scope);
+    struct pending_op *caller = engine_op_of_caller(scope);
     if (!caller)
-        await(scope, variable, false);
+        await(scope, variable, NULL);
     bool ok = caller ? await_inside(caller, variable, err) : end_wait(scope, err);
     pthread_mutex_unlock(&scope->engine->lock);
     return ok;
@@ -235,6 +257,7 @@ static void add_op(struct scope *scope, const struct op *description)
         fail(scope, &err);
         return;
     }
+    list_init(&op->held);
     op->scope = scope;
     op->serial = scope->pushed_count++;
     op->step = scope->step;
@@ -302,7 +325,7 @@ void scope_close(struct scope *scope)
         return;
     scope_cancel(scope);
     pthread_mutex_lock(&scope->engine->lock);
-    await(scope, NULL, false);
+    await(scope, NULL, NULL);
     pthread_mutex_unlock(&scope->engine->lock);
     scope_report_skipped(scope);
     blocking_pool_close(scope);

@@ -87,3 +87,25 @@ void accesses_collect_marks(const struct pending_op *op, uint64_t *marks)
         }
     }
 }
+
+void held_add(struct link *held, struct pending_op *op)
+{
+    if (list_is_empty(&op->held))
+        list_append(held, &op->held);
+}
+
+void held_add_followers(struct link *held, const struct pending_op *op)
+{
+    for (const struct access *own = op->accesses; own < op->accesses + op->access_count; own++) {
+        const struct link *queue = &own->variable->blocked;
+        bool is_granted = list_is_empty(&own->link);
+        for (struct link *at = is_granted ? queue->next : own->link.next; at != queue;
+             at = at->next) {
+            const struct access *next = LIST_ITEM(at, struct access, link);
+            if (own->writes || next->writes)
+                held_add(held, next->op);
+            if (next->writes)
+                break; /* The rest follow that one. */
+        }
+    }
+}

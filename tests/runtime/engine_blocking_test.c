@@ -1,6 +1,8 @@
 /* Host ops that block or call back into the engine, and what becomes of ops when a scope ends. */
 #include <string.h>
 
+#include "base/clock.h"
+#include "runtime/engine_internal.h"
 #include "tests/runtime/engine_rig.h"
 #include "tests/runtime/latch.h"
 #include "tests/support/harness.h"
@@ -103,19 +105,83 @@ TEST(a_wait_that_could_never_end_fails_its_op)
     }
 }
 
-TEST(a_cancel_frees_an_op_that_waits_for_one_behind_it)
+TEST(a_wait_for_an_op_that_is_queued_behind_the_caller_is_refused)
 {
     struct engine_rig rig;
     engine_rig_open(&rig);
+    struct variable **v = rig.variables;
     struct latch pushed = {.remaining = 2};
-    struct errand errand = {.rig = &rig, .latch = &pushed, .variable = rig.variables[1]};
-    struct op behind = {
-        .name = "behind", .run = run_count, .writes = {rig.variables[0], rig.variables[1]}};
-    CHECK(t, push(HOST, run_wait, errand, rig.variables[0], &rig.err));
-    CHECK(t, scope_push(rig.scope, &behind, &rig.err) && latch_meet(&pushed));
-    scope_cancel(rig.scope);
-    CHECK(t, !scope_wait(rig.scope, &rig.err) && rig.err.code == ERR_CANCELLED);
+    struct errand errand = {.rig = &rig, .latch = &pushed, .variable = v[2]};
+    const struct op behind[] = {{.name = "reader", .run = run_count, .reads = {v[0]}},
+                                {.name = "link", .run = run_count, .reads = {v[0], v[1]}},
+                                {.name = "awaited", .run = run_count, .writes = {v[1], v[2]}}};
+    CHECK(t, push(HOST, run_wait, errand, v[0], &rig.err));
+    for (size_t i = 0; i < COUNT_OF(behind); i++)
+        CHECK(t, scope_push(rig.scope, &behind[i], &rig.err));
+    CHECK(t, latch_meet(&pushed));
+    CHECK(t, !scope_wait(rig.scope, &rig.err) && strstr(rig.err.text, "for itself"));
     engine_rig_close(&rig);
+}
+
+TEST(a_ring_of_ops_that_wait_for_each_other_is_refused)
+{
+    for (int size = 2; size <= 4; size++) {
+        struct engine_rig rig;
+        engine_rig_open(&rig);
+        struct latch all = {.remaining = size};
+        for (int i = 0; i < size; i++) {
+            struct errand errand = {
+                .rig = &rig, .latch = &all, .variable = rig.variables[(i + 1) % size]};
+            CHECK(t, push(HOST, run_wait, errand, rig.variables[i], &rig.err));
+        }
+        CHECK(t, !scope_wait(rig.scope, &rig.err) && rig.err.code == ERR_USAGE);
+        engine_rig_close(&rig);
+    }
+}
+
+static bool push_reader(op_function *run, struct errand errand, struct variable *reads)
+{
+    struct op op = {.name = "reader",
+                    .may_block = true,
+                    .run = run,
+                    .arguments = &errand,
+                    .argument_bytes = sizeof errand,
+                    .reads = {reads}};
+    return scope_push(errand.rig->scope, &op, &errand.rig->err);
+}
+
+static bool await_waiting_ops(struct scope *scope, size_t count)
+{
+    size_t waiting = 0;
+    for (double end = clock_seconds() + 30; waiting < count && clock_seconds() < end;) {
+        sched_yield();
+        pthread_mutex_lock(&scope->engine->lock);
+        waiting = scope->pool.waiting_count;
+        pthread_mutex_unlock(&scope->engine->lock);
+    }
+    return waiting == count;
+}
+
+/* The first wait began before the last op was pushed, so the two waits are no ring. */
+TEST(a_wait_ignores_later_ops_even_after_a_cancel)
+{
+    for (int cancels = 0; cancels <= 1; cancels++) {
+        struct engine_rig rig;
+        engine_rig_open(&rig);
+        struct variable *shared = rig.variables[0], *own = rig.variables[1];
+        struct latch release = {.remaining = 2};
+        CHECK(t, push_reader(run_meet, (struct errand){.rig = &rig, .latch = &release}, shared));
+        CHECK(t, push(HOST, run_wait, (struct errand){.rig = &rig, .variable = shared}, own,
+                      &rig.err));
+        CHECK(t, await_waiting_ops(rig.scope, 1));
+        CHECK(t, push_reader(run_wait, (struct errand){.rig = &rig, .variable = own}, shared));
+        CHECK(t, await_waiting_ops(rig.scope, 2));
+        if (cancels)
+            scope_cancel(rig.scope);
+        CHECK(t, latch_meet(&release));
+        CHECK(t, scope_wait(rig.scope, &rig.err) == !cancels);
+        engine_rig_close(&rig);
+    }
 }
 
 TEST(a_wait_for_room_leaves_the_newest_ops_pending)
