@@ -10,7 +10,7 @@ static const struct stage {
     unsigned touches;
 } stages[] = {
     {"project", shard_project, READS_MODEL},
-    {"send_records", shard_send_records, 0},
+    {"send_records", shard_send_records, READS_MODEL}, /* It may project again. */
     {"bin", shard_bin, 0},
     {"blend", shard_blend, 0},
     {"trade_rows", shard_trade_rows, 0},
