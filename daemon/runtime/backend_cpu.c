@@ -62,7 +62,7 @@ static void cpu_raw_free(void *context, void *data, size_t bytes)
         munmap(data, bytes);
 }
 
-/* The collective stream has a worker of its own, and the team takes one caller at a time. */
+/* The collective stream has a worker of its own, which must not take the team from the stages. */
 static struct team *team_for(const struct cpu *cpu, enum stream_role stream)
 {
     return stream == STREAM_COLLECTIVE ? NULL : cpu->team;

@@ -1,6 +1,6 @@
 /* Threads that share the tasks of one stage.
  * Ownership: whoever opens a team closes it; a CPU device owns one.
- * Threads: one caller at a time, which takes tasks too. */
+ * Threads: it serves one caller at a time, which takes tasks too; any other works alone. */
 #pragma once
 
 #include "base/error.h"

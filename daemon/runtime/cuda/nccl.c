@@ -155,8 +155,7 @@ static bool run_collective(struct vigil *vigil,
         return false;
     bool ended = false;
     bool ok = take_seat(rank, err) && vigil_meet(vigil, err);
-    /* No event may be recorded until NCCL has put the call on the stream, and a free records one.
-     */
+    /* A free records an event, and none may be recorded until the call is on the stream. */
     stream_bar_marks(vigil->stream);
     ok = ok && issue(rank, stream, err) && await_call(rank, vigil, err);
     stream_allow_marks(vigil->stream);

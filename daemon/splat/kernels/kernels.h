@@ -53,8 +53,7 @@ struct loss_args {
     struct image gradient; /* With no planes, scores the image as it is once rounded to 8 bits. */
     struct target target;
     float absolute_weight, squared_weight, ssim_weight;
-    /* A kernel may leave so many rows out of the gradient and the terms, at the top and the bottom.
-     */
+    /* Rows that a kernel may leave out of the gradient and the terms. */
     int halo_above, halo_below;
     struct loss_terms *terms; /* SSIM is 1 if its weight is 0. */
 };
@@ -193,7 +192,8 @@ typedef bool kernel(struct stream *stream, const void *args, struct error *err);
 
 struct kernels {
     const char *name;
-    bool gradients_replace_records; /* A screen may have both in the same memory. */
+    /* A screen may have both in the same memory; its records then last until blend_backward. */
+    bool gradients_replace_records;
     bool (*workspace_open)(struct account *account, struct workspace **out, struct error *err);
     void (*workspace_close)(struct workspace *workspace, struct stream *stream); /* Accepts NULL. */
 

@@ -129,7 +129,7 @@ struct block_visibility {
 
 struct screen {
     struct record *records;            /* [count rounded up to blocks] */
-    struct record_gradient *gradients; /* The same; NULL when only rendering. */
+    struct record_gradient *gradients; /* Likewise, or NULL; see gradients_replace_records. */
     struct block_visibility *visible;  /* [blocks] */
     size_t count;
 };

@@ -3,8 +3,7 @@
 
 #include "splat/kernels/cpu/cpu.h"
 
-/* A cell is one vector of pixels. A tile is 8 by 8 cells, so a 64-bit mask names any set of them.
- */
+/* A cell is one vector of pixels. A tile is 8 by 8 cells, so 64 bits name any set of them. */
 enum {
     CELL_WIDTH = 4,
     CELL_HEIGHT = QUADS,

@@ -6,7 +6,7 @@
 #define LANES 8
 #include "splat/kernels/cpu/simd_types.h"
 
-/* With a NaN, both give b. */
+/* If only a is a quiet NaN, both give b. With any other NaN, Arm and x86 differ. */
 FORMULA real real_min(real a, real b) { return _mm256_min_ps(a, b); }
 FORMULA real real_max(real a, real b) { return _mm256_max_ps(a, b); }
 
