@@ -43,6 +43,12 @@ def measure(command: list[str], log: Path, env: dict[str, str] | None = None) ->
     return Cost(seconds, usage.ru_maxrss * 1024)
 
 
+def demo_scene(folder: Path, *options: str) -> Path:
+    command = [str(CLIENT), "demo", "--scene-only", "-o", str(folder), *options]
+    subprocess.run(command, check=True, capture_output=True)
+    return folder / "scene"
+
+
 def train(scene: Path, options: list[str], folder: Path) -> tuple[Cost, dict[str, Any]]:
     command = [str(CLIENT), "train", str(scene), "--private", "-o", str(folder), *options]
     cost = measure(command, folder.with_suffix(".log"))
@@ -169,9 +175,7 @@ def parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
 
 
 def run(args: argparse.Namespace, options: list[str], scratch: Path) -> None:
-    scene = args.scene or scratch / "scene"
-    if not args.scene:
-        measure([str(CLIENT), "demo", "--scene-only", "-o", str(scratch)], scratch / "demo.log")
+    scene = args.scene or demo_scene(scratch)
     if args.peer:  # First, so that a scene which does not suit it is refused at once.
         peer.copy_training_views(scene, scratch / "peer", args.holdout)
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from bench import CLIENT, measure, megabytes, row
+from bench import CLIENT, demo_scene, measure, megabytes, row
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
@@ -168,13 +168,11 @@ def main() -> None:
 
     try:
         with tempfile.TemporaryDirectory(prefix="gtrain-bench-") as scratch:
-            command = [str(CLIENT), "demo", "--scene-only", "-o", scratch]
-            measure(command, Path(scratch) / "demo.log")
-            demo = Path(scratch) / "scene"
+            demo = demo_scene(Path(scratch))
             measure_growth(demo, sized(40_000, 480, 360, 64), max(64 // shrink, 4))
             measure_memory(demo, sized(1_000_000, 1600, 1060, 8))
             measure_start(demo, sized(100_000, 1224, 816, 300))
-    except (RuntimeError, OSError) as error:
+    except (RuntimeError, OSError, subprocess.SubprocessError) as error:
         sys.exit(f"large: {error}")
 
 

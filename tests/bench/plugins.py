@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from bench import BUILD, CLIENT, measure, row
-from service import demo_scene, serving
+from bench import BUILD, CLIENT, demo_scene, measure, row
+from service import serving
 
 DEVICES = 4
 BLOCK_MS = 20

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from bench import CLIENT, DAEMON, measure, megabytes, physical_cores, row
+from bench import CLIENT, DAEMON, demo_scene, measure, megabytes, physical_cores, row
 
 Report = dict[str, Any]
 Figures = dict[str, float]
@@ -145,10 +145,8 @@ def main() -> None:
     try:
         with tempfile.TemporaryDirectory(prefix="gtrain-bench-") as name:
             scratch = Path(name)
-            if not scene:
-                measure([str(CLIENT), "demo", "--scene-only", "-o", name], scratch / "demo.log")
             options = ["--holdout=8", f"--steps={args.steps}", *options]
-            trainer = Trainer(scene or scratch / "scene", options, scratch)
+            trainer = Trainer(scene or demo_scene(scratch), options, scratch)
             cores = physical_cores(set(trainer.cores))
             print(f"Training with {' '.join(options)}, on 2 threads of {cores} physical cores")
             for part in [args.only] if args.only else PARTS:

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import BUILD, CLIENT
+from bench import BUILD, demo_scene
 from status import LENGTH, percentile, receive, time_status
 
 TINY = "tests/jobs/gtraind-tiny"
@@ -52,12 +52,6 @@ class Service:
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def demo_scene(folder: Path, *options: str) -> Path:
-    command = [str(CLIENT), "demo", "--scene-only", "-o", str(folder), *options]
-    subprocess.run(command, check=True, capture_output=True)
-    return folder / "scene"
 
 
 @contextlib.contextmanager

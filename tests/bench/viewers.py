@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from service import Service, demo_scene, serving
+from bench import demo_scene
+from service import Service, serving
 from status import LENGTH, percentile
 
 Camera = dict[str, Any]
