@@ -99,7 +99,9 @@ def train_command(scene: Path, options: list[str]) -> list[str]:
     return [str(CLIENT), "train", str(scene), "--private", "-o", str(scene / "out"), *options]
 
 
-def train(demo: Path, size: Size, steps: int, sh_degree: int, rebuilds: int = 1, *more: str) -> Result:
+def train(
+    demo: Path, size: Size, steps: int, sh_degree: int, rebuilds: int = 1, *more: str
+) -> Result:
     scene = enlarge(demo, size)
     interval = steps // (rebuilds + 1) + 1
     options = [*STEADY, f"--steps={steps}", f"--densification-interval={interval}"]
