@@ -8,16 +8,16 @@ static void gather_task(void *context, size_t block, unsigned thread)
     (void)thread;
     const struct gather_args a = *(const struct gather_args *)context;
     size_t first = block * BLOCK_GAUSSIANS, fields = (size_t)a.fields;
-    size_t from[BLOCK_GAUSSIANS], kept = MIN(a.count - first, BLOCK_GAUSSIANS);
-    uint32_t keep[BLOCK_GAUSSIANS];
-    for (size_t i = 0; i < BLOCK_GAUSSIANS; i++) {
-        uint32_t source = a.sources[first + MIN(i, kept - 1)];
+    size_t from[BLOCK_GAUSSIANS] = {0}, count = MIN(a.count - first, BLOCK_GAUSSIANS);
+    uint32_t keep[BLOCK_GAUSSIANS] = {0};
+    for (size_t i = 0; i < count; i++) {
+        uint32_t source = a.sources[first + i];
         from[i] = field_index(fields, 0, source & ~SOURCE_FRESH);
-        keep[i] = i < kept && !(a.zero_fresh && source & SOURCE_FRESH) ? UINT32_MAX : 0;
+        keep[i] = a.zero_fresh && source & SOURCE_FRESH ? 0 : UINT32_MAX;
     }
     float *out = a.to + first * fields;
     /* Most sources lie in the block of the middle one, or next to it. */
-    const float *likely = a.from + from[kept / 2] / BLOCK_GAUSSIANS * BLOCK_GAUSSIANS;
+    const float *likely = a.from + from[count / 2] / BLOCK_GAUSSIANS * BLOCK_GAUSSIANS;
     for (size_t field = 0; field < fields * BLOCK_GAUSSIANS; field += BLOCK_GAUSSIANS) {
         size_t ahead = field + (size_t)PREFETCH_FIELDS * BLOCK_GAUSSIANS;
         bytes_prefetch(likely + ahead, BLOCK_GAUSSIANS * sizeof *likely, false);
