@@ -26,6 +26,8 @@ struct bell {
     atomic_uint sleepers;
 };
 
+#define SLICE_IS_OPEN ((uint64_t)1 << 31) /* To a guest. */
+
 struct member {
     alignas(CACHE_LINE) _Atomic uint64_t slice; /* The first task left, and the end above it. */
     struct team *team;
@@ -45,6 +47,8 @@ struct team {
 
     alignas(CACHE_LINE) atomic_size_t unfinished;
     struct bell ended;
+
+    alignas(CACHE_LINE) atomic_bool has_guest;
 };
 
 static void bell_ring(struct bell *bell, size_t wake_count)
@@ -69,12 +73,14 @@ static void bell_wait(struct bell *bell, unsigned rings_seen, double spin_second
     atomic_fetch_sub(&bell->sleepers, 1);
 }
 
-static bool take_task(struct member *owner, bool from_back, size_t *task)
+enum taker { TAKER_OWNER, TAKER_OTHER, TAKER_GUEST };
+
+static bool take_task(struct member *owner, enum taker taker, size_t *task)
 {
     uint64_t slice = atomic_load(&owner->slice);
-    for (;;) {
-        uint64_t first = slice & UINT32_MAX, end = slice >> 32;
-        if (first == end)
+    for (bool from_back = taker != TAKER_OWNER;;) {
+        uint64_t first = slice & (SLICE_IS_OPEN - 1), end = slice >> 32;
+        if (first == end || (taker == TAKER_GUEST && !(slice & SLICE_IS_OPEN)))
             return false;
         *task = from_back ? end - 1 : first;
         uint64_t rest = from_back ? slice - ((uint64_t)1 << 32) : slice + 1;
@@ -88,7 +94,9 @@ static bool take_tasks(struct team *team, unsigned thread)
 {
     size_t taken = 0, task;
     for (unsigned i = 0; i < team->planned_size; i++)
-        for (; take_task(&team->members[(thread + i) % team->planned_size], i > 0, &task); taken++)
+        for (; take_task(&team->members[(thread + i) % team->planned_size],
+                         i ? TAKER_OTHER : TAKER_OWNER, &task);
+             taken++)
             team->task(team->context, task, thread);
     return taken && atomic_fetch_sub(&team->unfinished, taken) == taken;
 }
@@ -108,7 +116,7 @@ static void *member_main(void *argument)
     }
 }
 
-static void share_tasks(struct team *team, size_t count, team_task *task, void *context)
+static void share_tasks(struct team *team, size_t count, team_task *task, void *context, bool open)
 {
     team->task = task;
     team->context = context;
@@ -116,7 +124,8 @@ static void share_tasks(struct team *team, size_t count, team_task *task, void *
     for (unsigned i = 0; i < team->size; i++) {
         uint64_t first = team_slice_start(team, count, i),
                  end = team_slice_start(team, count, i + 1);
-        atomic_store_explicit(&team->members[i].slice, end << 32 | first, memory_order_release);
+        atomic_store_explicit(&team->members[i].slice,
+                              end << 32 | (open ? SLICE_IS_OPEN : 0) | first, memory_order_release);
     }
     bell_ring(&team->started, count - 1);
     take_tasks(team, 0);
@@ -128,18 +137,48 @@ static void share_tasks(struct team *team, size_t count, team_task *task, void *
     }
 }
 
-void team_run(struct team *team, size_t count, team_task *task, void *context)
+static void run_tasks(struct team *team, size_t count, team_task *task, void *context, bool open)
 {
     uint64_t mode = float_mode();
     float_mode_set(mode | FLOAT_MODE_FLUSH_DENORMALS);
-    if (team && team->size > 1 && count > 1 && !atomic_exchange(&team->busy, true)) {
-        share_tasks(team, count, task, context);
+    if (team && (team->size > 1 || open) && count > 1 && !atomic_exchange(&team->busy, true)) {
+        share_tasks(team, count, task, context, open);
         atomic_store_explicit(&team->busy, false, memory_order_release);
     } else {
         for (size_t i = 0; i < count; i++)
             task(context, i, 0);
     }
     float_mode_set(mode);
+}
+
+void team_run(struct team *team, size_t count, team_task *task, void *context)
+{
+    run_tasks(team, count, task, context, false);
+}
+
+void team_run_with_guest(struct team *team, size_t count, team_task *task, void *context)
+{
+    run_tasks(team, count, task, context, true);
+}
+
+bool team_help(struct team *team)
+{
+    if (atomic_exchange(&team->has_guest, true))
+        return false;
+    size_t task;
+    bool found = false;
+    for (unsigned i = 0; !found && i < team->size; i++)
+        found = take_task(&team->members[i], TAKER_GUEST, &task);
+    if (found) {
+        uint64_t mode = float_mode();
+        float_mode_set(mode | FLOAT_MODE_FLUSH_DENORMALS);
+        team->task(team->context, task, team->size);
+        float_mode_set(mode);
+        if (atomic_fetch_sub(&team->unfinished, 1) == 1)
+            bell_ring(&team->ended, 1);
+    }
+    atomic_store_explicit(&team->has_guest, false, memory_order_release);
+    return found;
 }
 
 bool team_open(unsigned size, struct team **out, struct error *err)

@@ -1,6 +1,7 @@
 #include <float.h>
 #include <stdatomic.h>
 
+#include <pthread.h>
 #include <string.h>
 
 #include "runtime/bulk.h"
@@ -114,4 +115,44 @@ TEST(a_task_may_copy_in_bulk_with_its_own_team)
         CHECK(t, memcmp(r.to, r.from, sizeof r.to) == 0);
     }
     team_close(r.team);
+}
+
+struct visit {
+    struct team *team;
+    bool helped[2];
+    unsigned thread_of[2];
+    bool flushed;
+};
+
+static void *help_twice(void *context)
+{
+    struct visit *v = context;
+    for (size_t i = 0; i < COUNT_OF(v->helped); i++)
+        v->helped[i] = team_help(v->team);
+    return NULL;
+}
+
+/* The first task lasts until an outsider has tried. */
+static void host_task(void *context, size_t task, unsigned thread)
+{
+    struct visit *v = context;
+    pthread_t outsider;
+    v->thread_of[task] = thread;
+    if (task == 1)
+        v->flushed = flushes_denormals();
+    else if (pthread_create(&outsider, NULL, help_twice, v) == 0)
+        pthread_join(outsider, NULL);
+}
+
+TEST(a_guest_takes_tasks_only_of_a_run_that_allows_it)
+{
+    struct visit v = {0};
+    struct error err;
+    REQUIRE(t, team_open(1, &v.team, &err));
+    team_run_with_guest(v.team, 2, host_task, &v);
+    CHECK(t, v.helped[0] && !v.helped[1] && v.flushed);
+    CHECK(t, v.thread_of[0] == 0 && v.thread_of[1] == 1 && team_seats(v.team) == 2);
+    team_run(v.team, 2, host_task, &v);
+    CHECK(t, !v.helped[0] && v.thread_of[1] == 0 && !team_help(v.team));
+    team_close(v.team);
 }

@@ -4,6 +4,7 @@
 #include "runtime/collective/patience.h"
 #include "runtime/collective/transport.h"
 #include "runtime/stream.h"
+#include "runtime/team.h"
 
 static const double CLOSING_SECONDS = 2;
 
@@ -33,6 +34,14 @@ bool vigil_keep(struct vigil *vigil, struct error *err)
     return true;
 }
 
+/* Cores differ in speed, from moment to moment too. Moving the spans to match would change the
+ * model's bytes, so a CPU device that is early takes tasks of the one that it waits for. */
+static bool help(const struct vigil *vigil, const struct rank *late)
+{
+    struct team *team = stream_team(device_stream(late->device, STREAM_COMPUTE));
+    return team && vigil->stream && stream_team(vigil->stream) && team_help(team);
+}
+
 bool vigil_meet(struct vigil *vigil, struct error *err)
 {
     struct communicator *c = vigil->rank->communicator;
@@ -41,7 +50,7 @@ bool vigil_meet(struct vigil *vigil, struct error *err)
     for (unsigned i = 0; i < c->count; i++) {
         named.awaited = device_name(c->ranks[i].device);
         while (c->ranks[i].meetings < meeting)
-            if (!vigil_keep(&named, err))
+            if (!help(vigil, &c->ranks[i]) && !vigil_keep(&named, err))
                 return false;
     }
     return true;

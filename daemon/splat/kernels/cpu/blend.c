@@ -197,7 +197,7 @@ bool cpu_blend(struct stream *stream, const void *args, struct error *err)
     struct team *team = stream_team(stream);
     /* The odd cache line keeps the arrays out of each other's sets. */
     b.list_room = sort_rows(w->longest_list) * LANES + BATCH_PAIRS + 16;
-    size_t scratch_bytes = b.list_room * team_size(team) * LIST_ARRAYS * sizeof *b.scratch;
+    size_t scratch_bytes = b.list_room * team_seats(team) * LIST_ARRAYS * sizeof *b.scratch;
     if (!buffer_reserve(&w->scratch, w->account, stream, scratch_bytes, err) ||
         !buffer_reserve(&w->pairs, w->account, stream, w->pair_count * sizeof *b.pairs, err))
         return false;
@@ -206,6 +206,6 @@ bool cpu_blend(struct stream *stream, const void *args, struct error *err)
     b.groups = buffer_data(&w->groups);
     b.postings = buffer_data(&w->postings);
     b.pairs = buffer_data(&w->pairs);
-    team_run(team, (size_t)w->tiles_across * w->tiles_down, blend_task, &b);
+    team_run_with_guest(team, (size_t)w->tiles_across * w->tiles_down, blend_task, &b);
     return true;
 }

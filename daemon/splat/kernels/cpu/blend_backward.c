@@ -204,8 +204,9 @@ bool cpu_blend_backward(struct stream *stream, const void *args, struct error *e
     }
     r.stamp = w->stamp += GROUP_GAUSSIANS;
     r.pairs = buffer_data(&w->pairs);
-    team_run(stream_team(stream), (size_t)w->tiles_across * w->tiles_down, replay_task, &r);
-    team_run(stream_team(stream), w->chunk_count, collect_task, &r);
+    team_run_with_guest(stream_team(stream), (size_t)w->tiles_across * w->tiles_down, replay_task,
+                        &r);
+    team_run_with_guest(stream_team(stream), w->chunk_count, collect_task, &r);
     tally_work(w, &r.args);
     return true;
 }

@@ -127,7 +127,7 @@ FORMULA void field_prefetch(const float *vector, int field)
 static inline size_t run_count(size_t gaussians, const struct team *team)
 {
     size_t threads = team_size(team), each = CLAMP(MAX_CHUNKS / threads, 1, RUNS_PER_THREAD);
-    return MIN(block_count(gaussians), threads == 1 ? 1 : MIN(threads * each, MAX_CHUNKS));
+    return MIN(block_count(gaussians), MIN(threads * each, MAX_CHUNKS));
 }
 
 /* A view sees a few neighbourhoods of the Morton order, so each thread's runs lie all over it. */

@@ -268,13 +268,13 @@ bool cpu_loss(struct stream *stream, const void *args, struct error *err)
     /* An odd number of cache lines spreads the rows over the cache's sets. */
     sweep.row_floats = image_padded(image.width) + (size_t)3 * MARGIN;
     sweep.thread_floats = SCRATCH_ROWS * sweep.row_floats + image_padded(sweep.args.target.width);
-    size_t floats = sweep.thread_floats * team_size(team), rows = 3 * (size_t)image.height;
+    size_t floats = sweep.thread_floats * team_seats(team), rows = 3 * (size_t)image.height;
     if (!buffer_reserve(&w->scratch, w->account, stream,
                         floats * sizeof(float) + rows * sizeof(struct loss_terms), err))
         return false;
     sweep.scratch = buffer_data(&w->scratch);
     sweep.by_row = (void *)(sweep.scratch + floats);
-    team_run(team, 3 * (size_t)sweep.strips, loss_task, &sweep);
+    team_run_with_guest(team, 3 * (size_t)sweep.strips, loss_task, &sweep);
 
     struct loss_terms sum = {0};
     for (size_t c = 0; c < 3; c++) {

@@ -126,6 +126,6 @@ bool cpu_project(struct stream *stream, const void *args, struct error *err)
     struct team *team = stream_team(stream);
     struct projecting p = {.args = *(const struct project_args *)args, .team = team};
     p.faintest_level = faintest_level_for(p.args.min_alpha);
-    team_run(team, run_count(p.args.model.count, team), project_task, &p);
+    team_run_with_guest(team, run_count(p.args.model.count, team), project_task, &p);
     return true;
 }

@@ -36,7 +36,7 @@ bool cpu_gather(struct stream *stream, const void *args, struct error *err)
 {
     (void)err;
     struct gather_args a = *(const struct gather_args *)args;
-    team_run(stream_team(stream), block_count(a.count), gather_task, &a);
+    team_run_with_guest(stream_team(stream), block_count(a.count), gather_task, &a);
     return true;
 }
 

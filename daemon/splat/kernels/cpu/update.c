@@ -316,7 +316,7 @@ bool cpu_update(struct stream *stream, const void *args, struct error *err)
     struct updating u = {.args = *(const struct update_args *)args, .team = team};
     u.log_beta1 = logf(u.args.optimiser.beta1);
     u.log_beta2 = logf(u.args.optimiser.beta2);
-    team_run(team, run_count(u.args.view.model.count, team), update_task, &u);
+    team_run_with_guest(team, run_count(u.args.view.model.count, team), update_task, &u);
     struct workspace *w = u.args.workspace;
     if (w && u.args.form != UPDATE_APPLY) {
         size_t coefficients = (size_t)sh_coefficients(u.args.view.sh_degree);
