@@ -1,5 +1,6 @@
 #include "splat/budget.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "splat/parallel/replicas.h"
@@ -12,7 +13,7 @@ enum { FEWEST_USEFUL = 100 };
 struct demand demand_of(const struct dataset *d, const struct splat_options *options,
                         enum device_type device, size_t devices)
 {
-    struct demand demand = {.device = device, .devices = devices, .options = options};
+    struct demand demand = {.device = device, .devices = devices, .options = options, .threads = 1};
     for (size_t v = 0; v < d->scene.view_count; v++) {
         const struct photo *photo = &d->scene.views[v].photo;
         size_t pixels = (size_t)photo->width * (size_t)photo->height;
@@ -23,7 +24,10 @@ struct demand demand_of(const struct dataset *d, const struct splat_options *opt
     return demand;
 }
 
-enum { RECORD_BYTES = sizeof(struct record) * 5 / 4 };
+enum {
+    RECORD_BYTES = sizeof(struct record) * 5 / 4,
+    SMALL_BLOCKS_BYTES = 1 << 20, /* With the gaps that they leave in the allocator's segments. */
+};
 
 /* A span is chosen for its cost, and a record may meet two, so the fullest has more than its share.
  */
@@ -36,11 +40,16 @@ static bool is_sharded(const struct demand *demand)
 
 /* What blending takes, with the margins by which buffers grow, on a screen with room for `records`
  * of which `shown` may be visible. The count of pairs is typical, not a bound. */
-static size_t blending_bytes(enum device_type device, size_t records, size_t shown, size_t pixels)
+static size_t blending_bytes(const struct demand *demand, size_t records, size_t shown,
+                             size_t pixels)
 {
-    if (device == DEVICE_CPU) {
+    if (demand->device == DEVICE_CPU) {
         size_t pairs = 2 * shown + pixels / 4;
-        return (RECORD_BYTES + 17) * records + 32 * pixels + 84 * pairs + (256 << 10);
+        /* Each thread, and a guest, sorts a tile's list or keeps some rows of the loss. */
+        size_t seats = demand->threads + 1;
+        size_t scratch = MAX(shown, (size_t)(1000 * sqrt((double)demand->pixels)) + 40000);
+        return (RECORD_BYTES + 17) * records + 32 * pixels + 84 * pairs + seats * scratch +
+               SMALL_BLOCKS_BYTES;
     }
     size_t pairs = 4 * shown + 2 * pixels + 50000;
     return (2 * RECORD_BYTES + 30) * records + 75 * pixels + 30 * pairs;
@@ -56,7 +65,7 @@ static size_t shard_step_bytes(const struct demand *demand, size_t gaussians)
     size_t shown = (size_t)(span * (double)gaussians), arrivals = shown - shown / devices;
     size_t whole =
         (demand->options->exposure || demand->options->has_image_loss ? 75 : 15) * demand->pixels;
-    return blending_bytes(demand->device, own + arrivals, shown, span_pixels) +
+    return blending_bytes(demand, own + arrivals, shown, span_pixels) +
            (RECORD_BYTES + 5) * (own - own / devices) + 15 * span_pixels + whole;
 }
 
@@ -75,7 +84,7 @@ size_t demand_step_bytes(const struct demand *demand, size_t gaussians)
         return photos + shard_step_bytes(demand, gaussians) +
                regulariser_bytes(o, DIV_UP(gaussians, demand->devices));
     size_t buffers = demand->devices == 1 ? 0 : o->double_buffer ? 2 : 1;
-    return photos + blending_bytes(demand->device, gaussians, gaussians, demand->pixels) +
+    return photos + blending_bytes(demand, gaussians, gaussians, demand->pixels) +
            (o->exposure ? 15 * demand->pixels : 0) +
            (buffers ? 0 : regulariser_bytes(o, gaussians)) +
            buffers * gaussians * replicas_fields((int)o->sh_degree) * sizeof(float);
@@ -135,8 +144,8 @@ bool budget_plan(const struct job_host *host, const struct device_offer *offer,
     struct dataset outline = {.train_count = survey.train_views, .pixels = survey.mean_pixels};
     struct seeding seeding;
     strategy_of(&options)->choose(&outline, offer->type, &options, &seeding);
-    struct demand demand = {offer->type, offer->count, &options, survey.largest_pixels,
-                            survey.largest_photo_bytes};
+    struct demand demand = {
+        offer->type, offer->count, &options, survey.largest_pixels, survey.largest_photo_bytes, 1};
     size_t seeds = options.init[0] ? 0 : MIN(survey.points, seeding.most);
     plan->least_bytes = demand_bytes(&demand, seeds);
     plan->wanted_bytes =

@@ -10,6 +10,7 @@ struct demand {
     size_t devices;
     const struct splat_options *options; /* As the strategy filled them in. */
     size_t pixels, photo_bytes;          /* Of the largest photograph. */
+    size_t threads;                      /* Of a CPU device; 1 until the devices are known. */
 };
 
 struct demand demand_of(const struct dataset *d, const struct splat_options *options,

@@ -55,7 +55,10 @@ static bool open_model(struct trainer *t, const struct model_arrays *host, struc
     }
     t->demand =
         demand_of(&t->dataset, t->run.options, device_type(crew->sites->device), crew->ranks);
-    if (!crew_take_least(crew, &limit, err) || !demand_check(&t->demand, host->count, limit, err))
+    t->demand.threads = device_threads(crew->sites->device);
+    /* Every process must come to the same cap. */
+    if (!crew_take_least(crew, &t->demand.threads, err) || !crew_take_least(crew, &limit, err) ||
+        !demand_check(&t->demand, host->count, limit, err))
         return false;
     trainer_cap_growth(t, host->count, limit);
     return model_open(&t->model, crew, host, err);

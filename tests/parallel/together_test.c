@@ -252,7 +252,7 @@ TEST(a_model_that_is_too_large_for_one_device_fits_on_two)
     if (SIMULATED)
         SKIP(t, "slow");
     REQUIRE(t, venture_write_scene(t, 96, 72, 4));
-    bool ok = venture_open(t, &v, ONE_CPU, LARGE, NULL) && multiply(t, &v, 20000) &&
+    bool ok = venture_open(t, &v, ONE_CPU, LARGE, NULL) && multiply(t, &v, 40000) &&
               splat_job_kind.save(v.trainer, &large, &v.err);
     if (venture_close(t, &v, ok)) {
         double alone = peak_of(t, 1, 0, &large);

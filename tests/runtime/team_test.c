@@ -1,7 +1,6 @@
 #include <float.h>
-#include <stdatomic.h>
-
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "runtime/bulk.h"
