@@ -7,7 +7,7 @@
 #include "runtime/spread.h"
 #include "splat/ranking.h"
 
-enum { LEAF_POINTS = 16, NEAREST = 3 };
+enum { SEARCHES_PER_RANGE = 512, LEAF_POINTS = 16, NEAREST = 3 };
 
 struct point {
     float position[3];
@@ -144,7 +144,7 @@ bool neighbour_spacing(const float (*positions)[3], size_t count, float *spacing
             spread(count, build_level, &t);
             built = level_is_last(&t);
         }
-        spread(count, measure_range, &t);
+        spread_by(count, SEARCHES_PER_RANGE, measure_range, &t);
     }
     free(t.points);
     free(t.splits);

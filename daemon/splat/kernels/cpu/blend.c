@@ -135,10 +135,16 @@ FORMULA void draw_pair(struct cell *cells, uint64_t chosen, const struct record 
 
 FORMULA uint64_t open_cells(const struct cell *cells, float min_transmittance)
 {
-    uint64_t open = 0;
+    uint16_t lanes[TILE_CELLS]; /* Those that are open, for a vector to test. */
 #pragma GCC unroll 16
-    for (int i = TILE_CELLS - 1; i >= 0; i--)
-        open = 2 * open + (mask_bits(cells[i].transmittance > min_transmittance) != 0);
+    for (size_t i = 0; i < TILE_CELLS; i++)
+        lanes[i] = (uint16_t)mask_bits(cells[i].transmittance > min_transmittance);
+    uint64_t open = 0;
+    for (size_t i = 0; i < TILE_CELLS; i += LANES) {
+        uint16_t __attribute__((vector_size(2 * LANES))) some;
+        memcpy(&some, lanes + i, sizeof some);
+        open |= (uint64_t)mask_bits(-__builtin_convertvector(some, ints)) << i;
+    }
     return open;
 }
 
