@@ -101,6 +101,12 @@ def two_jobs(trainer: Trainer) -> Figures:
     return {"two jobs": one / two}
 
 
+def idle_seconds(report: Report) -> float:
+    """A device's time without a stage to compute. Unlike the total, it ignores the cores' speed."""
+    computing = sum(seconds for op, seconds in report["op_seconds"].items() if op != "reduce")
+    return float(report["train_seconds"] - computing / len(report["devices"]))
+
+
 def slowed_link(trainer: Trainer) -> Figures:
     print("\nReplicas over a slowed link")
     fast = trainer.together(2, DOUBLED)
@@ -108,9 +114,9 @@ def slowed_link(trainer: Trainer) -> Figures:
     speed = fast["sent_bytes_per_step"] * fast["steps"] / transfer
     row("link", f"{megabytes(speed)} a second, so {transfer:.2f} s of transfers")
     for label, flags in ("one buffer", REPLICATE), ("double buffer", DOUBLED):
-        seconds = trainer.together(2, flags, speed)["train_seconds"]
-        hidden = 1 - (seconds - fast["train_seconds"]) / transfer
-        row(label, f"{seconds:7.2f} s, which hides {hidden:.0%}")
+        slow = trainer.together(2, flags, speed)
+        hidden = 1 - (idle_seconds(slow) - idle_seconds(fast)) / transfer
+        row(label, f"{slow['train_seconds']:7.2f} s, which hides {hidden:.0%}")
     return {"share hidden": hidden}
 
 
