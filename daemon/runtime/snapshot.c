@@ -11,20 +11,34 @@ void snapshot_close(struct snapshot *snapshot)
     snapshot->count = 0;
 }
 
+/* The next array, which counts once it has its data. NULL if there can be none of that name. */
+static struct snapshot_array *name_next(struct snapshot *snapshot, const char *name, size_t bytes,
+                                        struct error *err)
+{
+    if (snapshot->count == SNAPSHOT_MAX_ARRAYS || strlen(name) >= SNAPSHOT_NAME_BYTES ||
+        snapshot_find(snapshot, name)) {
+        error_set(err, ERR_INPUT,
+                  "a checkpoint holds %d arrays, with distinct names of up to %d bytes",
+                  SNAPSHOT_MAX_ARRAYS, SNAPSHOT_NAME_BYTES - 1);
+        return NULL;
+    }
+    struct snapshot_array *array = &snapshot->arrays[snapshot->count];
+    *array = (struct snapshot_array){.bytes = bytes};
+    memcpy(array->name, name, strlen(name) + 1);
+    return array;
+}
+
 bool snapshot_add(struct snapshot *snapshot, const char *name, size_t bytes, void **data,
                   struct error *err)
 {
-    if (snapshot->count == SNAPSHOT_MAX_ARRAYS || strlen(name) >= SNAPSHOT_NAME_BYTES ||
-        snapshot_find(snapshot, name))
-        return error_set(err, ERR_INPUT,
-                         "a checkpoint holds %d arrays, with distinct names of up to %d bytes",
-                         SNAPSHOT_MAX_ARRAYS, SNAPSHOT_NAME_BYTES - 1);
-    struct snapshot_array array = {.bytes = bytes, .data = malloc(MAX(bytes, 1))};
-    if (!array.data)
+    struct snapshot_array *array = name_next(snapshot, name, bytes, err);
+    if (!array)
+        return false;
+    array->data = malloc(MAX(bytes, 1));
+    if (!array->data)
         return error_set(err, ERR_MEMORY, "no host memory for the %zu bytes of '%s'", bytes, name);
-    memcpy(array.name, name, strlen(name) + 1);
-    snapshot->arrays[snapshot->count++] = array;
-    *data = array.data;
+    snapshot->count++;
+    *data = array->data;
     return true;
 }
 
@@ -41,14 +55,12 @@ bool snapshot_put(struct snapshot *snapshot, const char *name, const void *from,
 bool snapshot_borrow(struct snapshot *snapshot, const char *name, void *data, size_t bytes,
                      struct error *err)
 {
-    void *unused;
-    if (!snapshot_add(snapshot, name, 0, &unused, err))
+    struct snapshot_array *array = name_next(snapshot, name, bytes, err);
+    if (!array)
         return false;
-    free(unused);
-    struct snapshot_array *array = &snapshot->arrays[snapshot->count - 1];
     array->data = data;
-    array->bytes = bytes;
     array->is_borrowed = true;
+    snapshot->count++;
     return true;
 }
 

@@ -54,13 +54,13 @@ void pipeline_close(struct pipeline *p);
 /* Frees a large model's records, which leaves a rebuild most of the room that it needs. */
 MUST_CHECK bool pipeline_release(struct pipeline *p, struct error *err);
 
-/* For a sharded step, which fills in the images and the screens itself. */
 /* The buffer for the records' gradients, which may be that of the records. */
 static inline struct buffer *pipeline_gradients(struct pipeline *p)
 {
     return p->site->kernels->gradients_replace_records ? &p->records : &p->record_gradients;
 }
 
+/* For a sharded step, which fills in the images and the screens itself. */
 struct blend_args pipeline_blend_args(const struct pipeline *p, const struct shot *shot,
                                       const struct lesson *lesson);
 struct loss_args pipeline_loss_args(const struct pipeline *p, const struct shot *shot,

@@ -100,19 +100,19 @@ static bool write_version_1(const struct snapshot *from, struct snapshot *to, st
 TEST(a_checkpoint_of_version_1_resumes_with_its_moments)
 {
     const char *asked = "{\"steps\": 20, \"sh_degree\": 1}";
-    struct snapshot new = {0}, old = {0};
+    struct snapshot current = {0}, old = {0};
     struct error err;
-    bool ok = write_scene(t, 4) && advance(t, asked, 12, &new) &&
-              write_version_1(&new, &old, &err) && advance(t, asked, 20, &new) &&
+    bool ok = write_scene(t, 4) && advance(t, asked, 12, &current) &&
+              write_version_1(&current, &old, &err) && advance(t, asked, 20, &current) &&
               advance(t, asked, 20, &old);
-    CHECK(t, ok && old.count == new.count);
+    CHECK(t, ok && old.count == current.count);
     for (size_t i = 0; ok && i < MODEL_ARRAYS; i++)
-        CHECK_THAT(t,
-                   old.arrays[i].bytes ==
-                       new.arrays[i].bytes &&memcmp(old.arrays[i].data, new.arrays[i].data,
-                                                    new.arrays[i].bytes) == 0,
-                   "'%s' differs", new.arrays[i].name);
-    snapshot_close(&new);
+        CHECK_THAT(
+            t,
+            old.arrays[i].bytes == current.arrays[i].bytes &&
+                memcmp(old.arrays[i].data, current.arrays[i].data, current.arrays[i].bytes) == 0,
+            "'%s' differs", current.arrays[i].name);
+    snapshot_close(&current);
     snapshot_close(&old);
 }
 
