@@ -53,6 +53,12 @@ foreach variable, names : {
     dependencies: cc.find_library(names[1], dirs: carried / 'lib'),
   ))
 endforeach
+if get_option('b_sanitize') == 'thread'
+  libuv = declare_dependency(
+    link_whole: static_library('seen_close', 'tests/support/seen_close.c'),
+    dependencies: [libuv, cc.find_library('dl')],
+  )
+endif
 
 subdir('include')
 subdir('proto')

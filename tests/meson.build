@@ -3,7 +3,7 @@ harness_dep = declare_dependency(
   dependencies: base_dep,
 )
 
-executable('planted_fault', 'support/planted_fault.c', dependencies: threads)
+executable('planted_fault', 'support/planted_fault.c', dependencies: [threads, libuv])
 
 # Each is NAME: [sources, dependencies], for libFuzzer.
 fuzzers = {}

@@ -26,8 +26,6 @@ SANITIZER_OPTIONS = {
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
     "TSAN_OPTIONS": "allocator_may_return_null=1:second_deadlock_stack=1",
 }
-# libuv closes a socket unseen, so a library that reuses its number seems to race with the loop.
-TSAN_SUPPRESSIONS = "race:epoll_ctl\nrace:libnss_systemd.so\n"
 REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|runtime error:|FATAL|CHECK fail")
 
 
@@ -98,13 +96,10 @@ def run_pytest(build: Path, folders: list[str], env: dict[str, str], patience: i
 
 def sanitizer_environment(folder: Path) -> dict[str, str]:
     """Sends reports to files, since no test sees the output or exit code of every process."""
-    (folder / "suppressions").write_text(TSAN_SUPPRESSIONS)
-    env = {
+    return {
         name: ":".join(filter(None, [options, os.environ.get(name), f"log_path={folder}/report"]))
         for name, options in SANITIZER_OPTIONS.items()
     }
-    env["TSAN_OPTIONS"] += f":suppressions={folder}/suppressions"
-    return env
 
 
 def read_reports(folder: Path) -> list[str]:

@@ -55,3 +55,9 @@ def test_a_report_is_found_though_nobody_watched_the_process(
     assert run.read_reports(tmp_path) == []
     subprocess.run([program, fault], env=env, capture_output=True, timeout=60)
     assert [says in report for report in run.read_reports(tmp_path)] == [True]
+
+
+def test_a_descriptor_that_libuv_closed_is_reused_without_a_report(build, tmp_path):
+    env = os.environ | run.sanitizer_environment(tmp_path)
+    subprocess.run([build / "tests/planted_fault", "reuse"], env=env, check=True, timeout=60)
+    assert run.read_reports(tmp_path) == []

@@ -1,9 +1,12 @@
-/* Commits the fault that its argument names, to prove that sanitizer reports reach tests/run.py. */
+/* Commits the fault that its argument names, to prove that sanitizer reports reach tests/run.py.
+ * "reuse" only looks like one. */
+#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <uv.h>
 
 struct contest {
     volatile int value;
@@ -24,11 +27,36 @@ static void *leak(void *unused)
     return malloc(1);
 }
 
+static void *open_when_told(void *told)
+{
+    while (!atomic_load_explicit((atomic_int *)told, memory_order_relaxed))
+        continue;
+    open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return NULL;
+}
+
+/* Another thread is given the number of a descriptor that libuv has closed. */
+static int reuse_descriptor(void)
+{
+    atomic_int closed = 0;
+    pthread_t thread;
+    uv_loop_t loop;
+    if (pthread_create(&thread, NULL, open_when_told, &closed) != 0 || uv_loop_init(&loop) != 0)
+        return 1;
+    int fd = uv_backend_fd(&loop);
+    uv_loop_close(&loop);
+    atomic_store_explicit(&closed, 1, memory_order_relaxed);
+    pthread_join(thread, NULL);
+    return fcntl(fd, F_GETFD) < 0;
+}
+
 int main(int argc, char **argv)
 {
     const char *fault = argc > 1 ? argv[1] : "none";
     struct contest contest = {.value = 1};
     pthread_t thread;
+    if (strcmp(fault, "reuse") == 0)
+        return reuse_descriptor();
     if (strcmp(fault, "overrun") == 0) {
         char *volatile bytes = calloc(1, 1);
         contest.value = bytes && bytes[contest.value];
