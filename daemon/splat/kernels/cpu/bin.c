@@ -27,14 +27,18 @@ FORMULA real tile_column(uints pixel)
 FORMULA real tile_row(uints pixel) { return real_from_ints((ints)((pixel >> 16) / TILE_HEIGHT)); }
 
 /* Copies what binning needs of the visible records, and finds the tiles around them all. */
-FORMULA void group_fill(struct group *g, const struct record *records, uint64_t visible,
-                        uint64_t visible_next)
+FORMULA void group_fill(const struct binning *b, size_t number, size_t ahead)
 {
+    struct group *g = &b->groups[number];
+    const struct record *records = b->screen.records + number * GROUP_GAUSSIANS;
+    uint64_t visible = group_visibility(&b->screen, number);
+    bytes_prefetch(&b->groups[ahead], sizeof *g, true);
     real first_x = real_all(UINT16_MAX), first_y = first_x, last_x = real_all(0), last_y = last_x;
     for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES) {
         uints start = ~(uints){0}, end = {0}; /* An empty box. */
-        if (lanes_of(visible_next, at))
-            bytes_prefetch(&records[GROUP_GAUSSIANS + at], LANES * sizeof *records, false);
+        if (lanes_of(group_visibility(&b->screen, ahead), at))
+            bytes_prefetch(&b->screen.records[ahead * GROUP_GAUSSIANS + at],
+                           LANES * sizeof *records, false);
         if (lanes_of(visible, at)) {
             real place[4], look[4];
             fields_load(&records[at].vy, sizeof *records, place);
@@ -94,13 +98,12 @@ static void count_task(void *context, size_t task, unsigned thread)
     struct cursor *cursors = b.cursors + index * b.chunk_cursors;
     memset(cursors, 0, b.chunk_cursors * sizeof *cursors);
     size_t chunk_pairs = 0, end = chunk->end_block * BLOCK_GROUPS;
-    for (size_t number = chunk->first_block * BLOCK_GROUPS; number < end; number++) {
+    size_t number = next_visible_group(&b.screen, chunk->first_block * BLOCK_GROUPS, end);
+    for (size_t next; number < end; number = next) {
         uint64_t visible = group_visibility(&b.screen, number), columns[MAX_TILES_ACROSS];
-        if (!visible)
-            continue;
+        next = next_visible_group(&b.screen, number + 1, end);
         struct group *g = &b.groups[number];
-        group_fill(g, b.screen.records + number * GROUP_GAUSSIANS, visible,
-                   number + 1 < end ? group_visibility(&b.screen, number + 1) : 0);
+        group_fill(&b, number, next < end ? next : number);
         size_t width = find_columns(g, visible, columns), group_pairs = 0;
         for (size_t y = g->top; y <= g->bottom; y++) {
             uint64_t row = find_row(g, y);
@@ -146,11 +149,13 @@ static void fill_task(void *context, size_t task, unsigned thread)
     struct cursor *cursors = b.cursors + index * b.chunk_cursors;
     uint32_t slot = (uint32_t)chunk->first_slot;
     size_t end = chunk->end_block * BLOCK_GROUPS;
-    for (size_t number = chunk->first_block * BLOCK_GROUPS; number < end; number++) {
+    size_t number = next_visible_group(&b.screen, chunk->first_block * BLOCK_GROUPS, end);
+    for (size_t next; number < end; number = next) {
         uint64_t visible = group_visibility(&b.screen, number), columns[MAX_TILES_ACROSS];
-        if (!visible)
-            continue;
+        next = next_visible_group(&b.screen, number + 1, end);
         const struct group *g = &b.groups[number];
+        bytes_prefetch(&b.groups[next], offsetof(struct group, depth_bits), false);
+        __builtin_prefetch(&b.groups[next].left);
         size_t width = find_columns(g, visible, columns);
         for (size_t y = g->top; y <= g->bottom; y++) {
             uint64_t row = find_row(g, y);

@@ -69,6 +69,14 @@ FORMULA uint64_t group_visibility(const struct screen *screen, size_t group)
     return screen->visible[group / BLOCK_GROUPS].words[group % BLOCK_GROUPS];
 }
 
+/* The first group from `group` on that has a visible member, or `end`. */
+FORMULA size_t next_visible_group(const struct screen *screen, size_t group, size_t end)
+{
+    while (group < end && !group_visibility(screen, group))
+        group++;
+    return group;
+}
+
 /* The bits of the vector that starts at a group's member. */
 FORMULA unsigned lanes_of(uint64_t members, size_t first)
 {

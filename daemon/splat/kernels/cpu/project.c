@@ -1,4 +1,5 @@
-/* Gaussians to screen records, a Gaussian a lane. */
+/* Gaussians to screen records, a Gaussian a lane. A cheap test lists the vectors that may show, so
+ * that their other fields can be asked for well before they are needed. */
 #include "splat/kernels/cpu/cpu.h"
 
 #include "splat/kernels/harmonics.h"
@@ -25,19 +26,47 @@ FORMULA real pack_pixel(real x, real y)
     return (real)(ints_truncate(x) | ints_truncate(y) << 16);
 }
 
-/* Returns a bit for each lane that shows. */
-FORMULA unsigned project_vector(const float *geometry, const float *colour, int degree,
-                                const struct camera *camera, float shift, float faintest_level,
-                                struct record *records)
+enum { VECTORS_AHEAD = 2, BLOCKS_AHEAD = 2 };
+
+struct vector {
+    const float *geometry, *colour;
+    struct record *records;
+};
+
+FORMULA struct vector vector_at(const struct project_args *a, size_t first)
 {
+    return (struct vector){a->model.arrays[ARRAY_GEOMETRY] + field_index(GEOMETRY_FIELDS, 0, first),
+                           a->model.arrays[ARRAY_COLOUR] +
+                               field_index((size_t)a->model.colour_fields, 0, first),
+                           a->screen.records + first};
+}
+
+FORMULA void colour_prefetch(struct vector v, int degree, int part)
+{
+    __asm__ volatile("" ::: "memory"); /* Keeps it in its place. */
+    for (int f = 0; f < sh_coefficients(degree); f++)
+        field_prefetch(v.colour, part * sh_coefficients(degree) + f);
+}
+
+/* Returns a bit for each lane that shows. */
+FORMULA unsigned project_vector(struct vector v, struct vector ahead, int degree,
+                                const struct camera *camera, float shift, float faintest_level)
+{
+    const float *geometry = v.geometry, *colour = v.colour;
+    struct record *records = v.records;
+    for (int f = FIELD_ROTATION; f < GEOMETRY_FIELDS; f++)
+        field_prefetch(ahead.geometry, f);
     real fields[GEOMETRY_FIELDS];
     for (int f = 0; f < GEOMETRY_FIELDS; f++)
         fields[f] = field_load(geometry, f);
     shift_log_scales(fields, shift);
     struct shape shape = shape_of(fields);
+    colour_prefetch(ahead, degree, 0);
     struct sighting sighting = sighting_of(position_of(fields), camera);
     struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], camera);
+    colour_prefetch(ahead, degree, 1);
     struct reach reach = reach_of(&f, &sighting, camera, faintest_level);
+    colour_prefetch(ahead, degree, 2);
     if (!mask_bits(reach.shows))
         return 0;
     fields_store(&records->x, sizeof *records, sighting.x, sighting.y, f.ux * UV_PER_SIGMA,
@@ -45,6 +74,7 @@ FORMULA unsigned project_vector(const float *geometry, const float *colour, int 
     fields_store(&records->vy, sizeof *records, f.vy * UV_PER_SIGMA, reach.peak,
                  pack_pixel(reach.left, reach.top), pack_pixel(reach.right, reach.bottom));
 
+    bytes_prefetch(ahead.records, LANES * sizeof *records, true);
     real basis[MAX_SH_COEFFICIENTS], rgb[3];
     sh_basis(direction_of(position_of(fields), camera).unit, degree, basis);
     for (int c = 0; c < 3; c++)
@@ -56,39 +86,42 @@ FORMULA unsigned project_vector(const float *geometry, const float *colour, int 
     return mask_bits(reach.shows & finite);
 }
 
-FORMULA void project_block(const struct projecting *p, size_t block, int degree)
+/* Appends the vectors of a block that may show. */
+FORMULA size_t list_candidates(const struct project_args *a, const struct camera *camera,
+                               size_t block, size_t *firsts, size_t count)
 {
-    const struct project_args *a = &p->args;
-    const struct camera camera = a->camera; /* A copy, which no store can alias. */
-    size_t first = block * BLOCK_GAUSSIANS;
-    const float *geometry = a->model.arrays[ARRAY_GEOMETRY] + first * GEOMETRY_FIELDS;
-    const float *colour = a->model.arrays[ARRAY_COLOUR] + first * (size_t)a->model.colour_fields;
-    size_t count = MIN(a->model.count - first, BLOCK_GAUSSIANS);
+    size_t first = block * BLOCK_GAUSSIANS, end = MIN(first + BLOCK_GAUSSIANS, a->model.count);
+    for (; first < end; first += LANES) {
+        const float *geometry = vector_at(a, first).geometry;
+        for (int f = 0; f < FIELD_ROTATION; f++)
+            field_prefetch(geometry, BLOCKS_AHEAD * GEOMETRY_FIELDS + f);
+        firsts[count] = first;
+        count += vector_may_show(geometry, camera, a->log_scale_shift);
+    }
+    a->screen.visible[block] = (struct block_visibility){{0}};
+    return count;
+}
 
-    size_t next_block = first + count < a->model.count ? GEOMETRY_FIELDS * BLOCK_GAUSSIANS : 0;
-    size_t offsets[BLOCK_VECTORS], candidates = 0;
-    for (size_t at = 0; at < count; at += LANES) {
-        offsets[candidates] = at;
-        for (int f = 0; f < GEOMETRY_FIELDS; f++)
-            field_prefetch(geometry + next_block + at, f);
-        candidates += vector_may_show(geometry + at, &camera, a->log_scale_shift);
-    }
-    struct block_visibility visible = {{0}};
-    for (size_t i = 0; i < candidates; i++) {
-        size_t at = offsets[i];
-        for (size_t next = i ? i + 1 : 0; next < MIN(i + 2, candidates); next++) {
-            bytes_prefetch(a->screen.records + first + offsets[next], LANES * sizeof(struct record),
-                           true);
-            for (int f = 0; f < 3 * sh_coefficients(degree); f++)
-                field_prefetch(colour + offsets[next], f);
+FORMULA void project_run(const struct projecting *p, struct chunk run, int degree)
+{
+    const struct project_args copy = p->args, *a = &copy; /* No store can alias a copy. */
+    size_t firsts[BLOCK_VECTORS + VECTORS_AHEAD], count = 0;
+    for (size_t block = run.first_block; block < run.end_block; block++) {
+        count = list_candidates(a, &a->camera, block, firsts, count);
+        size_t kept = block + 1 < run.end_block ? MIN(count, VECTORS_AHEAD) : 0;
+        for (size_t i = 0; i < count - kept; i++) {
+            size_t first = firsts[i];
+            uint64_t bits = project_vector(
+                vector_at(a, first), vector_at(a, firsts[MIN(i + VECTORS_AHEAD, count - 1)]),
+                degree, &a->camera, a->log_scale_shift, p->faintest_level);
+            bits &= (1u << MIN(a->model.count - first, LANES)) - 1;
+            a->screen.visible[first / BLOCK_GAUSSIANS].words[first % BLOCK_GAUSSIANS / 64] |=
+                bits << first % 64;
         }
-        uint64_t bits =
-            project_vector(geometry + at, colour + at, degree, &camera, a->log_scale_shift,
-                           p->faintest_level, a->screen.records + first + at);
-        bits &= (1u << MIN(count - at, LANES)) - 1;
-        visible.words[at / 64] |= bits << at % 64;
+        for (size_t i = 0; i < kept; i++)
+            firsts[i] = firsts[count - kept + i];
+        count = kept;
     }
-    a->screen.visible[block] = visible;
 }
 
 static void colour_by_depth(const struct screen *screen, size_t block)
@@ -106,18 +139,16 @@ static void project_task(void *context, size_t task, unsigned thread)
     const struct projecting *p = context;
     const struct project_args *a = &p->args;
     struct chunk run = task_blocks(task, a->model.count, p->team);
-    for (size_t block = run.first_block; block < run.end_block; block++) {
-        if (a->sh_degree == 0) /* Constant degrees unroll. */
-            project_block(p, block, 0);
-        else if (a->sh_degree == 1)
-            project_block(p, block, 1);
-        else if (a->sh_degree == 2)
-            project_block(p, block, 2);
-        else
-            project_block(p, block, 3);
-        if (a->shows_depth)
-            colour_by_depth(&a->screen, block);
-    }
+    if (a->sh_degree == 0) /* Constant degrees unroll. */
+        project_run(p, run, 0);
+    else if (a->sh_degree == 1)
+        project_run(p, run, 1);
+    else if (a->sh_degree == 2)
+        project_run(p, run, 2);
+    else
+        project_run(p, run, 3);
+    for (size_t block = run.first_block; a->shows_depth && block < run.end_block; block++)
+        colour_by_depth(&a->screen, block);
 }
 
 bool cpu_project(struct stream *stream, const void *args, struct error *err)

@@ -1,5 +1,6 @@
 /* Record gradients to parameter gradients, and Adam, a Gaussian a lane. The stage is bound by
- * memory, so requests for the state that is needed next are spread through the arithmetic. */
+ * memory, so requests for the state of a vector further on are spread evenly through the
+ * arithmetic: the moments through the gradients, and the values through Adam. */
 #include <math.h>
 
 #include "splat/kernels/cpu/cpu.h"
@@ -8,10 +9,13 @@
 #include "splat/kernels/optimiser.h"
 #include "splat/kernels/statistics.h"
 
+enum { VECTORS_AHEAD = 2 };
+
 struct updating {
     struct update_args args;
     float log_beta1, log_beta2;
     const struct team *team;
+    size_t tasks;
 };
 
 /* LANES Gaussians, and their first field in each array. */
@@ -83,8 +87,8 @@ FORMULA void moments_prefetch(const struct vector *v, int degree, int part)
 }
 
 /* Also adds to the statistics. Returns false, and leaves *by, if no lane has a gradient. */
-FORMULA bool vector_backward(const struct update_args *a, const struct vector *v, int degree,
-                             struct gradients *by)
+FORMULA bool vector_backward(const struct update_args *a, const struct vector *v,
+                             const struct vector *ahead, int degree, struct gradients *by)
 {
     const struct camera *camera = &a->view.camera;
     const struct record_gradient *sums = a->view.screen.gradients + v->first;
@@ -98,7 +102,7 @@ FORMULA bool vector_backward(const struct update_args *a, const struct vector *v
         field_add(v->arrays[ARRAY_STATISTICS], STATISTIC_VIEWS, real_keep(visible, real_all(1.0f)));
     if (!mask_bits(moves))
         return false;
-    moments_prefetch(v, degree, 0);
+    moments_prefetch(ahead, degree, 0);
     fields_load(&sums->h, sizeof *sums, first);
     fields_load(&sums->huv, sizeof *sums, second);
     struct moments moments = {first[0], first[1], first[2], first[3], second[0], second[1]};
@@ -106,12 +110,12 @@ FORMULA bool vector_backward(const struct update_args *a, const struct vector *v
     real fields[GEOMETRY_FIELDS], gradient[GEOMETRY_FIELDS];
     geometry_load(v, fields);
     struct shape shape = shape_of(fields);
-    moments_prefetch(v, degree, 1);
+    moments_prefetch(ahead, degree, 1);
     struct sighting sighting = sighting_of(position_of(fields), camera);
     struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], camera);
-    moments_prefetch(v, degree, 2);
+    moments_prefetch(ahead, degree, 2);
     geometry_gradient(&shape, &sighting, &f, &moments, camera, gradient);
-    moments_prefetch(v, degree, 3);
+    moments_prefetch(ahead, degree, 3);
     moves &= gradient_is_sound(gradient, by_rgb);
 
     struct direction direction = direction_of(position_of(fields), camera);
@@ -133,17 +137,17 @@ FORMULA bool vector_backward(const struct update_args *a, const struct vector *v
 
 /* Constant degrees unroll. */
 static bool find_gradients(const struct update_args *a, const struct vector *v,
-                           struct gradients *by)
+                           const struct vector *ahead, struct gradients *by)
 {
     switch (a->view.sh_degree) {
     case 0:
-        return vector_backward(a, v, 0, by);
+        return vector_backward(a, v, ahead, 0, by);
     case 1:
-        return vector_backward(a, v, 1, by);
+        return vector_backward(a, v, ahead, 1, by);
     case 2:
-        return vector_backward(a, v, 2, by);
+        return vector_backward(a, v, ahead, 2, by);
     default:
-        return vector_backward(a, v, 3, by);
+        return vector_backward(a, v, ahead, 3, by);
     }
 }
 
@@ -186,31 +190,31 @@ FORMULA mask lanes_felt(const struct gradients *by)
 }
 
 /* The array after `values` holds its moments. */
-FORMULA void adam_field(const struct vector *v, const struct vector *next, enum model_array values,
+FORMULA void adam_field(const struct vector *v, const struct vector *ahead, enum model_array values,
                         int field, const struct adam_pace *pace, real rate, real gradient)
 {
-    field_prefetch(next->arrays[values], field);
+    field_prefetch(ahead->arrays[values], field);
     real moments = field_load(v->arrays[values + 1], field);
     real step = adam_step(pace, rate, gradient, &moments);
     field_store(v->arrays[values + 1], field, moments);
     field_store(v->arrays[values], field, field_load(v->arrays[values], field) - step);
 }
 
-FORMULA void vector_adam(const struct updating *u, struct vector v, struct vector next,
+FORMULA void vector_adam(const struct updating *u, struct vector v, struct vector ahead,
                          const struct gradients *by, mask moves, bool from_stored)
 {
     const struct optimiser o = u->args.optimiser;
     real fields[GEOMETRY_FIELDS];
     geometry_load(&v, fields);
     field_add(v.arrays[ARRAY_UPDATES], 0, real_keep(moves, real_all(1.0f)));
-    field_prefetch(next.arrays[ARRAY_UPDATES], 0);
+    field_prefetch(ahead.arrays[ARRAY_UPDATES], 0);
     real longest = longest_axis_of(fields);
     struct adam_pace pace = adam_pace_of(moves, field_load(v.arrays[ARRAY_UPDATES], 0), longest, &o,
                                          u->log_beta1, u->log_beta2);
     real position_rate = o.rates.position + o.rates.position_per_scale * longest;
 #pragma GCC unroll 11
     for (int f = 0; f < GEOMETRY_FIELDS; f++)
-        adam_field(&v, &next, ARRAY_GEOMETRY, f, &pace,
+        adam_field(&v, &ahead, ARRAY_GEOMETRY, f, &pace,
                    f < FIELD_LOG_SCALE ? position_rate : real_all(geometry_rate(&o.rates, f)),
                    by->geometry[f] + penalty_gradient(&o, f, fields[f]));
     const float *stored = from_stored ? stored_colour(&u->args, &v) : NULL;
@@ -218,10 +222,10 @@ FORMULA void vector_adam(const struct updating *u, struct vector v, struct vecto
     for (int k = 0, end = sh_coefficients(u->args.view.sh_degree); k < end; k++) {
         for (int c = 0; c < 3; c++) {
             if (from_stored) {
-                field_prefetch(next.arrays[ARRAY_COLOUR_MOMENTS], 3 * k + c);
+                field_prefetch(ahead.arrays[ARRAY_COLOUR_MOMENTS], 3 * k + c);
                 field_prefetch(stored + LANES, 3 * k + c);
             }
-            adam_field(&v, &next, ARRAY_COLOUR, 3 * k + c, &pace, rate,
+            adam_field(&v, &ahead, ARRAY_COLOUR, 3 * k + c, &pace, rate,
                        from_stored ? field_load(stored, 3 * k + c) : by->rgb[c] * by->basis[k]);
         }
         rate = real_all(o.rates.sh_rest);
@@ -248,14 +252,44 @@ static void clear_stored_gradients(const struct update_args *a, size_t first, si
     memset(a->colour_gradient + first * colour_fields, 0, count * colour_fields * sizeof(float));
 }
 
-/* The first vector from `first` on that may have work, or one at or past `end`. */
-FORMULA size_t next_with_work(const struct update_args *a, size_t first, size_t end)
+/* Goes through the vectors of a task that may have work. */
+struct walk {
+    size_t first, end;
+};
+
+FORMULA void walk_to(struct walk *walk, const struct update_args *a, size_t first)
 {
-    if (a->form == UPDATE_APPLY || (a->form == UPDATE_FUSED && a->optimiser.dense_step))
-        return first;
-    while (first < end && !visible_lanes(&a->view.screen, first))
+    bool all = a->form == UPDATE_APPLY || (a->form == UPDATE_FUSED && a->optimiser.dense_step);
+    while (!all && first < walk->end && !visible_lanes(&a->view.screen, first))
         first += LANES;
-    return first;
+    walk->first = first;
+}
+
+FORMULA struct walk walk_of(const struct updating *u, size_t task)
+{
+    size_t count = u->args.view.model.count;
+    struct chunk run = task_blocks(task, count, u->team);
+    return (struct walk){run.first_block * BLOCK_GAUSSIANS,
+                         MIN(run.end_block * BLOCK_GAUSSIANS, count)};
+}
+
+/* A walk that goes on into the later tasks, which its thread is likely to take. */
+struct scout {
+    struct walk walk;
+    size_t task;
+};
+
+FORMULA void scout_advance(struct scout *scout, const struct updating *u)
+{
+    struct walk walk = scout->walk;
+    walk_to(&walk, &u->args, walk.first + LANES);
+    while (walk.first >= walk.end) {
+        if (++scout->task >= u->tasks)
+            return;
+        walk = walk_of(u, scout->task);
+        walk_to(&walk, &u->args, walk.first);
+    }
+    scout->walk = walk;
 }
 
 FORMULA void inputs_prefetch(const struct update_args *a, const struct vector *v)
@@ -272,22 +306,25 @@ static void update_task(void *context, size_t task, unsigned thread)
     const struct updating *u = context;
     const struct update_args *a = &u->args;
     const struct model_arrays *model = &a->view.model;
-    struct chunk run = task_blocks(task, model->count, u->team);
-    size_t start = run.first_block * BLOCK_GAUSSIANS;
-    size_t end = MIN(run.end_block * BLOCK_GAUSSIANS, model->count);
+    struct walk walk = walk_of(u, task);
+    size_t end = walk.end;
     bool dense = a->optimiser.dense_step != 0 && a->form != UPDATE_STORE;
     if (a->form == UPDATE_STORE)
-        clear_stored_gradients(a, start, end);
-    for (size_t first = next_with_work(a, start, end), next; first < end; first = next) {
-        next = next_with_work(a, first + LANES, end);
-        struct vector v = vector_at(model, first);
-        struct vector ahead = vector_at(model, next < end ? next : first);
+        clear_stored_gradients(a, walk.first, end);
+    walk_to(&walk, a, walk.first);
+    struct scout scout = {walk, task};
+    for (int i = 1; i < VECTORS_AHEAD && walk.first < end; i++)
+        scout_advance(&scout, u);
+    for (; walk.first < end; walk_to(&walk, a, walk.first + LANES)) {
+        size_t first = walk.first;
+        scout_advance(&scout, u);
+        struct vector v = vector_at(model, first), ahead = vector_at(model, scout.walk.first);
         struct gradients by;
         if (a->form == UPDATE_APPLY) {
             gradients_load(a, &v, &by);
         } else {
             inputs_prefetch(a, &ahead);
-            if (!find_gradients(a, &v, &by)) {
+            if (!find_gradients(a, &v, &ahead, &by)) {
                 if (!dense)
                     continue;
                 memset(&by, 0, sizeof by);
@@ -316,7 +353,8 @@ bool cpu_update(struct stream *stream, const void *args, struct error *err)
     struct updating u = {.args = *(const struct update_args *)args, .team = team};
     u.log_beta1 = logf(u.args.optimiser.beta1);
     u.log_beta2 = logf(u.args.optimiser.beta2);
-    team_run_with_guest(team, run_count(u.args.view.model.count, team), update_task, &u);
+    u.tasks = run_count(u.args.view.model.count, team);
+    team_run_with_guest(team, u.tasks, update_task, &u);
     struct workspace *w = u.args.workspace;
     if (w && u.args.form != UPDATE_APPLY) {
         size_t coefficients = (size_t)sh_coefficients(u.args.view.sh_degree);
