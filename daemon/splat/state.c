@@ -38,6 +38,8 @@ static struct state_facts facts_of(const struct trainer *t)
         .broken = (double)t->run.broken,
         .scale = d->scale,
         .antialias = d->antialias,
+        .time_limit = t->asked.time_limit_seconds,
+        .asked_steps = (double)t->asked.steps,
     };
     memcpy(facts.origin, d->origin, sizeof facts.origin);
     memcpy(facts.export_offset, d->export_offset, sizeof facts.export_offset);

@@ -77,7 +77,7 @@ static bool follow_seeds(const struct trainer *t, const struct model_arrays *hos
     return ok;
 }
 
-static bool begin(struct trainer *t, double opened_at, struct error *err)
+static bool begin(struct trainer *t, double ends_at, struct error *err)
 {
     struct splat_options *options = t->run.options;
     struct model_arrays host;
@@ -88,27 +88,36 @@ static bool begin(struct trainer *t, double opened_at, struct error *err)
               follow_seeds(t, &host, err) && open_model(t, &host, err);
     host_model_free(&host);
     t->sh_degree_in_use = MIN(t->start.sh_degree, t->model.sh_degree);
-    if (options->time_limit_seconds > 0) /* Posing and time in the queue do not count. */
-        t->run.schedule = schedule_by_time(
-            clock_seconds(), opened_at - t->prepare_seconds + options->time_limit_seconds,
-            t->asked.steps, options->steps);
+    if (options->time_limit_seconds > 0)
+        t->run.schedule =
+            schedule_by_time(clock_seconds(), ends_at, t->asked.steps, options->steps);
     return ok;
 }
 
-static void resume_schedule(struct trainer *t, const struct state_facts *facts)
+/* `ends_at` is the deadline of a limit that starts now. */
+static struct schedule timed_schedule_after(const struct trainer *t,
+                                            const struct state_facts *facts, double ends_at)
 {
-    struct schedule *s = &t->run.schedule;
-    const struct splat_options *options = t->run.options;
-    if (options->time_limit_seconds > 0) {
-        double deadline = clock_seconds() + facts->seconds_left;
-        *s = schedule_by_time(deadline - facts->seconds_of_schedule, deadline, t->asked.steps,
-                              options->steps);
-        s->progress = facts->progress;
-    }
-    schedule_resume(s, (int64_t)facts->step);
+    bool was_timed = facts->seconds_of_schedule != 0;
+    bool goes_on =
+        was_timed && (facts->time_limit == 0 || (facts->time_limit == t->asked.time_limit_seconds &&
+                                                 facts->asked_steps == (double)t->asked.steps));
+    double now = clock_seconds(), progress = facts->progress;
+    if (!goes_on && t->asked.steps && (!was_timed || progress >= 1))
+        progress = fmin(facts->step / (double)t->asked.steps, 1);
+    /* A new limit is for what is left of the schedule. */
+    double deadline = goes_on ? now + facts->seconds_left : ends_at;
+    double seconds = goes_on        ? facts->seconds_of_schedule
+                     : progress < 1 ? (deadline - now) / (1 - progress)
+                                    : 0;
+    struct schedule s =
+        schedule_by_time(deadline - seconds, deadline, t->asked.steps, t->run.options->steps);
+    s.progress = progress;
+    return s;
 }
 
-static bool resume(struct trainer *t, const struct snapshot *checkpoint, struct error *err)
+static bool resume(struct trainer *t, const struct snapshot *checkpoint, double ends_at,
+                   struct error *err)
 {
     struct splat_options *options = t->run.options;
     struct state state;
@@ -134,7 +143,9 @@ static bool resume(struct trainer *t, const struct snapshot *checkpoint, struct 
     t->run.seed_count = (size_t)facts->seed_count;
     t->run.broken = (size_t)facts->broken;
     t->run.weighed_at = (int64_t)facts->weighed_at;
-    resume_schedule(t, facts);
+    if (options->time_limit_seconds > 0)
+        t->run.schedule = timed_schedule_after(t, facts, ends_at);
+    schedule_resume(&t->run.schedule, (int64_t)facts->step);
     return true;
 }
 
@@ -170,9 +181,10 @@ bool trainer_open(struct trainer *t, const struct job_devices *devices, struct e
 {
     const struct splat_options *options = t->run.options;
     const struct snapshot *checkpoint = devices->checkpoint;
-    double opened_at = clock_seconds();
+    /* Posing and time in the queue do not count towards a limit. */
+    double ends_at = clock_seconds() - t->prepare_seconds + options->time_limit_seconds;
     if (!crew_open(&t->crew, devices, t->asked.parallel, err) || !choose(t, err) ||
-        !(checkpoint ? resume(t, checkpoint, err) : begin(t, opened_at, err)) ||
+        !(checkpoint ? resume(t, checkpoint, ends_at, err) : begin(t, ends_at, err)) ||
         !crew_follow(&t->crew, &t->run.schedule, sizeof t->run.schedule, err) ||
         !stepper_open(&t->stepper, &t->model, options->double_buffer, checkpoint, err) ||
         !open_photos(t, err) ||

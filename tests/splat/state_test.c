@@ -163,7 +163,33 @@ TEST(a_timed_job_keeps_the_time_that_it_had_left)
     stored->seconds_left = 25000;
     CHECK(t, advance(t, "{\"time_limit\": 100000}", 4, &s));
     CHECK(t, facts_of(&s).progress > 0.74 && facts_of(&s).progress < 0.8);
+    stored = snapshot_find(&s, "facts")->data;
+    stored->time_limit = 0; /* As before that fact was stored. */
+    CHECK(t, advance(t, "{\"time_limit\": 100000}", 5, &s) && facts_of(&s).seconds_left < 25000);
     snapshot_close(&s);
+}
+
+TEST(a_new_time_limit_counts_from_the_resume)
+{
+    const struct {
+        const char *before, *after;
+        int64_t steps;
+    } cases[] = {
+        {"{\"steps\": 20}", "{\"steps\": 20, \"time_limit\": 9000}", 20},
+        {"{\"steps\": 6}", "{\"steps\": 15, \"time_limit\": 9000}", 15},
+        {"{\"steps\": 20, \"time_limit\": 90000}", "{\"steps\": 20, \"time_limit\": 9000}", 20},
+        {"{\"steps\": 20, \"time_limit\": 1}", "{\"steps\": 20, \"time_limit\": 9000}", 20},
+        {"{\"steps\": 6, \"time_limit\": 9000}", "{\"steps\": 15, \"time_limit\": 9000}", 15},
+    };
+    REQUIRE(t, write_scene(t, 4));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct snapshot s = {0};
+        bool ok = advance(t, cases[i].before, 6, &s) && advance(t, cases[i].after, INT64_MAX, &s);
+        struct state_facts facts = facts_of(&s);
+        CHECK_THAT(t, ok && facts.step == (double)cases[i].steps, "case %zu", i);
+        CHECK_THAT(t, facts.seconds_left > 4500 && facts.seconds_left < 9000, "case %zu", i);
+        snapshot_close(&s);
+    }
 }
 
 TEST(a_changed_scene_is_not_resumed)
