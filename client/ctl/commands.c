@@ -76,8 +76,10 @@ const struct flag flags[FLAG_COUNT] = {
 #define ID .name = "ID", .noun = "a job's id", .type = OPERAND_ID
 #define NEW_JOB (GROUP_JOB | GROUP_TAG | GROUP_TRAINING)
 #define MODEL .name = "MODEL", .noun = "a model", .type = OPERAND_PATH
-#define MODEL_OPTIONS "background", "antialias"
-#define SCENE_OPTIONS "holdout", "downscale", "max-side", "resolution", "images", "masks"
+#define MODEL_OPTIONS {"background", "Colour behind the model; as it was trained otherwise"}, \
+    {"antialias", "Draw with antialiasing, for a model that was trained with it"}
+#define SCENE_OPTIONS(holdout) {"holdout", holdout}, {"downscale", NULL}, {"max-side", NULL}, \
+    {"resolution", NULL}, {"images", NULL}, {"masks", NULL}
 
 const struct command commands[] = {
     {.name = "train", .operands = {{SCENE}}, .needs_output = true, .run = run_train,
@@ -119,8 +121,9 @@ const struct command commands[] = {
     {.name = "resume", .operands = {{ID, .repeats = true}}, .run = run_resume,
      .groups = GROUP_TAG | GROUP_TRAINING | GROUP_SET,
      .summary = "Go on from the last checkpoint",
-     .details = "Only the length of the run, its devices, --checkpoint-every and --sync may "
-                "change. A job that is done needs more --steps. A tag means its paused jobs.",
+     .details = "Only the length of the run, its devices, --checkpoint-every, --photo-cache "
+                "and --sync may change. A job that is done needs more --steps. A tag means its "
+                "paused jobs.",
      .examples = {"resume 3", "resume 3 --steps 60000"}},
     {.name = "retry", .operands = {{ID, .repeats = true}}, .run = run_retry,
      .groups = GROUP_TAG | GROUP_TRAINING | GROUP_SET,
@@ -137,7 +140,8 @@ const struct command commands[] = {
                 "folder DIR/ID-NAME.",
      .examples = {"fetch 3 -o out", "fetch --tag tonight -o results"}},
     {.name = "view", .operands = {{MODEL, .optional = true}, {SCENE, .optional = true}},
-     .groups = GROUP_VIEW | GROUP_PRIVATE, .options = {MODEL_OPTIONS, SCENE_OPTIONS},
+     .groups = GROUP_VIEW | GROUP_PRIVATE,
+     .options = {MODEL_OPTIONS, SCENE_OPTIONS("Mark every Nth view as held out")},
      .run = run_view, .summary = "Look at a job or a model file in a browser",
      .details = "MODEL is a job's id, a model file or a folder of results; a file's SCENE adds its "
                 "photographs. Prints a link that logs in. SIBR viewers turn to that job, or with "
@@ -145,18 +149,18 @@ const struct command commands[] = {
      .examples = {"view", "view 3", "view out garden", "--host ssh://box view --sibr"}},
     {.name = "render", .operands = {{MODEL}, {SCENE, .optional = true}}, .needs_output = true,
      .groups = GROUP_OUTPUT | GROUP_RENDER | GROUP_DEVICE,
-     .options = {MODEL_OPTIONS, SCENE_OPTIONS},
+     .options = {MODEL_OPTIONS, SCENE_OPTIONS("Draw only every Nth view")},
      .run = run_render, .summary = "Write PNG pictures of a job or a model file",
      .details = "MODEL is a job's id, or a file, which needs no daemon. The pictures are from the "
-                "scene's cameras, or with no scene from an orbit. With --holdout, only the "
-                "held-out views are drawn.",
+                "scene's cameras, or with no scene from an orbit.",
      .examples = {"render 3 -o pictures", "render out/model.ply garden -o pictures",
                   "render out/model.ply -o turn --orbit 120 --size 1920x1080"}},
     {.name = "eval", .operands = {{MODEL}, {SCENE}}, .groups = GROUP_OUTPUT | GROUP_DEVICE,
-     .options = {MODEL_OPTIONS, SCENE_OPTIONS}, .run = run_eval,
+     .options = {MODEL_OPTIONS, SCENE_OPTIONS("Score every Nth view; 0 scores all (default: 8)")},
+     .run = run_eval,
      .summary = "Score a model file on a scene, view by view",
-     .details = "Here --holdout is 8 unless it is given, and 0 scores every view. DIR gets the "
-                "pictures that the original's 'metrics.py -m DIR' reads. It needs no daemon.",
+     .details = "DIR gets the pictures that the original's 'metrics.py -m DIR' reads. It needs no "
+                "daemon.",
      .examples = {"eval out/model.ply garden", "eval point_cloud.ply garden -o scored --json"}},
     {.name = "rm", .operands = {{ID, .repeats = true}}, .groups = GROUP_TAG, .run = run_rm,
      .summary = "Forget jobs, and free their disk", .examples = {"rm 3 4", "rm --tag tonight"}},
@@ -164,11 +168,12 @@ const struct command commands[] = {
      .summary = "Say what a scene holds, what looks wrong and the memory needed",
      .details = "It needs no daemon. Exits with 1 if the scene cannot be trained.",
      .examples = {"inspect garden", "inspect garden --preset best --downscale 2"}},
-    {.name = "convert", .groups = GROUP_CONVERT, .options = {"upright", "crop", "sh-degree"},
+    {.name = "convert", .groups = GROUP_CONVERT,
+     .options = {{"upright", "Stand the model upright, on its largest plane"}, {"crop", NULL},
+                 {"sh-degree", "Keep at most this detail of view-dependent colour"}},
      .operands = {{.name = "IN", .noun = "a model"}, {.name = "OUT", .noun = "a file to write"}},
      .run = run_convert, .summary = "Turn a model into a .ply, .spz, .sog or .splat file",
-     .details = "It needs no daemon. With no cameras to go by, --upright takes the model's largest "
-                "plane for the ground.",
+     .details = "It needs no daemon.",
      .examples = {"convert out/model.ply small.sog", "convert big.ply view.spz --up z --crop auto"}},
     {.name = "devices", .run = run_devices, .summary = "List the devices and their memory",
      .examples = {"devices"}},
@@ -180,12 +185,18 @@ const struct command commands[] = {
 };
 /* clang-format on */
 
+const struct borrowed_option *command_borrowed(const struct command *command,
+                                               const char *training_option)
+{
+    for (size_t i = 0; i < MAX_BORROWED_OPTIONS && command->options[i].name; i++)
+        if (strcmp(command->options[i].name, training_option) == 0)
+            return &command->options[i];
+    return NULL;
+}
+
 bool command_takes_option(const struct command *command, const char *training_option)
 {
-    for (size_t i = 0; i < MAX_BORROWED_OPTIONS && command->options[i]; i++)
-        if (strcmp(command->options[i], training_option) == 0)
-            return true;
-    return command_takes(command, GROUP_TRAINING);
+    return command_borrowed(command, training_option) || command_takes(command, GROUP_TRAINING);
 }
 
 const struct operand *command_operand(const struct command *command, size_t index)

@@ -85,14 +85,19 @@ struct operand {
     bool optional, repeats;
 };
 
+/* A training option that a command takes without the rest. */
+struct borrowed_option {
+    const char *name;
+    const char *help; /* With its default; NULL if the option's own holds here too. */
+};
+
 struct arguments;
 
 struct command {
     const char *name;
     struct operand operands[MAX_OPERAND_SPECS];
     unsigned groups; /* enum flag_group */
-    const char
-        *options[MAX_BORROWED_OPTIONS]; /* Training options that it takes without the rest. */
+    struct borrowed_option options[MAX_BORROWED_OPTIONS];
     bool needs_output;
     const char *summary;
     const char *details; /* May be NULL. */
@@ -107,6 +112,10 @@ static inline bool command_takes(const struct command *command, enum flag_group 
 {
     return ((command->groups | GROUP_GLOBAL) & group) != 0;
 }
+
+/* NULL unless it takes that option alone. */
+const struct borrowed_option *command_borrowed(const struct command *command,
+                                               const char *training_option);
 
 bool command_takes_option(const struct command *command, const char *training_option);
 

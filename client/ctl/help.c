@@ -81,9 +81,14 @@ static void print_option(FILE *out, const cJSON *option)
 static void print_training_options(FILE *out, const struct command *command, bool rare)
 {
     for (size_t i = 0; i < splat_option_table.count; i++) {
-        const struct option_spec *spec = &splat_option_table.specs[i];
-        cJSON *option = option_describe(spec);
-        if (spec->rare == rare && command_takes_option(command, spec->name))
+        struct option_spec spec = splat_option_table.specs[i];
+        const struct borrowed_option *borrowed = command_borrowed(command, spec.name);
+        if (borrowed && borrowed->help) {
+            spec.help = borrowed->help;
+            spec.preset = NULL;
+        }
+        cJSON *option = option_describe(&spec);
+        if (spec.rare == rare && command_takes_option(command, spec.name))
             print_option(out, option);
         cJSON_Delete(option);
     }

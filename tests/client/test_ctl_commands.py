@@ -66,6 +66,14 @@ def test_help_fits_80_columns_and_its_examples_use_known_options(ctl, command):
         assert ctl(*shlex.split(example), "--help").stdout == text
 
 
+def test_help_describes_a_borrowed_option_as_its_command_uses_it(ctl):
+    def holdout(command):
+        return re.search(r"--holdout N.*?\(default: (\d)\)\n  -", ctl("help", command).stdout, re.S)
+
+    assert (holdout("train")[1], holdout("eval")[1]) == ("0", "8")
+    assert "preset" not in ctl("help", "convert").stdout
+
+
 def test_a_mistake_exits_with_2_before_anything_is_written(ctl, folder):
     result = ctl("train", ".", "-o", "out", "--stesp", "5", code=2)
     assert "did you mean --steps?" in result.stderr and "train SCENE -o DIR" in result.stderr
