@@ -114,6 +114,13 @@ static bool run_job(struct session *s, const char *input, const char *key, cJSON
     return ok;
 }
 
+static bool fetch_results(struct session *s, int64_t id, const char *folder, cJSON **files)
+{
+    char kept[PATH_MAX];
+    return (!s->daemon.pid || private_daemon_results(&s->daemon, id, kept, &s->err)) &&
+           gtrain_fetch_nearby(s->client, id, s->daemon.pid ? kept : NULL, folder, files, &s->err);
+}
+
 static void say_where_results_are(const struct private_daemon *daemon, int64_t id)
 {
     char kept[PATH_MAX];
@@ -149,7 +156,7 @@ enum exit_code train_into(struct session *s, const char *input, const char *key,
     bool done = interrupt_hold(s->client, &s->err) && run_job(s, input, key, &job) &&
                 job_check_done(s, job);
     int64_t id = gtrain_count(job, "id");
-    bool fetched = done && gtrain_fetch(s->client, id, folder, &files, &s->err);
+    bool fetched = done && fetch_results(s, id, folder, &files);
     /* A private daemon's copy goes only once ours is on disk. */
     if (fetched && s->daemon.pid && !gtrain_call_on_job(s->client, "rm", id, NULL, &s->err))
         print_line(stderr, "A copy of the results stays in %s", s->daemon.state_dir);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/folders.h"
+#include "base/paths.h"
 #include "client/lib/client.h"
 #include "client/lib/fields.h"
 
@@ -18,7 +19,8 @@ enum { COPY_BYTES = 256 << 10, TEMPORARY_NAME_BYTES = 48 };
 
 struct download {
     struct gtrain_client *client;
-    int64_t id, step; /* The step is -1 unless the files come from a checkpoint. */
+    int64_t id, step;   /* The step is -1 unless the files come from a checkpoint. */
+    const char *nearby; /* The daemon's own folder of results, if we can read it; or NULL. */
     const char *folder;
     int folder_fd;
     uint64_t nonce;
@@ -132,11 +134,10 @@ static bool copy_chunk(const struct download *d, const char *name, int64_t bytes
     return true;
 }
 
-static bool copy_file(const struct download *d, const cJSON *file, FILE *out, struct error *err)
+static bool receive_file(const struct download *d, const char *name, int64_t size, FILE *out,
+                         struct error *err)
 {
-    const char *name = gtrain_text(file, "name");
-    int64_t size = gtrain_count(file, "bytes"), offset = 0;
-    while (offset != size) {
+    for (int64_t offset = 0; offset != size;) {
         int64_t bytes, total;
         if (!request_chunk(d, name, offset, &bytes, &total, err))
             return false;
@@ -149,7 +150,34 @@ static bool copy_file(const struct download *d, const cJSON *file, FILE *out, st
         }
         offset += bytes;
     }
-    return (fflush(out) == 0 && fsync(fileno(out)) == 0) || write_failed(d, name, err);
+    return true;
+}
+
+static bool copy_nearby_file(const struct download *d, const char *name, int64_t size, FILE *out,
+                             struct error *err)
+{
+    char path[PATH_MAX];
+    if (!path_format(path, err, "%s/%s", d->nearby, name))
+        return false;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : 0;
+    bool ok = true;
+    for (; ok && fd >= 0 && (got = read(fd, d->buffer, COPY_BYTES)) > 0; size -= got)
+        ok = fwrite(d->buffer, 1, (size_t)got, out) == (size_t)got || write_failed(d, name, err);
+    if (ok && (got < 0 || size != 0))
+        ok = error_set(err, ERR_IO, "cannot read %s: %s", path,
+                       got < 0 ? strerror(errno) : "it has changed size");
+    if (fd >= 0)
+        close(fd);
+    return ok;
+}
+
+static bool copy_file(const struct download *d, const cJSON *file, FILE *out, struct error *err)
+{
+    const char *name = gtrain_text(file, "name");
+    int64_t size = gtrain_count(file, "bytes");
+    return (d->nearby ? copy_nearby_file : receive_file)(d, name, size, out, err) &&
+           ((fflush(out) == 0 && fsync(fileno(out)) == 0) || write_failed(d, name, err));
 }
 
 static bool download_file(const struct download *d, const cJSON *file, int index, struct error *err)
@@ -202,14 +230,12 @@ static void say_received(const struct download *d)
     (void)heard;
 }
 
-bool gtrain_fetch_listed(struct gtrain_client *client, int64_t id, const cJSON *listing,
-                         const char *folder, struct error *err)
+static bool fetch_listed(struct download d, const cJSON *listing, struct error *err)
 {
     const cJSON *list = json_get(listing, "files");
-    struct download d = {
-        .client = client, .id = id, .step = gtrain_count(listing, "step"), .folder = folder};
+    d.step = gtrain_count(listing, "step");
     d.buffer = malloc(COPY_BYTES);
-    d.folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    d.folder_fd = open(d.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool ok = d.buffer && d.folder_fd >= 0 && getentropy(&d.nonce, sizeof d.nonce) == 0;
     ok = (ok || write_failed(&d, "", err)) && check_names(&d, list, err) &&
          download_all(&d, list, err);
@@ -221,15 +247,29 @@ bool gtrain_fetch_listed(struct gtrain_client *client, int64_t id, const cJSON *
     return ok;
 }
 
-bool gtrain_fetch(struct gtrain_client *client, int64_t id, const char *folder, cJSON **files,
-                  struct error *err)
+bool gtrain_fetch_listed(struct gtrain_client *client, int64_t id, const cJSON *listing,
+                         const char *folder, struct error *err)
 {
+    return fetch_listed((struct download){.client = client, .id = id, .folder = folder}, listing,
+                        err);
+}
+
+bool gtrain_fetch_nearby(struct gtrain_client *client, int64_t id, const char *nearby,
+                         const char *folder, cJSON **files, struct error *err)
+{
+    struct download d = {.client = client, .id = id, .nearby = nearby, .folder = folder};
     cJSON *reply;
     if (!gtrain_call_on_job(client, "fetch", id, &reply, err))
         return false;
-    bool ok = gtrain_fetch_listed(client, id, reply, folder, err);
+    bool ok = fetch_listed(d, reply, err);
     if (ok)
         *files = cJSON_DetachItemFromObjectCaseSensitive(reply, "files");
     cJSON_Delete(reply);
     return ok;
+}
+
+bool gtrain_fetch(struct gtrain_client *client, int64_t id, const char *folder, cJSON **files,
+                  struct error *err)
+{
+    return gtrain_fetch_nearby(client, id, NULL, folder, files, err);
 }

@@ -18,3 +18,8 @@ _Static_assert(sizeof(struct error) == sizeof(struct gtrain_client_error) &&
                    SAME_CODE(DENIED) && PATH_MAX == GTRAIN_CLIENT_PATH_BYTES,
                "these are the installed library's ABI");
 #undef SAME_CODE
+
+/* As gtrain_fetch, for a job that is done. It reads the files from `nearby`, the daemon's own
+ * folder of them, which is quicker; with NULL, the daemon sends them. */
+MUST_CHECK bool gtrain_fetch_nearby(struct gtrain_client *client, int64_t id, const char *nearby,
+                                    const char *folder, cJSON **files, struct error *err);

@@ -118,15 +118,3 @@ struct target dataset_target(const struct dataset *d, size_t view, struct sampli
         .background = {background[0], background[1], background[2]},
     };
 }
-
-bool camera_sees(const struct camera *c, const float position[3], float seen[3])
-{
-    for (int i = 0; i < 3; i++)
-        seen[i] = c->rotation[i][0] * position[0] + c->rotation[i][1] * position[1] +
-                  c->rotation[i][2] * position[2] + c->translation[i];
-    if (!(seen[2] > c->near))
-        return false;
-    seen[0] = seen[0] / seen[2] * c->fx + c->cx;
-    seen[1] = seen[1] / seen[2] * c->fy + c->cy;
-    return seen[0] >= 0 && seen[0] < (float)c->width && seen[1] >= 0 && seen[1] < (float)c->height;
-}

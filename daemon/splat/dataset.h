@@ -46,4 +46,14 @@ struct target dataset_target(const struct dataset *d, size_t view, struct sampli
                              const float background[3]);
 
 /* Pixel x, pixel y and depth of a point. False if it is out of view. */
-bool camera_sees(const struct camera *camera, const float position[3], float seen[3]);
+static inline bool camera_sees(const struct camera *c, const float position[3], float seen[3])
+{
+    for (int i = 0; i < 3; i++)
+        seen[i] = c->rotation[i][0] * position[0] + c->rotation[i][1] * position[1] +
+                  c->rotation[i][2] * position[2] + c->translation[i];
+    if (!(seen[2] > c->near))
+        return false;
+    seen[0] = seen[0] / seen[2] * c->fx + c->cx;
+    seen[1] = seen[1] / seen[2] * c->fy + c->cy;
+    return seen[0] >= 0 && seen[0] < (float)c->width && seen[1] >= 0 && seen[1] < (float)c->height;
+}
