@@ -26,7 +26,7 @@ FORMULA real pack_pixel(real x, real y)
     return (real)(ints_truncate(x) | ints_truncate(y) << 16);
 }
 
-enum { VECTORS_AHEAD = 2, BLOCKS_AHEAD = 2 };
+enum { VECTORS_AHEAD = 32 / LANES, BLOCKS_AHEAD = 2 };
 
 struct vector {
     const float *geometry, *colour;

@@ -9,7 +9,7 @@
 #include "splat/kernels/optimiser.h"
 #include "splat/kernels/statistics.h"
 
-enum { VECTORS_AHEAD = 2 };
+enum { VECTORS_AHEAD = 32 / LANES };
 
 struct updating {
     struct update_args args;
