@@ -21,10 +21,7 @@ void spread_by(size_t count, size_t range_size, range_task *task, void *context)
     size_t ranges = DIV_UP(count, range_size), cores = ranges > 1 ? cores_allowed() : 1;
     struct team *team = NULL;
     struct error ignored;
-    if (ranges > 1 && team_open((unsigned)MIN(ranges, cores), &team, &ignored))
-        team_run(team, ranges, run_range, &s);
-    else
-        for (size_t range = 0; range < ranges; range++)
-            run_range(&s, range, 0);
+    bool has_team = ranges > 1 && team_open((unsigned)MIN(ranges, cores), &team, &ignored);
+    team_run(has_team ? team : NULL, ranges, run_range, &s);
     team_close(team);
 }

@@ -100,11 +100,17 @@ FORMULA real lanes_pick(real low, real high, ints from)
 #endif
 }
 
+/* Lane i takes lane i ^ pattern. */
+FORMULA real lanes_exchanged(real value, int pattern)
+{
+    return lanes_pick(value, value, lane_indices() ^ pattern);
+}
+
 FORMULA float real_least(real value)
 {
 #pragma GCC unroll 4
     for (int distance = LANES / 2; distance > 0; distance /= 2)
-        value = real_min(value, lanes_pick(value, value, lane_indices() ^ distance));
+        value = real_min(value, lanes_exchanged(value, distance));
     return value[0];
 }
 

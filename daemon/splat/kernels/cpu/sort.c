@@ -65,11 +65,6 @@ static void sort_columns(real *rows, size_t count)
     }
 }
 
-FORMULA real lanes_exchanged(real row, int pattern)
-{
-    return lanes_pick(row, row, lane_indices() ^ pattern);
-}
-
 /* The lesser of each pair of lanes where the lane's number lacks `bit`, and else the greater. */
 FORMULA real lanes_ordered(real own, real other, int bit)
 {
