@@ -4,14 +4,23 @@
 
 #include "splat/kernels/harmonics.h"
 
+namespace
+{
+struct projecting {
+    project_args args;
+    float faintest_level;
+};
+} // namespace
+
 DEVICE float pack_pixel(float x, float y)
 {
     return __uint_as_float((uint32_t)x | (uint32_t)y << 16);
 }
 
 /* Returns whether it shows. */
-template <int DEGREE> DEVICE bool project_gaussian(const project_args &a, size_t gaussian)
+template <int DEGREE> DEVICE bool project_gaussian(const projecting &p, size_t gaussian)
 {
+    const project_args &a = p.args;
     column geometry = model_column(a.model, ARRAY_GEOMETRY, gaussian);
     float fields[GEOMETRY_FIELDS];
     for (int f = 0; f < FIELD_ROTATION; f++)
@@ -25,7 +34,7 @@ template <int DEGREE> DEVICE bool project_gaussian(const project_args &a, size_t
         fields[f] = geometry[f];
     shape own = shape_of(fields);
     footprint f = footprint_of(&own, &seen, fields[FIELD_OPACITY_LOGIT], &a.camera);
-    reach r = reach_of(&f, &seen, &a.camera, faintest_level_for(a.min_alpha));
+    reach r = reach_of(&f, &seen, &a.camera, p.faintest_level);
     if (!r.shows)
         return false;
 
@@ -47,19 +56,20 @@ template <int DEGREE> DEVICE bool project_gaussian(const project_args &a, size_t
 }
 
 template <int DEGREE>
-static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) project(project_args a)
+static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) project(projecting p)
 {
     size_t gaussian = thread_index();
-    bool shows = gaussian < a.model.count && project_gaussian<DEGREE>(a, gaussian);
+    bool shows = gaussian < p.args.model.count && project_gaussian<DEGREE>(p, gaussian);
     uint32_t bits = __ballot_sync(ALL_LANES, shows);
     if (lane_index() == 0)
-        visible_word(a.screen, gaussian) = bits;
+        visible_word(p.args.screen, gaussian) = bits;
 }
 
 bool cuda_project(struct stream *stream, const void *args, struct error *err)
 {
     const project_args &a = *static_cast<const project_args *>(args);
-    void (*const by_degree[])(project_args) = {project<0>, project<1>, project<2>, project<3>};
+    projecting p = {a, faintest_level_for(a.min_alpha)};
+    void (*const by_degree[])(projecting) = {project<0>, project<1>, project<2>, project<3>};
     return launch(stream, "project", by_degree[a.sh_degree],
-                  grid_over(a.model.count, BLOCK_GAUSSIANS), BLOCK_GAUSSIANS, a, err);
+                  grid_over(a.model.count, BLOCK_GAUSSIANS), BLOCK_GAUSSIANS, p, err);
 }
