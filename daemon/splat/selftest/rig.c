@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/transfer.h"
+
 #define PADDING_VALUE 1e4f
 
 struct allocation {
@@ -88,33 +90,22 @@ void rig_wait(struct rig *rig)
     rig->stopped = rig->stopped || !scope_wait(rig->scope, &rig->error);
 }
 
-static bool upload(struct stream *stream, const void *args, struct error *err)
+static void push_transfer(struct rig *rig, const char *name, kernel *run, struct transfer transfer)
 {
-    const struct mirror *m = args;
-    return !m->bytes || stream_upload(stream, m->device, m->host, m->bytes, err);
-}
-
-static bool download(struct stream *stream, const void *args, struct error *err)
-{
-    const struct mirror *m = args;
-    return !m->bytes || stream_download(stream, m->host, m->device, m->bytes, err);
-}
-
-static bool zero(struct stream *stream, const void *args, struct error *err)
-{
-    const struct mirror *m = args;
-    return !m->bytes || stream_zero(stream, m->device, m->bytes, err);
+    rig_push(rig, name, run, &transfer, sizeof transfer);
 }
 
 void rig_upload(struct rig *rig, struct mirror mirror)
 {
-    rig_push(rig, "upload", upload, &mirror, sizeof mirror);
+    push_transfer(rig, "upload", transfer_upload,
+                  (struct transfer){mirror.device, mirror.host, mirror.bytes});
     rig_wait(rig);
 }
 
 void rig_download(struct rig *rig, struct mirror mirror)
 {
-    rig_push(rig, "download", download, &mirror, sizeof mirror);
+    push_transfer(rig, "download", transfer_download,
+                  (struct transfer){mirror.host, mirror.device, mirror.bytes});
     rig_wait(rig);
 }
 
@@ -129,9 +120,9 @@ static void *allocate_block(struct rig *rig, size_t bytes)
 
 void *rig_device(struct rig *rig, size_t bytes)
 {
-    struct mirror mirror = {NULL, allocate_block(rig, bytes), bytes};
-    rig_push(rig, "zero", zero, &mirror, sizeof mirror);
-    return mirror.device;
+    void *device = allocate_block(rig, bytes);
+    push_transfer(rig, "zero", transfer_zero, (struct transfer){.to = device, .bytes = bytes});
+    return device;
 }
 
 struct mirror rig_mirror(struct rig *rig, size_t bytes)

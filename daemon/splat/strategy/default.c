@@ -108,8 +108,7 @@ static void score_range(void *context, size_t first, size_t end)
         bool dies = !geometry_is_finite(&g) || g.opacity_logit < s->min_logit ||
                     census_statistic(c, i, STATISTIC_WEIGHT) < s->min_weight;
         float views = fmaxf(1, census_statistic(c, i, STATISTIC_VIEWS));
-        bool stays_whole =
-            MAX(MAX(g.log_scale[0], g.log_scale[1]), g.log_scale[2]) > s->max_log_scale;
+        bool stays_whole = g.log_scale[geometry_longest_axis(&g)] > s->max_log_scale;
         c->scores[i] = dies          ? -1
                        : stays_whole ? 0
                                      : census_statistic(c, i, STATISTIC_ABSOLUTE) / sqrtf(views);
