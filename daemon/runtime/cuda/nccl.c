@@ -208,7 +208,8 @@ static bool make_comms(struct communicator *c, struct nccl_id id, struct error *
     return end_group(c, ok, &vigil, err);
 }
 
-/* Two ranks connect, and allocate, at their first message. So every pair has one now. */
+/* Two ranks connect, and allocate, at their first message. So every pair has one now.
+ * Marks need no bar yet: only this job uses these streams, and it has pushed nothing to them. */
 static bool greet(struct communicator *c, char *const *notes, struct error *err)
 {
     const struct nccl_library *l = &nccl_of(&c->ranks[0])->library;
