@@ -21,9 +21,10 @@ TEST(an_asynchronous_error_on_one_rank_aborts_all)
     expect_abort(t, CUDASIM_NCCL_ERROR, 1e4, "a remote process or the network failed");
 }
 
+/* All four ranks must have launched their kernels within the timeout. */
 TEST(a_kernel_that_never_ends_is_aborted_at_the_timeout)
 {
-    expect_abort(t, CUDASIM_NCCL_STALL, 0.5, "stalled");
+    expect_abort(t, CUDASIM_NCCL_STALL, 3, "stalled");
 }
 
 TEST(a_missing_library_fails_the_communicator_alone)
@@ -31,11 +32,11 @@ TEST(a_missing_library_fails_the_communicator_alone)
     struct party *p = party_open(2, 0);
     party_leave(p);
     setenv("GTRAIN_NCCL", "libnccl-missing.so", 1);
-    CHECK(t, station_next_job(&p->station, &p->err) && !party_connect(p, 0));
+    CHECK(t, station_next_job(&p->station, &p->err) && !party_connect(p));
     CHECK_THAT(t, strstr(p->err.text, "needs NCCL") && strstr(p->err.text, "libnccl-missing.so"),
                "%s", p->err.text);
     setenv("GTRAIN_NCCL", "libm.so.6", 1);
-    CHECK(t, !party_connect(p, 0) && strstr(p->err.text, "2.14 or later"));
+    CHECK(t, !party_connect(p) && strstr(p->err.text, "2.14 or later"));
     unsetenv("GTRAIN_NCCL");
     CHECK(t, party_serves_again(p) && cudasim_counts().aborts == 0);
     party_close(t, p);

@@ -50,7 +50,7 @@ def test_after_a_collective_fails_the_gpus_serve_the_next_job(
     two_gpus, start_daemon, scene, monkeypatch, failure, says
 ):
     monkeypatch.setenv("CUDASIM_FAIL", failure)
-    monkeypatch.setenv("GTRAIN_COLLECTIVE_TIMEOUT", "3")
+    monkeypatch.setenv("GTRAIN_COLLECTIVE_TIMEOUT", "10")  # The next job must keep within it.
     rpc = start_daemon(program=SIMULATED).connect()
     options = {"steps": 2, "device_count": 2, "max_gaussians": 200}
     assert says in rpc.run(scene, **options)["error"]

@@ -1,5 +1,6 @@
 /* Collectives, over shared memory and, in the simulator, over the model of NCCL. */
 #include <math.h>
+#include <sched.h>
 
 #include "tests/runtime/latch.h"
 #include "tests/runtime/party.h"
@@ -117,6 +118,10 @@ static bool guest_with_mishap(struct guest *g, struct stream *stream, struct err
     struct accident *a = g->party->context;
     struct job_devices *devices = &g->party->station.devices;
     if (g->number != 1) {
+        /* Or the last rank might time out on the first, which is only slow. */
+        while (g->number == 2 && g->party->guests[0].rank->meetings == 0 &&
+               !scope_has_failed(devices->scope))
+            sched_yield();
         latch_arrive(&a->others_wait);
         bool ok = guest_sum(g, stream, err);
         latch_arrive(&a->others_gave_up);
@@ -160,7 +165,7 @@ TEST(a_timeout_that_is_no_number_is_refused)
     struct party *p = party_open(2, 0);
     party_leave(p);
     setenv("GTRAIN_COLLECTIVE_TIMEOUT", "1m", 1);
-    CHECK(t, station_next_job(&p->station, &p->err) && !party_connect(p, 0) &&
+    CHECK(t, station_next_job(&p->station, &p->err) && !party_connect(p) &&
                  strstr(p->err.text, "GTRAIN_COLLECTIVE_TIMEOUT is '1m'"));
     unsetenv("GTRAIN_COLLECTIVE_TIMEOUT");
     party_close(t, p);

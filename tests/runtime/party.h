@@ -1,7 +1,7 @@
 /* One job with a communicator, whose ranks each run a function of the test's on a buffer. */
 #pragma once
 
-#include "runtime/communicator.h"
+#include "runtime/collective/transport.h"
 #include "tests/runtime/station.h"
 
 enum { PARTY_MOST = 4, PARTY_VALUES = 1 << 12 };
@@ -28,11 +28,10 @@ struct party {
     struct error err;
 };
 
-static inline bool party_connect(struct party *p, double timeout_seconds)
+static inline bool party_connect(struct party *p)
 {
     struct job_devices *d = &p->station.devices;
-    struct communicator_settings settings = {d->scope, d->devices, d->count,
-                                             .timeout_seconds = timeout_seconds};
+    struct communicator_settings settings = {d->scope, d->devices, .count = d->count};
     p->communicator = NULL;
     bool ok = communicator_open(&settings, &p->communicator, &p->err);
     for (unsigned i = 0; ok && i < p->size; i++)
@@ -40,6 +39,7 @@ static inline bool party_connect(struct party *p, double timeout_seconds)
     return ok;
 }
 
+/* The timeout, unless it is 0, holds once the ranks have connected, however long that takes. */
 static inline struct party *party_open(unsigned size, double timeout_seconds)
 {
     struct party *p = calloc(1, sizeof *p);
@@ -51,8 +51,10 @@ static inline struct party *party_open(unsigned size, double timeout_seconds)
                          &p->err);
         g->values = block_data(g->block);
     }
-    if (!ok || !party_connect(p, timeout_seconds))
+    if (!ok || !party_connect(p))
         abort();
+    if (timeout_seconds)
+        p->communicator->timeout_seconds = timeout_seconds;
     return p;
 }
 
@@ -96,8 +98,8 @@ static inline bool party_serves_again(struct party *p)
     party_leave(p);
     for (unsigned i = 0; i < p->size; i++)
         p->guests[i].host[0] = 1;
-    return station_next_job(&p->station, &p->err) && party_connect(p, 0) &&
-           party_run(p, guest_sum) && p->guests[0].host[0] == (float)p->size;
+    return station_next_job(&p->station, &p->err) && party_connect(p) && party_run(p, guest_sum) &&
+           p->guests[0].host[0] == (float)p->size;
 }
 
 static inline void party_close(struct test *t, struct party *p)
