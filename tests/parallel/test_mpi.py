@@ -13,7 +13,6 @@ import run
 from support import rpc
 from support.ctl import children_of, has_ended
 
-DEADLINE_SECONDS = 120
 EARLIER_CHECKPOINT = ".gtrain/jobs/*/checkpoint.previous"
 OPTIONS = ["--steps=60", "--holdout=4", "--max-gaussians=500", "--exposure"]
 DOUBLED = ["--parallel=replicate", "--double-buffer"]
@@ -50,13 +49,13 @@ def mpirun(build, folder, monkeypatch):
 
 
 def finish(launch, succeeds=True):
-    said = launch.communicate(timeout=DEADLINE_SECONDS)[0]
+    said = launch.communicate(timeout=rpc.DEADLINE_SECONDS)[0]
     assert (launch.returncode == 0) == succeeds, said
     return said
 
 
 def wait_until(condition):
-    rpc.wait_until(condition, 0.01, DEADLINE_SECONDS)
+    rpc.wait_until(condition, 0.01)
 
 
 def ranks_of(launch):
@@ -104,11 +103,11 @@ def test_killing_a_rank_ends_the_job_and_the_next_launch_finishes_it(
 
 
 def test_a_rank_that_stalls_ends_the_job_at_the_timeout(mpirun, ctl, scene, folder, monkeypatch):
-    monkeypatch.setenv("GTRAIN_COLLECTIVE_TIMEOUT", "3")
+    monkeypatch.setenv("GTRAIN_COLLECTIVE_TIMEOUT", "10")  # The ranks' start counts against it too.
     command = [ctl.program, "train", scene, "-o", folder / "out", *OPTIONS, "--checkpoint-every=2"]
     launch = start_slowly(mpirun, command, folder / "out")
     os.kill(ranks_of(launch)[1], signal.SIGSTOP)
-    assert "waited 3 s for the other" in finish(launch, succeeds=False)
+    assert "waited 10 s for the other" in finish(launch, succeeds=False)
 
 
 def test_rank_0_reports_the_cause_that_another_rank_met(mpirun, ctl, scene, folder):

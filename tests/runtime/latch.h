@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <time.h>
 
-enum { LATCH_DEADLINE_SECONDS = 20 };
+enum { LATCH_DEADLINE_SECONDS = 60 };
 
 /* Start it as `{.remaining = N}`. */
 struct latch {

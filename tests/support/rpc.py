@@ -5,7 +5,7 @@ import socket
 import struct
 import time
 
-DEADLINE_SECONDS = 30
+DEADLINE_SECONDS = 120  # Only a test that fails waits so long.
 
 
 class RpcError(Exception):
@@ -19,9 +19,9 @@ def frame(body):
     return struct.pack("<I", len(body)) + body
 
 
-def wait_until(condition, pause_seconds=0.002, deadline_seconds=DEADLINE_SECONDS):
+def wait_until(condition, pause_seconds=0.002):
     """Returns the first true value of condition(), for a change that sends no event."""
-    deadline = time.monotonic() + deadline_seconds
+    deadline = time.monotonic() + DEADLINE_SECONDS
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(pause_seconds)

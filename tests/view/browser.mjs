@@ -10,6 +10,7 @@ const own = {
   async open(url, settings) {
     await page?.context().close();
     page = await (await browser.newContext(settings)).newPage();
+    page.setDefaultTimeout(1000 * process.argv[3]);
     devtools = await page.context().newCDPSession(page);
     problems = [];
     page.on("pageerror", (error) => problems.push(error.stack));

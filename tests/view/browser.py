@@ -6,6 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from support.rpc import DEADLINE_SECONDS
+
 HERE = Path(__file__).parent
 
 
@@ -30,7 +32,7 @@ def find_chromium():
 
 @contextlib.contextmanager
 def launched():
-    command = ["node", HERE / "browser.mjs", find_chromium()]
+    command = ["node", HERE / "browser.mjs", find_chromium(), str(DEADLINE_SECONDS)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as node:
