@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import shutil
 import signal
@@ -149,7 +150,8 @@ def kill_and_finish(start_with, daemon, job_id, past_step):
 
 @pytest.mark.quality
 def test_after_kill_9_the_perceptron_ends_with_the_same_bytes(start_with, pictures):
-    daemon = start_with("perceptron", devices=2)
+    slow_link = os.environ | {"GTRAIN_LINK_SPEED": "1e6"}  # Or the job may end before the kill.
+    daemon = start_with("perceptron", devices=2, env=slow_link)
     options = {"steps": 1000, "add_layer_at": 5, **SMALL, **DOUBLED}
     job_id = submit(daemon.connect(), "perceptron", pictures, checkpoint_every=10, **options)
     rpc, _ = kill_and_finish(start_with, daemon, job_id, 5)

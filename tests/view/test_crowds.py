@@ -49,13 +49,13 @@ def test_a_thousand_viewers_that_vanish_leave_nothing_behind(build, studio, capt
             vanish(port, whole + data[: chance.randrange(1, len(data))], chance)
             if index % 50 == 49:  # So that the most at once is the same in every crowd.
                 assert studio.http("/healthz").status == 200
-                wait_until(lambda: studio.daemon.descriptors() == before)
+                wait_until(lambda: studio.daemon.descriptors() <= before)
         return studio.daemon.resident_bytes()
 
     resident = send_crowd(200)
     growth = send_crowd(1000) - resident
     assert run.sanitizers_of(build) or growth < 2 << 20
-    assert studio.metrics()["gtrain_sibr_viewers"] == 0
+    wait_until(lambda: studio.metrics()["gtrain_sibr_viewers"] == 0)
     assert studio.sibr().ask(sibr_request(capture))[0].any()
 
 

@@ -17,15 +17,18 @@ DESKTOP = {"viewport": {"width": 900, "height": 620}}
 PHONE = {"viewport": {"width": 360, "height": 700}, "hasTouch": True, "isMobile": True}
 NAME = "<script>alert(1)</script><img src=x onerror=alert(2)>\x1b[31m"
 
-# Notes each frame that the page asks for.
+# Notes each frame that the page asks for, and whether it is still on its way.
 SPY = """(() => {
-  const fetch = window.fetch;
+  const { fetch, createImageBitmap } = window;
   window.asked = [];
+  window.awaits = false;
   window.fetch = (url, init) => {
     const { method, params } = JSON.parse(init.body);
     if (method === "frame") asked.push(params);
+    awaits ||= method === "frame";
     return fetch(url, init);
   };
+  window.createImageBitmap = (bytes) => createImageBitmap(bytes).finally(() => (awaits = false));
 })()"""
 
 
@@ -66,11 +69,12 @@ def chart_titles(page):
 
 
 def frame_after(page, *actions):
-    """What the page asks for once the camera rests again."""
+    """What the page asks for once the camera rests again. It returns when that has come."""
     page.evaluate("asked.length = 0")
     for action, *words in actions:
         action(*words)
-    return wait_until(lambda: page.evaluate("asked.at(-1)?.quality > 90 && asked.at(-1)"))
+    sharp = "!awaits && asked.at(-1)?.quality > 90 && asked.at(-1)"
+    return wait_until(lambda: page.evaluate(sharp))
 
 
 def place(frame):

@@ -36,8 +36,11 @@ def many_files():
 
 
 def connect_more(studio, count):
-    connections = [studio.daemon.connect() for _ in range(count)]
-    connections[-1].call("hello")
+    connections = []
+    for left in reversed(range(count)):
+        connections.append(studio.daemon.connect())
+        if left % 100 == 0:  # A full backlog refuses the next, and some kernels allow only 128.
+            connections[-1].call("hello")
     return connections
 
 

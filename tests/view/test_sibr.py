@@ -137,11 +137,12 @@ def test_keep_alive_holds_the_last_step_and_watching_changes_no_byte(studio, cap
 
 
 def test_a_hold_takes_nothing_from_a_time_limit(studio, capture):
-    job, viewer = studio.start_training(time_limit=2), studio.sibr()
+    limit_seconds = 6  # Loading and the viewer's arrival must fit into it.
+    job, viewer = studio.start_training(time_limit=limit_seconds), studio.sibr()
     viewer.ask(sibr_request(capture, train=0))
     wait_until(lambda: studio.status(job)["activity"] == HELD)
     step = studio.status(job)["step"]
-    while studio.status(job)["elapsed_seconds"] < 2:
+    while studio.status(job)["elapsed_seconds"] < limit_seconds:
         viewer.ask(sibr_request(capture, train=0))  # The daemon paces these.
     viewer.close()
     wait_until(lambda: (now := studio.status(job))["step"] > step + 5 or now["state"] == "done")
