@@ -40,6 +40,11 @@ FAULTY(fast_exposure, expose_backward, exposure_args, a.rate *= 1.01f)
 FAULTY(stale_moments, gather, gather_args, a.zero_fresh = false)
 FAULTY(dropped_edit, edit, edit_args, a.count -= a.count > 0)
 FAULTY(clamped_padding, clamp, clamp_args, a.count = ROUND_UP(a.count, BLOCK_GAUSSIANS))
+FAULTY(unsurveyed_block, survey, survey_args, a.screen.count /= 2)
+FAULTY(short_own_span, deal, deal_args, a.own_end -= a.own_end > 0)
+FAULTY(lost_arrival, deal, deal_args, a.blended.count--)
+FAULTY(uncollected_span, collect, deal_args, a.span_count--)
+FAULTY(long_sum, accumulate, accumulate_args, a.count += BLOCK_GAUSSIANS)
 
 static bool failing_kernel(struct stream *stream, const void *args, struct error *err)
 {
@@ -89,6 +94,11 @@ TEST(small_mistakes_fail_their_checks)
         FAULT(gather, stale_moments, "gather"),
         FAULT(edit, dropped_edit, "edit_and_clamp"),
         FAULT(clamp, clamped_padding, "edit_and_clamp"),
+        FAULT(survey, unsurveyed_block, "dealing_to_spans"),
+        FAULT(deal, short_own_span, "dealing_to_spans"),
+        FAULT(deal, lost_arrival, "dealing_to_spans"),
+        FAULT(collect, uncollected_span, "dealing_to_spans"),
+        FAULT(accumulate, long_sum, "accumulate"),
     };
     struct kernels table;
     struct judge judge;

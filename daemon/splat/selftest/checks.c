@@ -120,6 +120,8 @@ static const struct check checks[] = {
     {"whole_step", check_whole_step,
      {.width = 67, .height = 53, .count = 700, .sh_degree = 3, .outside = {0, 1.4},
       .off_centre = true, .uncovered_dilation = 0.2f, .min_transmittance = 1e-4f}},
+    {"dealing_to_spans", check_dealing, {.width = 45, .height = 38, .count = 4200}},
+    {"accumulate", check_accumulate, {.count = 17000}},
 };
 /* clang-format on */
 

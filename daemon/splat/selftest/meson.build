@@ -1,7 +1,8 @@
 selftest_sources = files(
-  'check_blend.c', 'check_image.c', 'check_project.c', 'check_rebuild.c', 'check_step.c',
-  'check_update.c', 'checks.c', 'reference_blend.c', 'reference_loss.c', 'reference_project.c',
-  'reference_step.c', 'report.c', 'rig.c', 'synthetic.c', 'timing.c', 'trial.c',
+  'check_blend.c', 'check_image.c', 'check_project.c', 'check_rebuild.c', 'check_share.c',
+  'check_step.c', 'check_update.c', 'checks.c', 'reference_blend.c', 'reference_loss.c',
+  'reference_project.c', 'reference_step.c', 'report.c', 'rig.c', 'synthetic.c', 'timing.c',
+  'trial.c',
 )
 
 # It takes the kernels as a table, so whoever uses it links the ones to judge.

@@ -53,3 +53,13 @@ static inline size_t array_bytes(size_t gaussians, size_t fields)
 {
     return padded_count(gaussians) * fields * sizeof(float);
 }
+
+static inline size_t visibility_bytes(size_t gaussians)
+{
+    return DIV_UP(gaussians, BLOCK_GAUSSIANS) * sizeof(struct block_visibility);
+}
+
+static inline bool visibility_has(const struct block_visibility *blocks, size_t i)
+{
+    return blocks[i / BLOCK_GAUSSIANS].words[i % BLOCK_GAUSSIANS / 64] >> i % 64 & 1;
+}

@@ -78,7 +78,7 @@ static struct project_args prepare_view(struct rig *rig, const struct selftest_l
             rig_device(rig, array_bytes(count, array_fields(a, view.model.colour_fields)));
     view.screen.records = rig_device(rig, slots * sizeof *view.screen.records);
     view.screen.gradients = rig_device(rig, slots * sizeof *view.screen.gradients);
-    view.screen.visible = rig_device(rig, slots / BLOCK_GAUSSIANS * sizeof *view.screen.visible);
+    view.screen.visible = rig_device(rig, visibility_bytes(count));
     upload_model(rig, &recipe, &view);
     return view;
 }

@@ -30,7 +30,7 @@ static void allocate_mirrors(struct trial *t, int colour_fields)
     t->colour_gradient = rig_mirror(rig, t->arrays[ARRAY_COLOUR].bytes);
     t->records = rig_mirror(rig, slots * sizeof(struct record));
     t->record_gradients = rig_mirror(rig, slots * sizeof(struct record_gradient));
-    t->visible = rig_mirror(rig, slots / BLOCK_GAUSSIANS * sizeof(struct block_visibility));
+    t->visible = rig_mirror(rig, visibility_bytes(count));
     t->image = rig_mirror(rig, image_bytes(t->recipe.width, t->recipe.height));
     t->image_gradient = rig_mirror(rig, t->image.bytes);
     t->learners = rig_host(rig, slots, sizeof *t->learners);
@@ -123,10 +123,7 @@ struct exact_gaussian trial_gradient(const struct trial *t, size_t gaussian)
 
 bool trial_is_visible(const struct trial *t, size_t gaussian)
 {
-    const struct block_visibility *blocks = t->visible.host;
-    return blocks[gaussian / BLOCK_GAUSSIANS].words[gaussian % BLOCK_GAUSSIANS / 64] >>
-               gaussian % 64 &
-           1;
+    return visibility_has(t->visible.host, gaussian);
 }
 
 struct update_args trial_update_args(const struct trial *t, enum update_form form)

@@ -57,3 +57,5 @@ void check_targets(struct rig *rig, const struct recipe *recipe);
 void check_exposure(struct rig *rig, const struct recipe *recipe);
 void check_gather(struct rig *rig, const struct recipe *recipe);
 void check_edit_and_clamp(struct rig *rig, const struct recipe *recipe);
+void check_dealing(struct rig *rig, const struct recipe *recipe);
+void check_accumulate(struct rig *rig, const struct recipe *recipe);
