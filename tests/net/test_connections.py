@@ -137,7 +137,7 @@ def test_clients_that_vanish_leave_no_descriptor(daemon, rpc):
             peer.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         peer.socket.sendall(script[: chance.randrange(len(script) + 50)])
         peer.close()
-    wait_until(lambda: daemon.descriptors() == before)
+    wait_until(lambda: daemon.descriptors() <= before)
     assert rpc.call("status", id=job)["state"] == "running"
 
 

@@ -1,8 +1,11 @@
 """The daemon under systemd, whose side of each protocol these tests play."""
 
 import os
+import queue
 import signal
 import socket
+import threading
+import time
 
 import pytest
 
@@ -11,16 +14,33 @@ from support.rpc import DEADLINE_SECONDS, RpcError, wait_until
 
 @pytest.fixture
 def manager(folder, monkeypatch):
+    """A queue of what it is told. A thread fills it, since the sender blocks after ten unread."""
+    messages = queue.SimpleQueue()
+
+    def listen():
+        while message := notify.recv(4096):
+            messages.put(message.decode())
+
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
         notify.bind(str(folder / "notify"))
-        notify.settimeout(DEADLINE_SECONDS)
         monkeypatch.setenv("NOTIFY_SOCKET", str(folder / "notify"))
-        yield notify
+        listener = threading.Thread(target=listen)
+        listener.start()
+        yield messages
+        notify.shutdown(socket.SHUT_RD)
+        listener.join()
 
 
 def hear(manager, text):
-    while text not in manager.recv(4096).decode():
+    while text not in manager.get(timeout=DEADLINE_SECONDS):
         pass
+
+
+def falls_silent_after(manager, text):
+    if text not in manager.get(timeout=DEADLINE_SECONDS):
+        return False
+    time.sleep(0.1)  # Ten periods of the watchdog.
+    return manager.empty()
 
 
 def test_it_tells_of_its_readiness_its_jobs_and_its_stop(manager, start_daemon, folder):
@@ -38,11 +58,8 @@ def test_the_watchdog_is_answered_until_a_step_is_stuck(manager, start_daemon, m
     for _ in range(3):
         hear(manager, "WATCHDOG=1")
     job = daemon.connect().submit(hold="op")
-    hear(manager, "1 running, 0 queued, 0 paused; a step is stuck")
-    manager.settimeout(0.1)
-    with pytest.raises(socket.timeout):
-        hear(manager, "WATCHDOG=1")
-    manager.settimeout(DEADLINE_SECONDS)
+    stuck = "1 running, 0 queued, 0 paused; a step is stuck"
+    wait_until(lambda: falls_silent_after(manager, stuck))  # A slow start looks stuck too.
     daemon.connect().call("cancel", id=job)
     hear(manager, "WATCHDOG=1")
 
