@@ -18,15 +18,20 @@ import pytest
 
 def test_a_job_of_any_kind_reports_its_progress_and_its_files(client, files, caplog):
     size = 5_000_000  # Over one reply.
+    ahead = client.submit("input", kind="tiny", hold="step")  # Until the job is watched.
+    next(s for s in ahead.progress() if s.state == "running")
     job = client.submit(
         "input", kind="tiny", tag="t", steps=5, step_seconds=0.06, log_lines=1, nests=True,
         result_bytes=size,
     )  # fmt: skip
-    seen = list(job.progress())
+    statuses = job.progress()
+    seen = [next(statuses)]
+    ahead.cancel()
+    seen += statuses
     assert [s.step for s in seen] == sorted(s.step for s in seen)
     assert any(s.state == "running" and 0 < s.step < 5 for s in seen)
     assert job.wait() == seen[-1] and (seen[-1].state, seen[-1].metrics["loss"]) == ("done", 0.2)
-    assert [r.message for r in caplog.records if r.levelname == "WARNING"] == ["job 1: line 0"]
+    assert [r.message for r in caplog.records if r.levelname == "WARNING"] == ["job 2: line 0"]
     assert job.logs()[-1].text == "done" and job.metrics()["loss"][-1] == 0.2
     result = job.fetch("out")
     assert result.report["sum"] == 15 and sorted(os.listdir("out")) == [
