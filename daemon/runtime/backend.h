@@ -68,6 +68,12 @@ struct device_spec {
     enum allocator_strategy allocator;
 };
 
+/* The collective stream has a worker of its own, which must not take the team from the stages. */
+static inline struct team *team_for_role(struct team *team, enum stream_role role)
+{
+    return role == STREAM_COLLECTIVE ? NULL : team;
+}
+
 /* For device_list_open and tests. The device owns the context from here on, even on failure. */
 MUST_CHECK bool device_list_add(struct device_list *list, const struct device_spec *spec,
                                 struct error *err);

@@ -62,17 +62,11 @@ static void cpu_raw_free(void *context, void *data, size_t bytes)
         munmap(data, bytes);
 }
 
-/* The collective stream has a worker of its own, which must not take the team from the stages. */
-static struct team *team_for(const struct cpu *cpu, enum stream_role stream)
-{
-    return stream == STREAM_COLLECTIVE ? NULL : cpu->team;
-}
-
 static bool cpu_copy(void *context, enum stream_role stream, void *to, const void *from,
                      size_t bytes, struct error *err)
 {
     (void)err;
-    bulk_copy(team_for(context, stream), to, from, bytes);
+    bulk_copy(team_for_role(((struct cpu *)context)->team, stream), to, from, bytes);
     return true;
 }
 
@@ -80,7 +74,7 @@ static bool cpu_zero(void *context, enum stream_role stream, void *to, size_t by
                      struct error *err)
 {
     (void)err;
-    bulk_zero(team_for(context, stream), to, bytes);
+    bulk_zero(team_for_role(((struct cpu *)context)->team, stream), to, bytes);
     return true;
 }
 

@@ -20,10 +20,6 @@ struct communicator_settings {
     struct device *const *devices; /* This process's, all of one type. */
     size_t count;
     struct cluster *cluster; /* NULL in a job of one process. Else each process has one device. */
-
-    /* With 0, each comes from the environment: GTRAIN_COLLECTIVE_TIMEOUT (else 60), and
-     * GTRAIN_LINK_SPEED, in bytes a second, which slows the link for benchmarks. */
-    double timeout_seconds, link_speed;
 };
 
 /* Every process of the job calls it. */

@@ -98,7 +98,7 @@ bool stream_finish(struct stream *stream, struct error *err)
 
 struct team *stream_team(struct stream *stream)
 {
-    return stream->role == STREAM_COLLECTIVE ? NULL : stream->device->team;
+    return team_for_role(stream->device->team, stream->role);
 }
 
 bool stream_issued(struct stream *stream, const char *name, struct error *err)

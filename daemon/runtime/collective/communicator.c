@@ -53,10 +53,8 @@ bool communicator_open(const struct communicator_settings *settings, struct comm
     c->scope = settings->scope;
     c->cluster = settings->cluster;
     c->size = c->cluster ? cluster_size(c->cluster) : (unsigned)settings->count;
-    c->timeout_seconds = settings->timeout_seconds;
-    c->link_speed = settings->link_speed;
-    if ((!c->timeout_seconds && !patience_timeout(&c->timeout_seconds, err)) ||
-        (!c->link_speed && !environment_positive("GTRAIN_LINK_SPEED", &c->link_speed, err)) ||
+    if (!patience_timeout(&c->timeout_seconds, err) ||
+        !environment_positive("GTRAIN_LINK_SPEED", &c->link_speed, err) ||
         !open_ranks(c, settings, err) || !open_transport(c, err)) {
         communicator_break(c, err);
         communicator_close(c);

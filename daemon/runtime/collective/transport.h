@@ -28,7 +28,8 @@ struct communicator {
     unsigned count, size; /* Ranks here, and in all. */
     struct scope *scope;
     struct cluster *cluster;
-    double timeout_seconds, link_speed;
+    double timeout_seconds;
+    double link_speed; /* Bytes a second, to slow the link for benchmarks; 0 for no limit. */
     const struct transport *transport;
     void *context; /* The transport's. */
 

@@ -198,7 +198,8 @@ struct kernels {
     void (*workspace_close)(struct workspace *workspace, struct stream *stream); /* Accepts NULL. */
 
     /* Optional; once the workspace's ops have ended. A skipped step changes no model, exposure or
-     * loss terms, and stores gradients of zero. */
+     * loss terms, and stores gradients of zero. UPDATE_APPLY is never skipped, since a replica or a
+     * regulariser may have added to those. */
     size_t (*skipped_steps)(struct workspace *workspace);
     struct work_done (*work_done)(const struct workspace *workspace); /* Optional, likewise. */
 
