@@ -80,6 +80,16 @@ struct checkpoint_draft checkpoint_draft(const struct checkpoint *checkpoint, co
     return (struct checkpoint_draft){fd, fd >= 0 && write_content(fd, checkpoint) ? 0 : errno};
 }
 
+void checkpoint_discard(struct checkpoint_draft written, const char *folder)
+{
+    char path[PATH_MAX];
+    struct error ignored;
+    if (written.fd >= 0)
+        close(written.fd);
+    if (path_format(path, &ignored, DRAFT_PATH, folder))
+        unlink(path);
+}
+
 bool checkpoint_commit(struct checkpoint_draft written, const char *folder, struct error *err)
 {
     int cause = written.cause || fsync(written.fd) == 0 ? written.cause : errno;

@@ -21,8 +21,10 @@ struct checkpoint_draft {
     int fd, cause; /* The second is an errno, or 0. */
 };
 
-/* The snapshot is not needed afterwards. A commit must follow, and reports any failure. */
+/* The snapshot is not needed afterwards. A discard must follow, or a commit, which reports any
+ * failure. */
 struct checkpoint_draft checkpoint_draft(const struct checkpoint *checkpoint, const char *folder);
+void checkpoint_discard(struct checkpoint_draft written, const char *folder);
 
 /* It is whole and on the disk, or the folder still has the checkpoint that was newest. */
 MUST_CHECK bool checkpoint_commit(struct checkpoint_draft written, const char *folder,

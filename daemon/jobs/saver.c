@@ -1,7 +1,5 @@
 #include "jobs/saver.h"
 
-#include <errno.h>
-
 #include "base/clock.h"
 #include "base/folders.h"
 #include "runtime/thread.h"
@@ -67,11 +65,8 @@ bool saver_begin(struct saver *saver, void *state, int64_t step, double train_se
     if (taken && snapshot_has_borrowed(&saver->checkpoint.snapshot))
         draft(saver);
     saver->is_writing = taken && thread_start(&saver->thread, "checkpoint", saver_run, saver, err);
-    if (!saver->is_writing && saver->is_drafted) {
-        struct error ignored; /* A commit that has a cause only cleans up. */
-        saver->draft.cause = ECANCELED;
-        (void)!checkpoint_commit(saver->draft, saver->folder, &ignored);
-    }
+    if (!saver->is_writing && saver->is_drafted)
+        checkpoint_discard(saver->draft, saver->folder);
     saver->last_at = clock_seconds();
     saver->cost_seconds = saver->last_at - start;
     if (saver->is_writing)

@@ -1,5 +1,7 @@
 /* Checkpoint files and the history of metrics, on their own. */
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/paths.h"
 #include "jobs/checkpoint.h"
@@ -44,6 +46,21 @@ TEST(a_checkpoint_comes_back_whole_and_any_flipped_bit_or_other_length_is_damage
         CHECK_THAT(t, !parses(data, bytes, &err) && err.code == ERR_INPUT, "bit %zu", bit);
         data[bit / 8] ^= (char)(1 << bit % 8);
     }
+}
+
+TEST(a_discarded_draft_leaves_no_file_or_descriptor_and_the_newest_checkpoint_stays)
+{
+    const char *folder = test_folder(t);
+    struct checkpoint kept = {.step = 1}, dropped = {.step = 2}, read = {0};
+    struct error damage, err;
+    char path[PATH_MAX];
+    REQUIRE(t, checkpoint_commit(checkpoint_draft(&kept, folder), folder, &err) &&
+                   path_format(path, &err, "%s/checkpoint.draft", folder));
+    struct checkpoint_draft draft = checkpoint_draft(&dropped, folder);
+    REQUIRE(t, draft.cause == 0 && access(path, F_OK) == 0);
+    checkpoint_discard(draft, folder);
+    CHECK(t, fcntl(draft.fd, F_GETFD) < 0 && access(path, F_OK) != 0);
+    CHECK(t, checkpoint_read(&read, folder, &damage, &err) && read.step == 1);
 }
 
 TEST(a_history_stays_bounded_and_covers_the_whole_run)
