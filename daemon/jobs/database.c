@@ -41,7 +41,9 @@ static const char *const sql[STATEMENT_COUNT] = {
                     " WHERE (?1 IS NULL OR owner = ?1) AND (?2 IS NULL OR tag = ?2)"
                     " AND key IS NOT '' ORDER BY id DESC LIMIT ?3) ORDER BY id"),
     [ASK_KEYED] = "SELECT max(id) FROM jobs WHERE owner = ?1 AND key = ?2",
-    [ASK_EXPIRED] = "SELECT id FROM jobs WHERE expires_from < ?3 ORDER BY id",
+    /* Older daemons stored no time for a job that was resumed unfetched, however it ended. */
+    [ASK_EXPIRED] = ("SELECT id FROM jobs WHERE coalesce(expires_from < ?3, NOT unfinished"
+                     " AND NOT instr(description, '\"state\":\"done\"')) ORDER BY id"),
     [ASK_UNLISTED] = "SELECT id FROM jobs WHERE expires_from < ?3 AND key = '' ORDER BY id",
     [ASK_MENTIONS] = "SELECT id FROM jobs WHERE owner = ?1 AND instr(description, ?2) LIMIT 1",
     [ASK_DISK_BYTES] = "SELECT sum(disk_bytes) FROM jobs WHERE owner = ?1",

@@ -226,6 +226,7 @@ void job_set_state(struct job *job, enum job_state state, const char *error)
     job->state_edit = job->edits;
     job_withdraw(job);
     job->state = state;
+    job->awaits_fetch &= state == JOB_DONE;
     job->stage = state == JOB_RUNNING ? STAGE_TRAINING : STAGE_WAITING;
     job->ended_at = job_state_has_ended(state) ? time_now() : NAN;
     if (job_state_has_ended(state))

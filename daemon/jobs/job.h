@@ -104,7 +104,7 @@ struct job {
     int64_t checkpoint_step; /* 0 if it has none. */
     int64_t interim_step;    /* Of the results last exported from one; 0 for none. */
     bool is_stale;           /* Its kind has refused the checkpoint. */
-    bool awaits_fetch;
+    bool awaits_fetch;       /* Only while it is done. It cannot expire meanwhile. */
     uint64_t disk_bytes;
 
     bool is_at_work; /* Its kind's code may be running, so that a crash counts against it. */

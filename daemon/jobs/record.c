@@ -158,7 +158,7 @@ static void read_numbers(struct job *job, const cJSON *shown, const cJSON *parti
     job->interim_step = (int64_t)number_in(particulars, "interim_step");
     job->is_at_work = json_is_true(particulars, "at_work");
     job->is_stale = json_is_true(particulars, "stale");
-    job->awaits_fetch = json_is_true(particulars, "awaits_fetch");
+    job->awaits_fetch = job->state == JOB_DONE && json_is_true(particulars, "awaits_fetch");
     job->retries_in_sync = json_is_true(particulars, "retries_in_sync");
     job->is_in_trouble = job->error != NULL;
 }

@@ -199,6 +199,35 @@ def test_rm_and_retention_free_the_disk_but_spare_unfetched_results(start_daemon
     assert rpc.submit() == running + 1
 
 
+@pytest.mark.parametrize("stored_as_unfetched", [False, True])
+@pytest.mark.parametrize("end", ["cancelled", "failed"])
+def test_a_job_that_was_done_and_unfetched_expires_once_it_ends_otherwise(
+    start_daemon, end, stored_as_unfetched
+):
+    first = start_daemon()
+    rpc = first.connect()
+    spared, job = rpc.run()["id"], rpc.run(fail="restore")["id"]
+    blocker = rpc.submit(hold="step")
+    wait_until(lambda: "holding" in log_of(rpc, blocker))
+    rpc.call("resume", id=job, options={"steps": 20})
+    if end == "cancelled":
+        rpc.call("cancel", id=job)
+    rpc.call("cancel", id=blocker)
+    assert rpc.call("wait", id=job)["state"] == end
+    first.stop()
+    if stored_as_unfetched:  # As older daemons left it.
+        database = sqlite3.connect(first.state_dir / "jobs.db")
+        flagged = "json_set(particulars, '$.awaits_fetch', json('true'))"
+        database.execute(
+            f"UPDATE jobs SET expires_from = NULL, particulars = {flagged} WHERE id = ?", [job]
+        )
+        database.commit()
+        database.close()
+
+    rpc = start_daemon("--keep", "0.01").connect()
+    wait_until(lambda: [job["id"] for job in rpc.call("list")["jobs"]] == [spared])
+
+
 def test_a_folder_of_format_1_keeps_its_results_and_a_newer_schema_is_refused(start_daemon, folder):
     results = folder / "state/jobs/4/results"
     results.mkdir(parents=True)
