@@ -23,8 +23,7 @@ enum {
 
 struct sweep {
     struct loss_args args;
-    int rows;  /* Within the halos. */
-    int parts; /* Of the three channels' rows, end to end: so there are few cuts. */
+    int rows, strips; /* Within the halos. */
     size_t row_floats, thread_floats;
     float *scratch;            /* [thread][thread_floats] */
     struct loss_terms *by_row; /* [3][height] sums, added in order afterwards */
@@ -233,21 +232,14 @@ static void sweep_with_ssim(const struct strip *shared, int top, int end)
     }
 }
 
-static int row_of_cut(const struct sweep *sweep, int cut, int channel)
-{
-    int row = 3 * sweep->rows * cut / sweep->parts - channel * sweep->rows;
-    return sweep->args.halo_above + CLAMP(row, 0, sweep->rows);
-}
-
 static void loss_task(void *context, size_t task, unsigned thread)
 {
     const struct sweep *sweep = context;
-    int height = sweep->args.image.height, part = (int)task / 3, channel = (int)task % 3;
-    int top = row_of_cut(sweep, part, channel), end = row_of_cut(sweep, part + 1, channel);
-    if (top == end)
-        return;
+    int height = sweep->args.image.height, index = (int)task / 3;
+    int top = sweep->args.halo_above + sweep->rows * index / sweep->strips;
+    int end = sweep->args.halo_above + sweep->rows * (index + 1) / sweep->strips;
     struct strip s = {.args = sweep->args,
-                      .channel = channel,
+                      .channel = (int)task % 3,
                       .width = sweep->args.image.width,
                       .row_floats = sweep->row_floats,
                       .rows = sweep->scratch + thread * sweep->thread_floats};
@@ -272,7 +264,7 @@ bool cpu_loss(struct stream *stream, const void *args, struct error *err)
     struct team *team = stream_team(stream);
     struct image image = sweep.args.image;
     sweep.rows = image.height - sweep.args.halo_above - sweep.args.halo_below;
-    sweep.parts = CLAMP(3 * sweep.rows / MIN_STRIP_ROWS, 1, (int)team_size(team));
+    sweep.strips = CLAMP(sweep.rows / MIN_STRIP_ROWS, 1, (int)team_size(team));
     /* An odd number of cache lines spreads the rows over the cache's sets. */
     sweep.row_floats = image_padded(image.width) + (size_t)3 * MARGIN;
     sweep.thread_floats = SCRATCH_ROWS * sweep.row_floats + image_padded(sweep.args.target.width);
@@ -282,7 +274,7 @@ bool cpu_loss(struct stream *stream, const void *args, struct error *err)
         return false;
     sweep.scratch = buffer_data(&w->scratch);
     sweep.by_row = (void *)(sweep.scratch + floats);
-    team_run_with_guest(team, 3 * (size_t)sweep.parts, loss_task, &sweep);
+    team_run_with_guest(team, 3 * (size_t)sweep.strips, loss_task, &sweep);
 
     struct loss_terms sum = {0};
     for (size_t c = 0; c < 3; c++) {
