@@ -82,10 +82,9 @@ def print_run(cost: Cost, report: dict[str, Any]) -> None:
         row(name, f"{spent:8.3f} s {1e3 * spent / steps:9.3f} ms a step {spent / total:7.1%}")
 
 
-def print_floors(report: dict[str, Any]) -> None:
-    rates = floors.measure_rates(MACHINE_BENCH, report["kernels"], report["peak_bytes"])
+def print_floors(report: dict[str, Any], label: str, rates: floors.Rates) -> None:
     print(
-        f"\nFloors, at {rates.operations / 1e9:.0f} G multiply-adds a second, and"
+        f"\nFloors, at the {label} {rates.operations / 1e9:.0f} G multiply-adds a second, and"
         f" {rates.bytes / 1e9:.0f} GB a second over {megabytes(report['peak_bytes'])}"
     )
 
@@ -183,7 +182,9 @@ def run(args: argparse.Namespace, options: list[str], scratch: Path) -> None:
     cost, report = train(scene, options, scratch / "all-cores")
     print_run(cost, report)
     if report["work"] and len(report["devices"]) == 1:
-        print_floors(report)
+        rates = floors.measure_rates(MACHINE_BENCH, report["kernels"], report["peak_bytes"])
+        for label in rates:
+            print_floors(report, label, rates[label])
     if args.scaling:
         compare_one_core(scene, options, scratch, report["steps"] / report["train_seconds"])
     if args.latency:

@@ -49,9 +49,11 @@ class Floor:
     bound: str
 
 
-def measure_rates(machine_bench: Path, kernels: str, working_bytes: int) -> Rates:
+def measure_rates(machine_bench: Path, kernels: str, working_bytes: int) -> dict[str, Rates]:
+    """The `peak` and the `sustained` rates."""
     command = [str(machine_bench), kernels, str(working_bytes)]
-    return Rates(**json.loads(subprocess.run(command, check=True, capture_output=True).stdout))
+    measured = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    return {name: Rates(**rates) for name, rates in measured.items()}
 
 
 def floor_of(stage: str, work: dict[str, int], rates: Rates) -> Floor:

@@ -1,5 +1,6 @@
-/* Prints, as JSON, what all cores together can do at best: multiply-adds a second in the vectors of
- * a kernel variant, and bytes a second read and written in a buffer of the given size.
+/* Prints, as JSON, what all cores together can do: multiply-adds a second in the vectors of a
+ * kernel variant, and bytes a second read and written in a buffer of the given size. It gives the
+ * rates of the best trial and of all trials together, which differ where the processor is shared.
  * Usage: machine_bench VARIANT BYTES */
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +9,10 @@
 #include "base/clock.h"
 #include "runtime/team.h"
 
-enum { CHAINS = 12, ROUNDS = 1000000, TRIALS = 15, PIECE_BYTES = 1 << 20 };
+/* With many tasks, a slow core does not hold up the others. */
+enum { CHAINS = 12, TASKS_A_CORE = 50, ROUNDS = 20000, LEAST_TRIALS = 15, PIECE_BYTES = 1 << 20 };
+
+static const double PROBE_SECONDS = 0.5;
 
 struct probe {
     float *buffer;
@@ -61,16 +65,23 @@ static const struct variant variants[] = {
 #endif
 };
 
-static double least_seconds(struct team *team, size_t tasks, team_task *task, struct probe *probe)
+struct timing {
+    double least_seconds, mean_seconds;
+};
+
+static struct timing time_trials(struct team *team, size_t tasks, team_task *task,
+                                 struct probe *probe)
 {
-    double least = 1e9;
-    for (int trial = 0; trial < TRIALS; trial++) {
+    double least = 1e9, total = 0;
+    int trials = 0;
+    for (; trials < LEAST_TRIALS || total < PROBE_SECONDS; trials++) {
         double start = clock_seconds();
         team_run(team, tasks, task, probe);
         double seconds = clock_seconds() - start;
         least = MIN(least, seconds);
+        total += seconds;
     }
-    return least;
+    return (struct timing){least, total / trials};
 }
 
 static bool measure(const struct variant *variant, size_t bytes, struct error *err)
@@ -84,11 +95,14 @@ static bool measure(const struct variant *variant, size_t bytes, struct error *e
     struct team *team = NULL;
     bool ok = team_open(cores, &team, err);
     if (ok) {
-        double operations = (double)cores * ROUNDS * CHAINS * variant->lanes;
+        double operations = (double)cores * TASKS_A_CORE * ROUNDS * CHAINS * variant->lanes;
         double moved = 2.0 * (double)pieces * PIECE_BYTES;
-        printf("{\"operations\": %g, \"bytes\": %g}\n",
-               operations / least_seconds(team, cores, variant->compute, &probe),
-               moved / least_seconds(team, pieces, variant->stream, &probe));
+        struct timing computing = time_trials(team, cores * TASKS_A_CORE, variant->compute, &probe);
+        struct timing moving = time_trials(team, pieces, variant->stream, &probe);
+        printf("{\"peak\": {\"operations\": %g, \"bytes\": %g},"
+               " \"sustained\": {\"operations\": %g, \"bytes\": %g}}\n",
+               operations / computing.least_seconds, moved / moving.least_seconds,
+               operations / computing.mean_seconds, moved / moving.mean_seconds);
     }
     team_close(team);
     free(probe.buffer);
