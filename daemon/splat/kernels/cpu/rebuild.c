@@ -1,7 +1,20 @@
 /* The primitives with which a strategy changes the model. */
 #include "splat/kernels/cpu/cpu.h"
 
-enum { PREFETCH_FIELDS = 4 };
+enum { PREFETCH_FIELDS = 3, LINE_FLOATS = 16, RECENT_LINES = 251 };
+
+/* The cache lines that hold the sources' first field, most of them once. */
+static size_t list_lines(const size_t *from, size_t count, size_t lines[BLOCK_GAUSSIANS])
+{
+    size_t recent[RECENT_LINES] = {0}, listed = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t line = from[i] / LINE_FLOATS, *seen = &recent[line % RECENT_LINES];
+        lines[listed] = line * LINE_FLOATS;
+        listed += *seen != line;
+        *seen = line;
+    }
+    return listed;
+}
 
 static void gather_task(void *context, size_t block, unsigned thread)
 {
@@ -16,11 +29,11 @@ static void gather_task(void *context, size_t block, unsigned thread)
         keep[i] = a.zero_fresh && source & SOURCE_FRESH ? 0 : UINT32_MAX;
     }
     float *out = a.to + first * fields;
-    /* Most sources lie in the block of the middle one, or next to it. */
-    const float *likely = a.from + from[count / 2] / BLOCK_GAUSSIANS * BLOCK_GAUSSIANS;
+    size_t lines[BLOCK_GAUSSIANS], line_count = list_lines(from, count, lines);
     for (size_t field = 0; field < fields * BLOCK_GAUSSIANS; field += BLOCK_GAUSSIANS) {
         size_t ahead = field + (size_t)PREFETCH_FIELDS * BLOCK_GAUSSIANS;
-        bytes_prefetch(likely + ahead, BLOCK_GAUSSIANS * sizeof *likely, false);
+        for (size_t i = 0; i < line_count; i++)
+            __builtin_prefetch(a.from + ahead + lines[i]);
         bytes_prefetch(out + ahead, BLOCK_GAUSSIANS * sizeof *out, true);
         for (size_t at = 0; at < BLOCK_GAUSSIANS; at += LANES) {
             real values;
