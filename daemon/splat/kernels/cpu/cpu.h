@@ -125,6 +125,9 @@ FORMULA real channel_of(const float *colour, int channel, const real *basis, int
     return sum;
 }
 
+/* One vector's arithmetic is shorter than a miss. */
+enum { VECTORS_AHEAD = 32 / LANES };
+
 /* The stride of the fields defeats the hardware's prefetcher. */
 FORMULA void field_prefetch(const float *vector, int field)
 {

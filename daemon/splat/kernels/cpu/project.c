@@ -26,7 +26,7 @@ FORMULA real pack_pixel(real x, real y)
     return (real)(ints_truncate(x) | ints_truncate(y) << 16);
 }
 
-enum { VECTORS_AHEAD = 32 / LANES, BLOCKS_AHEAD = 2 };
+enum { BLOCKS_AHEAD = 2 };
 
 struct vector {
     const float *geometry, *colour;
@@ -52,13 +52,12 @@ FORMULA void colour_prefetch(struct vector v, int degree, int part)
 FORMULA unsigned project_vector(struct vector v, struct vector ahead, int degree,
                                 const struct camera *camera, float shift, float faintest_level)
 {
-    const float *geometry = v.geometry, *colour = v.colour;
     struct record *records = v.records;
     for (int f = FIELD_ROTATION; f < GEOMETRY_FIELDS; f++)
         field_prefetch(ahead.geometry, f);
     real fields[GEOMETRY_FIELDS];
     for (int f = 0; f < GEOMETRY_FIELDS; f++)
-        fields[f] = field_load(geometry, f);
+        fields[f] = field_load(v.geometry, f);
     shift_log_scales(fields, shift);
     struct shape shape = shape_of(fields);
     colour_prefetch(ahead, degree, 0);
@@ -78,7 +77,7 @@ FORMULA unsigned project_vector(struct vector v, struct vector ahead, int degree
     real basis[MAX_SH_COEFFICIENTS], rgb[3];
     sh_basis(direction_of(position_of(fields), camera).unit, degree, basis);
     for (int c = 0; c < 3; c++)
-        rgb[c] = channel_of(colour, c, basis, degree);
+        rgb[c] = channel_of(v.colour, c, basis, degree);
     mask finite = real_abs(rgb[0] + rgb[1] + rgb[2]) < 1e30f;
     real zero = real_all(0.0f);
     fields_store(records->rgb, sizeof *records, real_max(rgb[0], zero), real_max(rgb[1], zero),
@@ -87,8 +86,8 @@ FORMULA unsigned project_vector(struct vector v, struct vector ahead, int degree
 }
 
 /* Appends the vectors of a block that may show. */
-FORMULA size_t list_candidates(const struct project_args *a, const struct camera *camera,
-                               size_t block, size_t *firsts, size_t count)
+FORMULA size_t list_candidates(const struct project_args *a, size_t block, size_t *firsts,
+                               size_t count)
 {
     size_t first = block * BLOCK_GAUSSIANS, end = MIN(first + BLOCK_GAUSSIANS, a->model.count);
     for (; first < end; first += LANES) {
@@ -96,7 +95,7 @@ FORMULA size_t list_candidates(const struct project_args *a, const struct camera
         for (int f = 0; f < FIELD_ROTATION; f++)
             field_prefetch(geometry, BLOCKS_AHEAD * GEOMETRY_FIELDS + f);
         firsts[count] = first;
-        count += vector_may_show(geometry, camera, a->log_scale_shift);
+        count += vector_may_show(geometry, &a->camera, a->log_scale_shift);
     }
     a->screen.visible[block] = (struct block_visibility){{0}};
     return count;
@@ -107,7 +106,8 @@ FORMULA void project_run(const struct projecting *p, struct chunk run, int degre
     const struct project_args copy = p->args, *a = &copy; /* No store can alias a copy. */
     size_t firsts[BLOCK_VECTORS + VECTORS_AHEAD], count = 0;
     for (size_t block = run.first_block; block < run.end_block; block++) {
-        count = list_candidates(a, &a->camera, block, firsts, count);
+        count = list_candidates(a, block, firsts, count);
+        /* The last ones wait until those that follow them are known. */
         size_t kept = block + 1 < run.end_block ? MIN(count, VECTORS_AHEAD) : 0;
         for (size_t i = 0; i < count - kept; i++) {
             size_t first = firsts[i];

@@ -9,8 +9,6 @@
 #include "splat/kernels/optimiser.h"
 #include "splat/kernels/statistics.h"
 
-enum { VECTORS_AHEAD = 32 / LANES };
-
 struct updating {
     struct update_args args;
     float log_beta1, log_beta2;
@@ -223,7 +221,7 @@ FORMULA void vector_adam(const struct updating *u, struct vector v, struct vecto
         for (int c = 0; c < 3; c++) {
             if (from_stored) {
                 field_prefetch(ahead.arrays[ARRAY_COLOUR_MOMENTS], 3 * k + c);
-                field_prefetch(stored + LANES, 3 * k + c);
+                field_prefetch(stored_colour(&u->args, &ahead), 3 * k + c);
             }
             adam_field(&v, &ahead, ARRAY_COLOUR, 3 * k + c, &pace, rate,
                        from_stored ? field_load(stored, 3 * k + c) : by->rgb[c] * by->basis[k]);
@@ -321,6 +319,9 @@ static void update_task(void *context, size_t task, unsigned thread)
         struct vector v = vector_at(model, first), ahead = vector_at(model, scout.walk.first);
         struct gradients by;
         if (a->form == UPDATE_APPLY) {
+            moments_prefetch(&ahead, 0, 0);
+            for (int f = 0; f < GEOMETRY_FIELDS; f++)
+                field_prefetch(stored_geometry(a, &ahead), f);
             gradients_load(a, &v, &by);
         } else {
             inputs_prefetch(a, &ahead);
