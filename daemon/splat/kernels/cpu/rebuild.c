@@ -29,7 +29,7 @@ static void gather_task(void *context, size_t block, unsigned thread)
         keep[i] = a.zero_fresh && source & SOURCE_FRESH ? 0 : UINT32_MAX;
     }
     float *out = a.to + first * fields;
-    size_t lines[BLOCK_GAUSSIANS], line_count = list_lines(from, count, lines);
+    size_t lines[BLOCK_GAUSSIANS] = {0}, line_count = list_lines(from, count, lines);
     for (size_t field = 0; field < fields * BLOCK_GAUSSIANS; field += BLOCK_GAUSSIANS) {
         size_t ahead = field + (size_t)PREFETCH_FIELDS * BLOCK_GAUSSIANS;
         for (size_t i = 0; i < line_count; i++)
