@@ -9,7 +9,8 @@ enum { SPREAD_RANGE = 16384 };
 
 typedef void range_task(void *context, size_t first, size_t end);
 
-/* Calls the task once for each range of [0, count). If no thread can start, the caller does all. */
+/* Calls the task once for each range of [0, count), with denormals flushed to zero. If no thread
+ * can start, the caller does all. */
 void spread_by(size_t count, size_t range_size, range_task *task, void *context);
 
 /* For items as light as a Gaussian. */

@@ -41,15 +41,15 @@ static int widest_axis(const struct point *points, size_t count)
     return high[2] - low[2] > high[axis] - low[axis] ? 2 : axis;
 }
 
-/* Moves the points below `limit` to the front, and returns how many they are. */
-static size_t partition(struct point *points, size_t count, int axis, float limit)
+/* Moves the points below `limit`, or also at it, to the front, and returns how many they are. */
+static size_t partition(struct point *points, size_t count, int axis, float limit, bool or_at)
 {
     size_t below = 0;
     for (size_t i = 0; i < count; i++) {
         struct point point = points[i];
         points[i] = points[below];
         points[below] = point;
-        below += point.position[axis] < limit;
+        below += or_at ? point.position[axis] <= limit : point.position[axis] < limit;
     }
     return below;
 }
@@ -61,9 +61,9 @@ static void divide(const struct tree *t, size_t node, struct point *points, size
     for (size_t i = 0; i < count; i++)
         scratch[i] = points[i].position[axis];
     float median = nth_smallest(scratch, count, count / 2);
-    size_t below = partition(points, count, axis, median);
+    size_t below = partition(points, count, axis, median, false);
     if (below < count / 2) /* Points equal to the median fill the lower half. */
-        partition(points + below, count - below, axis, nextafterf(median, INFINITY));
+        partition(points + below, count - below, axis, median, true);
     t->splits[node] = (struct split){median, axis};
 }
 
