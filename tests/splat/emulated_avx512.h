@@ -52,3 +52,14 @@ static inline simde__m256 emulated_extract_half(simde__m512 a, size_t half)
     return simde_mm256_loadu_ps(lanes + 8 * half);
 }
 #define _mm512_extractf32x8_ps emulated_extract_half
+
+#undef _mm512_shuffle_f32x4
+static inline simde__m512 emulated_pick_quads(simde__m512 low, simde__m512 high, size_t choices)
+{
+    float from[2][4][4], picked[4][4];
+    memcpy(from, (const simde__m512[]){low, high}, sizeof from);
+    for (size_t q = 0; q < 4; q++)
+        memcpy(picked[q], from[q / 2][choices >> 2 * q & 3], sizeof picked[q]);
+    return simde_mm512_loadu_ps(picked);
+}
+#define _mm512_shuffle_f32x4 emulated_pick_quads

@@ -7,6 +7,8 @@ cpu_kernel_sources = files(
 cpu_kernel_args = ['-g1', '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
 if sanitized # The rest is built quickly there, but the tests spend their time in these.
   cpu_kernel_args += '-O2'
+else # Interleaves independent chains, which a core that two threads share cannot see past.
+  cpu_kernel_args += cc.get_supported_arguments('-fschedule-insns', '-fsched-pressure')
 endif
 
 # Haswell, which lacks PREFETCHW, runs it as no operation.

@@ -138,7 +138,7 @@ FORMULA uint64_t open_cells(const struct cell *cells, float min_transmittance)
     uint16_t lanes[TILE_CELLS]; /* Those that are open, for a vector to test. */
 #pragma GCC unroll 16
     for (size_t i = 0; i < TILE_CELLS; i++)
-        lanes[i] = (uint16_t)mask_bits(cells[i].transmittance > min_transmittance);
+        lanes[i] = (uint16_t)lanes_above(cells[i].transmittance, min_transmittance);
     uint64_t open = 0;
     for (size_t i = 0; i < TILE_CELLS; i += LANES) {
         uint16_t __attribute__((vector_size(2 * LANES))) some;

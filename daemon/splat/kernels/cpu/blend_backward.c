@@ -29,6 +29,7 @@ FORMULA void replay_visit(struct cell *cells, struct visit visit, const real rgb
                           bool statistics, struct sums *sums)
 {
     struct cell *cell = &cells[visit.cell];
+    real odds = real_rough_divide(visit.alpha, 1.0f - visit.alpha);
     real weight = visit.alpha * cell->transmittance;
     cell->transmittance -= weight;
     real own = cell->gradient[0] * rgb[0];
@@ -37,7 +38,7 @@ FORMULA void replay_visit(struct cell *cells, struct visit visit, const real rgb
     for (int c = 0; c < 3; c++)
         sums->rgb[c] = real_fma(weight, cell->gradient[c], sums->rgb[c]);
     cell->behind -= own;
-    real h = real_fnma(visit.odds, cell->behind, own), hu = h * visit.u, hv = h * visit.v;
+    real h = real_fnma(odds, cell->behind, own), hu = h * visit.u, hv = h * visit.v;
     sums->h += h;
     sums->hu += hu;
     sums->hv += hv;
@@ -52,9 +53,9 @@ FORMULA void replay_visit(struct cell *cells, struct visit visit, const real rgb
 
 FORMULA void sums_store(const struct sums *s, uint32_t touched, struct record_gradient *slot)
 {
-    quad_store(&slot->h, real_sum4(s->h, s->hu, s->hv, s->huu));
-    quad_store(&slot->huv, real_sum4(s->huv, s->hvv, s->abs_h, s->weight));
-    quad_store(slot->rgb, real_sum4(s->rgb[0], s->rgb[1], s->rgb[2], real_all(0.0f)));
+    quads_add_three(quads_sum4(s->h, s->hu, s->hv, s->huu),
+                    quads_sum4(s->huv, s->hvv, s->abs_h, s->weight),
+                    quads_sum4(s->rgb[0], s->rgb[1], s->rgb[2], s->rgb[2]), slot);
     slot->touched = touched;
 }
 

@@ -61,7 +61,8 @@ static void backward_task(void *context, size_t task, unsigned thread)
         }
     }
     for (int c = 0; c < 3; c++)
-        quad_store(e.sums[task][c], real_sum4(sums[c][0], sums[c][1], sums[c][2], sums[c][3]));
+        quad_store(e.sums[task][c],
+                   quads_add(quads_sum4(sums[c][0], sums[c][1], sums[c][2], sums[c][3])));
 }
 
 bool cpu_expose(struct stream *stream, const void *args, struct error *err)

@@ -81,6 +81,16 @@ FORMULA real real_floor(real value)
 
 FORMULA real real_ceil(real value) { return -real_floor(-value); }
 
+/* A bit for each lane. */
+FORMULA unsigned lanes_above(real value, float limit)
+{
+#if LANES == 16 /* GCC would spread the comparison's bits to a vector, and gather them again. */
+    return _mm512_cmp_ps_mask(value, real_all(limit), _CMP_GT_OQ);
+#else
+    return mask_bits(value > limit);
+#endif
+}
+
 FORMULA float real_sum(real value)
 {
     quad sum = quads_add(value);
@@ -159,12 +169,26 @@ FORMULA void quads_transpose(real v[4])
     v[3] = quads_join_high(high01, high23);
 }
 
-/* The sums of four vectors. */
-FORMULA quad real_sum4(real a, real b, real c, real d)
+/* In each quad, the sums of a, b, c and d. */
+FORMULA real quads_sum4(real a, real b, real c, real d)
 {
     real ab = quads_zip_low(a, b) + quads_zip_high(a, b);
     real cd = quads_zip_low(c, d) + quads_zip_high(c, d);
-    return quads_add(quads_join_low(ab, cd) + quads_join_high(ab, cd));
+    return quads_join_low(ab, cd) + quads_join_high(ab, cd);
+}
+
+/* Stores quads_add of each, one after the other. */
+FORMULA void quads_add_three(real a, real b, real c, void *to)
+{
+#if LANES == 16
+    real ab = QUADS_FROM(a, b, 0, 1, 0, 1) + QUADS_FROM(a, b, 2, 3, 2, 3);
+    c += QUADS_FROM(c, c, 2, 3, 0, 1);
+    real sums = QUADS_FROM(ab, c, 0, 2, 0, 2) + QUADS_FROM(ab, c, 1, 3, 1, 3);
+    memcpy(to, &sums, 2 * sizeof(quad));
+    quad_store((quad *)to + 2, _mm512_extractf32x4_ps(sums, 2));
+#else
+    memcpy(to, (const quad[]){quads_add(a), quads_add(b), quads_add(c)}, 3 * sizeof(quad));
+#endif
 }
 
 /* Quad q comes from, or goes to, `first` + q * stride_bytes. */

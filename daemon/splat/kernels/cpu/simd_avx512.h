@@ -35,6 +35,10 @@ FORMULA real real_from_bytes(const uint8_t *bytes)
 #define LANES_FROM(low, high, first)                                                               \
     ((real)_mm512_alignr_epi32((__m512i)(high), (__m512i)(low), first))
 
+/* Two quads of `a` and then two of `b`, by constant numbers. */
+#define QUADS_FROM(a, b, i, j, k, l)                                                               \
+    _mm512_shuffle_f32x4(a, b, (i) | (j) << 2 | (k) << 4 | (l) << 6)
+
 FORMULA real quads_zip_low(real a, real b) { return _mm512_unpacklo_ps(a, b); }
 FORMULA real quads_zip_high(real a, real b) { return _mm512_unpackhi_ps(a, b); }
 FORMULA real quads_join_low(real a, real b) { return _mm512_shuffle_ps(a, b, 0x44); }

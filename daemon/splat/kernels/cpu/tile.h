@@ -97,7 +97,7 @@ FORMULA struct stamp stamp_of(const struct record *r, struct pixel_centres first
 /* A record on the first of some cells. */
 struct visit {
     size_t cell;
-    real u, v, alpha, odds;
+    real u, v, alpha;
 };
 
 FORMULA struct visit visit_of(const struct stamp *s, uint64_t cells)
@@ -105,8 +105,7 @@ FORMULA struct visit visit_of(const struct stamp *s, uint64_t cells)
     size_t cell = (size_t)__builtin_ctzll(cells);
     real u = real_fma(s->ux, cell_left(cell), real_fma(s->uy, cell_top(cell), s->u0));
     real v = real_fma(s->vy, cell_top(cell), s->v0);
-    real alpha = alpha_at(s->peak, u, v);
-    return (struct visit){cell, u, v, alpha, real_rough_divide(alpha, 1.0f - alpha)};
+    return (struct visit){cell, u, v, alpha_at(s->peak, u, v)};
 }
 
 FORMULA void record_prefetch(const struct record *r)
