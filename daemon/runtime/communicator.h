@@ -57,6 +57,20 @@ struct messages {
 MUST_CHECK bool rank_exchange(struct rank *rank, struct stream *stream, struct messages messages,
                               struct error *err);
 
+/* Work that writes an exchange's sends just before it, or reads its receives just after. */
+struct chore {
+    bool writes;
+    /* `places` has those messages. Where ranks share memory they lie at the peers, so that nothing
+     * is copied; the rank's own places are then left as they were. */
+    bool (*run)(struct stream *stream, const struct message *places, void *context,
+                struct error *err);
+    void *context;
+};
+
+/* Takes one message, which may be empty, to and from each other rank. */
+MUST_CHECK bool rank_exchange_with(struct rank *rank, struct stream *stream,
+                                   struct messages messages, struct chore chore, struct error *err);
+
 /* `table` has a row for each rank. Each has filled in its own, and gets the others. */
 MUST_CHECK bool rank_share(struct rank *rank, struct stream *stream, void *table, size_t row_bytes,
                            struct error *err);

@@ -76,6 +76,103 @@ TEST(uneven_messages_arrive_in_order_and_touch_nothing_else)
     }
 }
 
+/* Moves the values between the places of a chore and the guest's own second round. */
+static bool chore_write(struct stream *stream, const struct message *places, void *guest,
+                        struct error *err)
+{
+    const struct guest *g = guest;
+    bool ok = true;
+    for (const struct message *m = places; ok && m < places + g->party->size - 1; m++)
+        ok = stream_copy(stream, m->data, g->values + place_of(m->peer, 1), m->bytes, err);
+    return ok;
+}
+
+static bool chore_read(struct stream *stream, const struct message *places, void *guest,
+                       struct error *err)
+{
+    const struct guest *g = guest;
+    bool ok = true;
+    for (const struct message *m = places; ok && m < places + g->party->size - 1; m++)
+        ok = stream_copy(stream, g->values + INBOX + place_of(m->peer, 1), m->data, m->bytes, err);
+    return ok;
+}
+
+/* The traffic's first round is what is sent, and its second what is expected. */
+static bool exchange_with(struct guest *g, struct stream *stream, struct chore chore,
+                          struct error *err)
+{
+    const struct traffic *traffic = g->party->context;
+    struct message sends[PARTY_MOST], receives[PARTY_MOST];
+    size_t count = 0;
+    for (unsigned peer = 0; peer < g->party->size; peer++) {
+        sends[count] = (struct message){peer, g->values + place_of(peer, 0),
+                                        sizeof(float) * traffic->values[g->number][peer][0]};
+        receives[count] = (struct message){peer, g->values + INBOX + place_of(peer, 0),
+                                           sizeof(float) * traffic->values[peer][g->number][1]};
+        count += peer != g->number;
+    }
+    return rank_exchange_with(g->rank, stream, (struct messages){sends, receives, count, count},
+                              chore, err);
+}
+
+static bool guest_write(struct guest *g, struct stream *stream, struct error *err)
+{
+    return exchange_with(g, stream, (struct chore){true, chore_write, g}, err);
+}
+
+static bool guest_read(struct guest *g, struct stream *stream, struct error *err)
+{
+    return exchange_with(g, stream, (struct chore){false, chore_read, g}, err);
+}
+
+TEST(a_chore_writes_what_the_peers_get_or_reads_what_they_sent)
+{
+    for (unsigned trial = 0; trial < 2 * PARTY_MOST; trial++) {
+        unsigned size = trial / 2 + 1, writes = trial % 2;
+        struct party *p = party_open(size, 0);
+        struct traffic traffic;
+        p->context = &traffic;
+        uint64_t bytes = 0;
+        for (unsigned i = 0; i < size * size; i++) {
+            size_t count = i % 5 == 2 ? 0 : 1 + random_below(&t->random, MOST_VALUES);
+            size_t *counts = traffic.values[i / size][i % size];
+            counts[0] = counts[1] = i / size == i % size ? 0 : count;
+            bytes += counts[0] * sizeof(float);
+        }
+        tag_all(p);
+        CHECK_THAT(t, party_run(p, writes ? guest_write : guest_read), "%s", p->err.text);
+        size_t wrong = 0;
+        for (unsigned i = 0; i < size * size * MOST_VALUES; i++) {
+            unsigned from = i / MOST_VALUES / size, to = i / MOST_VALUES % size,
+                     k = i % MOST_VALUES;
+            size_t at = INBOX + place_of(from, !writes) + k;
+            bool sent = k < traffic.values[from][to][0];
+            wrong += p->guests[to].host[at] !=
+                     (sent ? tag(from, place_of(to, writes) + k) : tag(to, at));
+        }
+        CHECK(t, wrong == 0 && communicator_sent_bytes(p->communicator) == bytes);
+        party_close(t, p);
+    }
+}
+
+TEST(a_chore_never_reaches_past_the_message_at_a_peer)
+{
+    for (unsigned trial = 0; trial < 4; trial++) {
+        struct party *p = party_open(2, 0);
+        struct traffic traffic = {0};
+        unsigned writes = trial % 2;
+        traffic.values[0][1][!writes] = 3;
+        traffic.values[0][1][writes] = trial / 2;
+        p->context = &traffic;
+        if (p->communicator->transport->run_chore)
+            CHECK_THAT(t,
+                       !party_run(p, writes ? guest_write : guest_read) &&
+                           strstr(p->err.text, "bytes where cpu:1 expects"),
+                       "%s", p->err.text);
+        party_close(t, p);
+    }
+}
+
 static bool guest_sum_some(struct guest *g, struct stream *stream, struct error *err)
 {
     return rank_sum(g->rank, stream, g->values, *(size_t *)g->party->context, err);

@@ -172,9 +172,9 @@ static bool copy_own(struct stream *stream, struct messages m, unsigned self, st
     return true;
 }
 
-bool rank_exchange(struct rank *rank, struct stream *stream, struct messages m, struct error *err)
+static bool carry_messages(struct rank *rank, struct stream *stream, struct messages m,
+                           bool (*collective)(struct vigil *, struct error *), struct error *err)
 {
-    struct communicator *c = rank->communicator;
     if (!reserve_messages(rank, MAX(m.send_count, m.receive_count), err) ||
         !copy_own(stream, m, rank->number, err))
         return false;
@@ -183,7 +183,27 @@ bool rank_exchange(struct rank *rank, struct stream *stream, struct messages m, 
     size_t bytes = 0;
     for (size_t i = 0; i < rank->send_count; i++)
         bytes += rank->sends[i].bytes;
-    return carry(rank, stream, c->transport->exchange, bytes, err);
+    return carry(rank, stream, collective, bytes, err);
+}
+
+bool rank_exchange(struct rank *rank, struct stream *stream, struct messages m, struct error *err)
+{
+    return carry_messages(rank, stream, m, rank->communicator->transport->exchange, err);
+}
+
+bool rank_exchange_with(struct rank *rank, struct stream *stream, struct messages m,
+                        struct chore chore, struct error *err)
+{
+    const struct communicator *c = rank->communicator;
+    assert(m.send_count == c->size - 1 && m.receive_count == c->size - 1);
+    if (c->transport->run_chore) {
+        rank->chore = chore;
+        rank->chore_places = chore.writes ? m.sends : m.receives;
+        return carry_messages(rank, stream, m, c->transport->run_chore, err);
+    }
+    return (!chore.writes || chore.run(stream, m.sends, chore.context, err)) &&
+           rank_exchange(rank, stream, m, err) &&
+           (chore.writes || chore.run(stream, m.receives, chore.context, err));
 }
 
 bool rank_share(struct rank *rank, struct stream *stream, void *table, size_t row_bytes,

@@ -22,6 +22,18 @@ static const struct message *next_with(const struct message *messages, size_t co
     return NULL;
 }
 
+/* NULL stands for an empty message. */
+static bool sizes_agree(const struct rank *sender, const struct message *sent,
+                        const struct rank *receiver, const struct message *expected,
+                        struct error *err)
+{
+    size_t sent_bytes = sent ? sent->bytes : 0, expected_bytes = expected ? expected->bytes : 0;
+    return sent_bytes == expected_bytes ||
+           error_set(err, ERR_DEVICE, "%s sends %zu bytes where %s expects %zu",
+                     device_name(sender->device), sent_bytes, device_name(receiver->device),
+                     expected_bytes);
+}
+
 static bool fetch_from(struct vigil *vigil, const struct rank *peer, struct error *err)
 {
     const struct rank *rank = vigil->rank;
@@ -29,12 +41,10 @@ static bool fetch_from(struct vigil *vigil, const struct rank *peer, struct erro
         const struct message *from = next_with(peer->sends, peer->send_count, &sent, rank->number);
         const struct message *to =
             next_with(rank->receives, rank->receive_count, &expected, peer->number);
-        if (!from && !to)
+        if (!sizes_agree(peer, from, rank, to, err))
+            return false;
+        if (!from || !to)
             return true;
-        if (!from || !to || from->bytes != to->bytes)
-            return error_set(err, ERR_DEVICE, "%s sends %zu bytes where %s expects %zu",
-                             device_name(peer->device), from ? from->bytes : 0,
-                             device_name(rank->device), to ? to->bytes : 0);
         bulk_copy(stream_team(vigil->stream), to->data, from->data, to->bytes);
     }
 }
@@ -46,6 +56,32 @@ static bool shared_exchange(struct vigil *vigil, struct error *err)
     for (unsigned i = 1; ok && i < c->count; i++)
         ok = fetch_from(vigil, &c->ranks[(vigil->rank->place + i) % c->count], err);
     return ok && vigil_meet(vigil, err);
+}
+
+/* Moves the place of one of the rank's messages to the other end. */
+static bool move_to_peer(const struct rank *rank, struct message *place, struct error *err)
+{
+    const struct rank *peer = &rank->communicator->ranks[place->peer];
+    bool writes = rank->chore.writes;
+    const struct message *theirs =
+        next_with(writes ? peer->receives : peer->sends,
+                  writes ? peer->receive_count : peer->send_count, &(size_t){0}, rank->number);
+    place->data = theirs ? theirs->data : place->data;
+    return writes ? sizes_agree(rank, place, peer, theirs, err)
+                  : sizes_agree(peer, theirs, rank, place, err);
+}
+
+static bool shared_run_chore(struct vigil *vigil, struct error *err)
+{
+    const struct rank *rank = vigil->rank;
+    struct message places[MAX_DEVICES];
+    bool ok = vigil_meet(vigil, err);
+    for (unsigned i = 0; ok && i + 1 < rank->communicator->size; i++) {
+        places[i] = rank->chore_places[i];
+        ok = move_to_peer(rank, &places[i], err);
+    }
+    return ok && rank->chore.run(vigil->stream, places, rank->chore.context, err) &&
+           vigil_meet(vigil, err);
 }
 
 static void add_task(void *context, size_t task, unsigned thread)
@@ -86,4 +122,5 @@ static bool shared_sum(struct vigil *vigil, struct error *err)
     return vigil_meet(vigil, err);
 }
 
-const struct transport transport_shared = {.exchange = shared_exchange, .sum = shared_sum};
+const struct transport transport_shared = {
+    .exchange = shared_exchange, .run_chore = shared_run_chore, .sum = shared_sum};

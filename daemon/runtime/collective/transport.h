@@ -16,6 +16,9 @@ struct rank {
     float *values;
     size_t value_count;
 
+    struct chore chore;
+    const struct message *chore_places; /* [size - 1] */
+
     struct communicator *communicator;
     struct device *device;
     unsigned number, place; /* In the job, and in this process. */
@@ -51,8 +54,9 @@ struct transport {
     bool (*open)(struct communicator *c, struct error *err); /* Optional; `close` follows anyway. */
     void (*close)(struct communicator *c);                   /* Optional. */
 
-    /* Both take their arguments from the vigil's rank. */
+    /* These take their arguments from the vigil's rank. */
     bool (*exchange)(struct vigil *vigil, struct error *err);
+    bool (*run_chore)(struct vigil *vigil, struct error *err); /* Optional: in the peers' memory. */
     bool (*sum)(struct vigil *vigil, struct error *err);
 };
 

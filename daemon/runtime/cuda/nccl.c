@@ -312,4 +312,5 @@ static void nccl_close(struct communicator *c)
     free(n);
 }
 
-const struct transport transport_nccl = {nccl_open, nccl_close, nccl_exchange, nccl_sum};
+const struct transport transport_nccl = {
+    .open = nccl_open, .close = nccl_close, .exchange = nccl_exchange, .sum = nccl_sum};

@@ -96,8 +96,6 @@ static bool reserve_boxes(const struct shard_step *step, struct stream *stream, 
 /* Where the items for each other rank lie, and those from each. */
 struct routes {
     struct message outbound[MAX_RANKS], inbound[MAX_RANKS];
-    size_t count;
-    struct deal_args deal;
 };
 
 /* `blended` is the span's records, or their gradients. */
@@ -106,22 +104,42 @@ static void routes_find(struct routes *r, const struct shard *s, void *blended)
     const struct division *d = &s->division;
     struct record *out = s->outbox;
     struct record *in = (struct record *)blended + first_arrival(s->own.screen.count);
-    r->count = 0;
-    r->deal = (struct deal_args){.surveyed = s->own,
-                                 .blended = s->span.screen,
-                                 .own_top = d->spans[s->number].top,
-                                 .own_end = d->spans[s->number].end};
-    for (unsigned peer = 0; peer < s->ranks; peer++) {
+    for (unsigned peer = 0, i = 0; peer < s->ranks; peer++) {
         if (peer == s->number)
             continue;
-        r->inbound[r->count] = (struct message){peer, in, d->received[peer] * sizeof *in};
-        r->outbound[r->count++] = (struct message){peer, out, d->sent[peer] * sizeof *out};
-        if (rows_count(d->spans[peer]))
-            r->deal.spans[r->deal.span_count++] = (struct row_span){
-                d->spans[peer].top, d->spans[peer].end, d->sent[peer], .records = out};
+        r->inbound[i] = (struct message){peer, in, d->received[peer] * sizeof *in};
+        r->outbound[i++] = (struct message){peer, out, d->sent[peer] * sizeof *out};
         in += d->received[peer];
         out += d->sent[peer];
     }
+}
+
+static struct deal_args deal_to(const struct shard *s, const struct message *outbound)
+{
+    const struct division *d = &s->division;
+    struct deal_args deal = {.surveyed = s->own,
+                             .blended = s->span.screen,
+                             .own_top = d->spans[s->number].top,
+                             .own_end = d->spans[s->number].end};
+    for (const struct message *m = outbound; m < outbound + s->ranks - 1; m++)
+        if (rows_count(d->spans[m->peer]))
+            deal.spans[deal.span_count++] = (struct row_span){
+                d->spans[m->peer].top, d->spans[m->peer].end, d->sent[m->peer], .records = m->data};
+    return deal;
+}
+
+static bool deal_records(struct stream *stream, const struct message *outbound, void *shard,
+                         struct error *err)
+{
+    struct deal_args deal = deal_to(shard, outbound);
+    return shard_kernels(shard)->deal(stream, &deal, err);
+}
+
+static bool collect_gradients(struct stream *stream, const struct message *outbound, void *shard,
+                              struct error *err)
+{
+    struct deal_args deal = deal_to(shard, outbound);
+    return shard_kernels(shard)->collect(stream, &deal, err);
 }
 
 bool shard_send_records(struct stream *stream, const void *args, struct error *err)
@@ -133,19 +151,17 @@ bool shard_send_records(struct stream *stream, const void *args, struct error *e
         return false;
     struct routes r;
     routes_find(&r, s, s->span.screen.records);
-    return shard_kernels(s)->deal(stream, &r.deal, err) &&
-           rank_exchange(s->rank, stream,
-                         (struct messages){r.outbound, r.inbound, r.count, r.count}, err);
+    struct messages m = {r.outbound, r.inbound, s->ranks - 1, s->ranks - 1};
+    return rank_exchange_with(s->rank, stream, m, (struct chore){true, deal_records, s}, err);
 }
 
 bool shard_return_gradients(struct stream *stream, const void *args, struct error *err)
 {
-    const struct shard *s = ((const struct shard_step *)args)->shard;
+    struct shard *s = ((const struct shard_step *)args)->shard;
     struct routes r;
     routes_find(&r, s, s->span.screen.gradients);
-    return rank_exchange(s->rank, stream,
-                         (struct messages){r.inbound, r.outbound, r.count, r.count}, err) &&
-           shard_kernels(s)->collect(stream, &r.deal, err);
+    struct messages m = {r.inbound, r.outbound, s->ranks - 1, s->ranks - 1};
+    return rank_exchange_with(s->rank, stream, m, (struct chore){false, collect_gradients, s}, err);
 }
 
 bool shard_update(struct stream *stream, const void *args, struct error *err)

@@ -225,6 +225,7 @@ static void collect_task(void *context, size_t chunk, unsigned thread)
         for (size_t at = first[0], end = first[MAX_SPANS]; at < end; at++) {
             __builtin_prefetch(&sums[origins[MIN(at + PREFETCH_COPIES, end - 1)] & ~ORIGIN_FIRST],
                                1);
+            __builtin_prefetch(&copies[at + 2 * PREFETCH_COPIES]);
             struct record_gradient *sum = &sums[origins[at] & ~ORIGIN_FIRST];
             gradient_add_if(sum, &copies[at], sum, !(origins[at] & ORIGIN_FIRST));
         }
