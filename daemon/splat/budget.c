@@ -55,8 +55,8 @@ static size_t blending_bytes(const struct demand *demand, size_t records, size_t
     return (2 * RECORD_BYTES + 30) * records + 75 * pixels + 30 * pairs;
 }
 
-/* A shard has its own records, those that arrive and those that it sends, and its span's image
- * twice. Scores and exposures take a whole image. */
+/* A shard has its own records, those that arrive and those that it sends. Scores and exposures take
+ * a whole image. */
 static size_t shard_step_bytes(const struct demand *demand, size_t gaussians)
 {
     size_t devices = demand->devices, own = DIV_UP(gaussians, devices);
@@ -66,7 +66,7 @@ static size_t shard_step_bytes(const struct demand *demand, size_t gaussians)
     size_t whole =
         (demand->options->exposure || demand->options->has_image_loss ? 75 : 15) * demand->pixels;
     return blending_bytes(demand, own + arrivals, shown, span_pixels) +
-           (RECORD_BYTES + 5) * (own - own / devices) + 15 * span_pixels + whole;
+           (RECORD_BYTES + 5) * (own - own / devices) + whole;
 }
 
 /* Stored gradients, with the margin by which a buffer grows. Replicas have them anyway. */

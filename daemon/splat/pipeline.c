@@ -54,7 +54,7 @@ static bool reserve_image(struct pipeline *p, struct buffer *buffer, const struc
     if (!site_reserve(p->site, buffer, image_bytes(camera->width, camera->height),
                       p->image_variable, err))
         return false;
-    *out = (struct image){buffer_data(buffer), camera->width, camera->height};
+    *out = (struct image){buffer_data(buffer), camera->width, camera->height, 0};
     return true;
 }
 
@@ -237,7 +237,7 @@ bool pipeline_fetch_image(struct pipeline *p, int width, int height, struct phot
                           struct error *err)
 {
     size_t bytes = image_bytes(width, height);
-    struct image image = {malloc(bytes), width, height};
+    struct image image = {malloc(bytes), width, height, 0};
     *out = (struct photo){.width = width, .height = height, .channels = 3};
     out->planes = calloc(3 * (size_t)width * (size_t)height + PHOTO_PADDING_BYTES, 1);
     bool ok = image.planes && out->planes

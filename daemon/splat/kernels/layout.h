@@ -140,6 +140,7 @@ enum { IMAGE_ALIGNMENT = 32 };
 struct image {
     float *planes;
     int width, height;
+    int spare_rows; /* More of them after each plane, for an image that lies within another. */
 };
 
 FORMULA size_t image_padded(int side)
@@ -154,7 +155,8 @@ FORMULA size_t image_bytes(int width, int height)
 
 FORMULA float *image_row(struct image image, int channel, int y)
 {
-    return image.planes + (channel * image_padded(image.height) + y) * image_padded(image.width);
+    size_t plane_rows = image_padded(image.height) + (size_t)image.spare_rows;
+    return image.planes + (channel * plane_rows + y) * image_padded(image.width);
 }
 
 /* A photograph as the loss sees it: pixel (x, y) is the mean of the `box` by `box` pixels from

@@ -45,9 +45,7 @@ void shard_close(struct shard *s)
     if (!s->pipeline)
         return;
     free_records(s);
-    struct buffer *buffers[] = {&s->tallies, &s->span_image, &s->span_gradient};
-    for (size_t i = 0; i < COUNT_OF(buffers); i++)
-        buffer_free(buffers[i], s->pipeline->site->stream);
+    buffer_free(&s->tallies, s->pipeline->site->stream);
     free(s->host_tallies);
     *s = (struct shard){0};
 }

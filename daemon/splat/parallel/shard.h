@@ -16,15 +16,15 @@ struct shard {
     struct rank *rank;
     unsigned number, ranks;
     struct band_tally *host_tallies; /* [ranks][MAX_BANDS + 1] */
-    struct buffer tallies;
-    struct buffer span_visible, span_image, span_gradient;
+    struct buffer tallies, span_visible;
 
     /* Of the current step. */
     struct division division;
     struct survey_args own;
     struct blend_args span;
-    struct record *outbox; /* Records for the other ranks, and then their gradients. */
-    struct rows window;    /* The rows that its loss sees, in the pipeline's image. */
+    struct record *outbox;     /* Records for the other ranks, and then their gradients. */
+    struct rows window;        /* The rows that its loss sees. */
+    struct image window_image; /* In the pipeline's image. */
 };
 
 MUST_CHECK bool shard_open(struct shard *s, struct pipeline *pipeline, const struct crew *crew,

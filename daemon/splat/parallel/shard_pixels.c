@@ -1,5 +1,6 @@
 /* The ops of a sharded step that work on a device's span of rows. Its loss takes a window, the span
- * and the rows around it, for a whole image: the gradient is then exact within the span. */
+ * and the rows around it, for a whole image: the gradient is then exact within the span. The span
+ * is blended where it lies in the window. */
 #include "splat/parallel/shard_step.h"
 
 enum { HALO_ROWS = 10 }; /* SSIM's gradient goes through its window of radius 5 twice. */
@@ -18,7 +19,7 @@ static struct rows window_of(const struct shard_step *step, unsigned rank)
     struct rows span = step->shard->division.spans[rank],
                 whole = {0, step->task.shot.camera.height};
     if (step->scoring)
-        return rank == 0 ? whole : (struct rows){0};
+        return rank == 0 ? whole : span;
     if (needs_all_rows(&step->task.lesson))
         return whole;
     if (!rows_count(span))
@@ -26,27 +27,45 @@ static struct rows window_of(const struct shard_step *step, unsigned rank)
     return (struct rows){MAX(span.top - HALO_ROWS, 0), MIN(span.end + HALO_ROWS, whole.end)};
 }
 
-static bool reserve_image(const struct shard_step *step, struct stream *stream,
-                          struct buffer *buffer, struct rows rows, struct image *out,
-                          struct error *err)
-{
-    *out = (struct image){NULL, step->task.shot.camera.width, rows_count(rows)};
-    if (!shard_reserve(step->shard, stream, buffer, image_bytes(out->width, out->height), err))
-        return false;
-    out->planes = buffer_data(buffer);
-    return true;
-}
-
 static size_t rows_bytes(struct image image, struct rows rows)
 {
     return (size_t)rows_count(rows) * image_padded(image.width) * sizeof(float);
 }
 
+/* A span's padding may reach past its window's, by as many rows as lie above the span. Those of the
+ * next plane are traded only after blending, and the last plane has as many to spare. */
+static bool reserve_window(const struct shard_step *step, struct stream *stream,
+                           struct buffer *buffer, struct image *out, struct error *err)
+{
+    const struct shard *s = step->shard;
+    *out = (struct image){.width = step->task.shot.camera.width, .height = rows_count(s->window)};
+    struct rows above = {s->window.top, own_span(s).top};
+    size_t bytes = image_bytes(out->width, out->height) + rows_bytes(*out, above);
+    if (!shard_reserve(s, stream, buffer, bytes, err))
+        return false;
+    out->planes = buffer_data(buffer);
+    return true;
+}
+
+static struct image span_within(const struct shard *s, struct image window)
+{
+    struct rows span = own_span(s);
+    int height = rows_count(span);
+    if (!height)
+        return (struct image){0};
+    return (struct image){image_row(window, 0, span.top - s->window.top), window.width, height,
+                          (int)(image_padded(window.height) - image_padded(height))};
+}
+
 bool shard_bin(struct stream *stream, const void *args, struct error *err)
 {
-    struct shard *s = ((const struct shard_step *)args)->shard;
-    return reserve_image(args, stream, &s->span_image, own_span(s), &s->span.image, err) &&
-           (!s->span.image.height || shard_kernels(s)->bin(stream, &s->span, err));
+    const struct shard_step *step = args;
+    struct shard *s = step->shard;
+    s->window = window_of(step, s->number);
+    if (!reserve_window(step, stream, &s->pipeline->image, &s->window_image, err))
+        return false;
+    s->span.image = span_within(s, s->window_image);
+    return !s->span.image.height || shard_kernels(s)->bin(stream, &s->span, err);
 }
 
 bool shard_blend(struct stream *stream, const void *args, struct error *err)
@@ -71,18 +90,16 @@ static size_t list_overlap(struct message *messages, unsigned peer, struct image
 bool shard_trade_rows(struct stream *stream, const void *args, struct error *err)
 {
     const struct shard_step *step = args;
-    struct shard *s = step->shard;
-    struct image window;
-    s->window = window_of(step, s->number);
-    if (!reserve_image(step, stream, &s->pipeline->image, s->window, &window, err))
-        return false;
+    const struct shard *s = step->shard;
     struct message sends[3 * MAX_RANKS], receives[3 * MAX_RANKS];
     struct messages m = {.sends = sends, .receives = receives};
     for (unsigned peer = 0; peer < s->ranks; peer++) {
+        if (peer == s->number)
+            continue;
         m.send_count += list_overlap(sends + m.send_count, peer, s->span.image, own_span(s),
                                      window_of(step, peer));
-        m.receive_count += list_overlap(receives + m.receive_count, peer, window, s->window,
-                                        s->division.spans[peer]);
+        m.receive_count += list_overlap(receives + m.receive_count, peer, s->window_image,
+                                        s->window, s->division.spans[peer]);
     }
     return rank_exchange(s->rank, stream, m, err);
 }
@@ -109,7 +126,7 @@ static bool run_loss(const struct shard_step *step, struct stream *stream, struc
                                      .image = loss.image,
                                      .gradient = loss.gradient,
                                      .rate = lesson->exposure_rate};
-    if (!reserve_image(step, stream, &s->pipeline->exposed, s->window, &exposure.exposed, err))
+    if (!reserve_window(step, stream, &s->pipeline->exposed, &exposure.exposed, err))
         return false;
     loss.image = exposure.exposed;
     return k->expose(stream, &exposure, err) && compare(step, stream, &loss, err) &&
@@ -122,10 +139,10 @@ bool shard_loss(struct stream *stream, const void *args, struct error *err)
     const struct shot *shot = &step->task.shot;
     struct shard *s = step->shard;
     struct pipeline *p = s->pipeline;
-    if (!rows_count(s->window))
+    if (!rows_count(s->window) || (step->scoring && s->number != 0))
         return true;
     struct loss_args loss = pipeline_loss_args(p, shot, &step->task.lesson);
-    loss.image = (struct image){buffer_data(&p->image), shot->camera.width, rows_count(s->window)};
+    loss.image = s->window_image;
     loss.target.top += s->window.top * loss.target.stride;
     if (step->scoring)
         return run_loss(step, stream, loss, err);
@@ -139,14 +156,10 @@ bool shard_loss(struct stream *stream, const void *args, struct error *err)
         loss.halo_above = span.top - s->window.top;
         loss.halo_below = s->window.end - span.end;
     }
-    bool ok = reserve_image(step, stream, &p->image_gradient, s->window, &loss.gradient, err) &&
-              reserve_image(step, stream, &s->span_gradient, span, &s->span.gradient, err) &&
-              run_loss(step, stream, loss, err);
-    for (int c = 0; ok && c < 3; c++)
-        ok = stream_copy(stream, image_row(s->span.gradient, c, 0),
-                         image_row(loss.gradient, c, span.top - s->window.top),
-                         rows_bytes(loss.gradient, span), err);
-    return ok;
+    if (!reserve_window(step, stream, &p->image_gradient, &loss.gradient, err))
+        return false;
+    s->span.gradient = span_within(s, loss.gradient);
+    return run_loss(step, stream, loss, err);
 }
 
 bool shard_blend_backward(struct stream *stream, const void *args, struct error *err)

@@ -184,7 +184,7 @@ void rig_require(struct rig *rig, struct label complaint, bool condition)
 static float *pixel_of(struct mirror mirror, struct exact_image shape, size_t index)
 {
     int row = (int)(index / (size_t)shape.width);
-    struct image image = {mirror.host, shape.width, shape.height};
+    struct image image = {mirror.host, shape.width, shape.height, 0};
     return image_row(image, row / shape.height, row % shape.height) + index % (size_t)shape.width;
 }
 

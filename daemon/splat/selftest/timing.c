@@ -86,7 +86,7 @@ static struct project_args prepare_view(struct rig *rig, const struct selftest_l
 static struct step_args prepare_step(struct rig *rig, const struct selftest_load *load)
 {
     struct project_args view = prepare_view(rig, load);
-    struct image image = {NULL, load->width, load->height}, gradient = image;
+    struct image image = {.width = load->width, .height = load->height}, gradient = image;
     image.planes = rig_device(rig, image_bytes(load->width, load->height));
     gradient.planes = rig_device(rig, image_bytes(load->width, load->height));
     struct target target = target_of(load);

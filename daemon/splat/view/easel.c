@@ -133,7 +133,7 @@ bool easel_paint(struct easel *e, const struct figure *figure, const struct pain
         !project_all(e, painting, &blend.screen, err))
         return false;
     blend.workspace = e->workspace;
-    blend.image = e->image = (struct image){planes, width, height};
+    blend.image = e->image = (struct image){planes, width, height, 0};
     memcpy(blend.background, painting->background, sizeof blend.background);
     return push(e, 0, "bin", e->kernels->bin, &blend, sizeof blend, err) &&
            push(e, 0, "blend", e->kernels->blend, &blend, sizeof blend, err);

@@ -239,7 +239,7 @@ bool cuda_loss(struct stream *stream, const void *args, struct error *err)
         return false;
     float *scratch = static_cast<float *>(buffer_data(&w->scratch));
     for (size_t map = 0; map < GRADIENT_MAPS; map++)
-        c.maps[map] = {scratch + map * map_bytes / sizeof(float), a.image.width, a.image.height};
+        c.maps[map] = {scratch + map * map_bytes / sizeof(float), a.image.width, a.image.height, 0};
 
     bool ok =
         a.ssim_weight == 0
