@@ -98,6 +98,7 @@ struct loss_args pipeline_loss_args(const struct pipeline *p, const struct shot 
                               .absolute_weight = lesson->absolute_weight,
                               .squared_weight = lesson->squared_weight,
                               .ssim_weight = lesson->ssim_weight,
+                              .narrow_window = lesson->narrow_window,
                               .terms = buffer_data(&p->terms)};
 }
 

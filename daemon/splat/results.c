@@ -139,7 +139,8 @@ static bool report_work(cJSON *report, const struct trainer *t)
                 {"pairs", w.pairs},
                 {"drawn_pairs", w.drawn_pairs},
                 {"pixels", w.pixels},
-                {"fragments", w.fragments}};
+                {"fragments", w.fragments},
+                {"wide_pixels", w.wide_pixels}};
     cJSON *work = cJSON_AddObjectToObject(report, "work");
     bool ok = work != NULL;
     for (size_t i = 0; ok && i < COUNT_OF(sums); i++)

@@ -15,7 +15,8 @@ OPERATIONS: dict[str, dict[str, int]] = {
     "project": {"gaussians": 58, "visible": 270, "visible_coefficients": 5},
     "bin": {},
     "blend": {"drawn_pairs": 238, "fragments": 16},  # Culling a pair against 8 rows of cells.
-    "loss": {"pixels": 3 * 205},  # 7 maps, each blurred twice by 11 taps, and SSIM.
+    # SSIM, and 7 maps, each blurred twice by 3 taps or by 11.
+    "loss": {"pixels": 3 * (51 + 14 * 3), "wide_pixels": 3 * 14 * 8},
     "blend_backward": {"drawn_pairs": 165, "fragments": 34},  # Summing 11 vectors for a pair.
     "update": {"touched": 425 + 11 * 14, "touched_coefficients": 15 + 3 * 14},  # Adam takes 14.
 }

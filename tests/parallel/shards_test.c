@@ -11,12 +11,14 @@
 
 struct view_case {
     struct sampling sampling;
-    bool exposure;
+    bool exposure, narrow_window;
 };
 
 /* With a stride of 5 there are three bands, so one of four spans is empty. */
-static const struct view_case cases[] = {
-    {{1, 1, 0, 0}, false}, {{2, 1, 1, 1}, true}, {{5, 1, 3, 2}, false}};
+static const struct view_case cases[] = {{{1, 1, 0, 0}, false, false},
+                                         {{2, 1, 1, 1}, true, false},
+                                         {{5, 1, 3, 2}, false, false},
+                                         {{1, 1, 0, 0}, false, true}};
 
 static struct task task_of(struct venture *v, size_t place, const struct view_case *c)
 {
@@ -28,7 +30,7 @@ static struct task task_of(struct venture *v, size_t place, const struct view_ca
                  .sh_degree = 2,
                  /* A GPU skips the fringes beyond an edge by its tiles, which move with a span. */
                  .min_alpha = SIMULATED ? 0 : 0.02f},
-        .lesson = {0.3f, 1.5f, 0.6f, .statistics = true,
+        .lesson = {0.3f, 1.5f, 0.6f, c->narrow_window, .statistics = true,
                    .stored = {part.arrays[ARRAY_GEOMETRY_MOMENTS],
                               part.arrays[ARRAY_COLOUR_MOMENTS], part.arrays[ARRAY_STATISTICS],
                               t->model.parts[place].variable}}};
@@ -105,7 +107,7 @@ TEST(the_sharded_gradient_and_score_equal_those_of_one_device)
         ok = take_gradients(t, station_devices(1), &trained, &cases[i], &wanted, &whole);
         for (size_t devices = 2; ok && devices <= 4; devices++) {
             struct snapshot got = {0};
-            if (SIMULATED && devices != i + 2)
+            if (SIMULATED && devices != i % 3 + 2)
                 continue;
             if ((ok = take_gradients(t, station_devices(devices), &trained, &cases[i], &got,
                                      &terms)))

@@ -89,11 +89,12 @@ static void check_gradients(struct test *t, struct recipe recipe, struct exact_w
                          outcome.exposure_gradient.change[i / 4][i % 4], "exposure entry", i);
 }
 
-static const struct exact_weights all_terms = {0.7, 6, 0.3};
+static const struct exact_weights all_terms = {0.7, 6, 0.3, false};
 
 TEST(gradients_match_differences_for_each_term_of_the_loss)
 {
-    const struct exact_weights terms[] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
+    const struct exact_weights terms[] = {
+        {.absolute = 1}, {.squared = 1}, {.ssim = 1}, {.ssim = 1, .narrow_window = true}};
     for (size_t i = 0; i < COUNT_OF(terms); i++)
         check_gradients(t, (struct recipe){.sigma_px = {1, 5}}, terms[i]);
 }

@@ -27,6 +27,7 @@ FAULTY(dim_background, blend, blend_args, a.background[1] *= 0.998f)
 FAULTY(early_closing, blend, blend_args, a.min_transmittance = 0.02f)
 FAULTY(skipped_fringe, blend, blend_args, a.min_alpha = 0.005f)
 FAULTY(no_blend_statistics, blend_backward, blend_args, a.statistics = false)
+FAULTY(always_wide, loss, loss_args, a.narrow_window = false)
 FAULTY(heavy_ssim, loss, loss_args, a.ssim_weight *= 1.01f)
 FAULTY(narrow_box, loss, loss_args, a.target.box = 1)
 FAULTY(wrong_matte, loss, loss_args, a.target.background[2] += 0.001f)
@@ -81,6 +82,7 @@ TEST(small_mistakes_fail_their_checks)
         FAULT(blend, early_closing, "opaque_stacks"),
         FAULT(blend, skipped_fringe, "scene_67x45"),
         FAULT(blend_backward, no_blend_statistics, "scene_33x17"),
+        FAULT(loss, always_wide, "loss_33x17"),
         FAULT(loss, heavy_ssim, "loss_33x17"),
         FAULT(loss, narrow_box, "targets_with_alpha_strides_and_boxes"),
         FAULT(loss, wrong_matte, "targets_with_alpha_strides_and_boxes"),

@@ -46,6 +46,10 @@ struct loss_terms {
     double absolute, squared, ssim;
 };
 
+/* SSIM's wide window is that of the 3DGS papers: 11 taps, sigma 1.5. The narrow one has the taps
+ * 1, 2, 1. Both see zeros beyond the image. */
+enum { SSIM_WIDE_RADIUS = 5, SSIM_NARROW_RADIUS = 1 };
+
 /* loss = absolute_weight |d| + squared_weight d^2 + ssim_weight (1 - SSIM) */
 struct loss_args {
     struct workspace *workspace;
@@ -53,6 +57,7 @@ struct loss_args {
     struct image gradient; /* With no planes, scores the image as it is once rounded to 8 bits. */
     struct target target;
     float absolute_weight, squared_weight, ssim_weight;
+    bool narrow_window;
     /* Rows that a kernel may leave out of the gradient and the terms. */
     int halo_above, halo_below;
     struct loss_terms *terms; /* SSIM is 1 if its weight is 0. */
@@ -185,6 +190,7 @@ struct work_done {
     uint64_t visible_coefficients, touched_coefficients; /* Of the harmonics in use. */
     uint64_t pairs, drawn_pairs;
     uint64_t pixels, fragments; /* A fragment is a pair on a pixel of a cell that it meets. */
+    uint64_t wide_pixels;       /* Those whose loss had SSIM's wide window. */
 };
 
 /* Each stage has the type op_function, and takes the struct named beside it. */

@@ -2,19 +2,16 @@
  * The includer defines `real`, `mask` and the real_* functions. */
 #pragma once
 
-#include "splat/kernels/layout.h"
+#include "splat/kernels/kernels.h"
 
 #define SSIM_C1 1e-4f
 #define SSIM_C2 9e-4f
 
-/* The window of the 3DGS papers: 11 taps, sigma 1.5, zeros beyond the image. */
-enum { SSIM_RADIUS = 5 };
-
-FORMULA float ssim_weight_at(int distance)
+FORMULA float ssim_weight_at(int radius, int distance)
 {
-    const float weights[SSIM_RADIUS + 1] = {0.266011725f,  0.213005538f,   0.109360690f,
-                                            0.0360007721f, 0.00759875814f, 0.00102838008f};
-    return weights[distance];
+    const float wide[SSIM_WIDE_RADIUS + 1] = {0.266011725f,  0.213005538f,   0.109360690f,
+                                              0.0360007721f, 0.00759875814f, 0.00102838008f};
+    return radius == SSIM_WIDE_RADIUS ? wide[distance] : distance ? 0.25f : 0.5f;
 }
 
 /* The loss's gradient is a multiple of blur(by_x) + x blur(by_square) + y blur(by_product). */

@@ -3,8 +3,6 @@
  * is blended where it lies in the window. */
 #include "splat/parallel/shard_step.h"
 
-enum { HALO_ROWS = 10 }; /* SSIM's gradient goes through its window of radius 5 twice. */
-
 static struct rows own_span(const struct shard *s) { return s->division.spans[s->number]; }
 
 /* An exposure is learned from all the pixels. Every rank does that, and so keeps the same maps.
@@ -24,7 +22,9 @@ static struct rows window_of(const struct shard_step *step, unsigned rank)
         return whole;
     if (!rows_count(span))
         return span;
-    return (struct rows){MAX(span.top - HALO_ROWS, 0), MIN(span.end + HALO_ROWS, whole.end)};
+    /* SSIM's gradient goes through its window twice. */
+    int halo = 2 * (step->task.lesson.narrow_window ? SSIM_NARROW_RADIUS : SSIM_WIDE_RADIUS);
+    return (struct rows){MAX(span.top - halo, 0), MIN(span.end + halo, whole.end)};
 }
 
 static size_t rows_bytes(struct image image, struct rows rows)

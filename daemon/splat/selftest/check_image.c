@@ -75,6 +75,7 @@ static void judge_loss(struct rig *rig, int width, int height, struct sampling s
                              .absolute_weight = (float)weights.absolute,
                              .squared_weight = (float)weights.squared,
                              .ssim_weight = (float)weights.ssim,
+                             .narrow_window = weights.narrow_window,
                              .terms = terms.device};
     RIG_RUN(rig, loss, &args);
     rig_download(rig, terms);
@@ -102,9 +103,10 @@ void check_loss(struct rig *rig, const struct recipe *recipe)
 {
     const struct sampling whole = {3, 1, 1, 0, 0, false};
     int width = recipe->width, height = recipe->height;
-    judge_loss(rig, width, height, whole, (struct exact_weights){0.7, 6, 0.3}, false);
-    judge_loss(rig, width, height, whole, (struct exact_weights){0.8, 3, 0}, false);
-    judge_loss(rig, width, height, whole, (struct exact_weights){0, 0, 1}, true);
+    judge_loss(rig, width, height, whole, (struct exact_weights){0.7, 6, 0.3, false}, false);
+    judge_loss(rig, width, height, whole, (struct exact_weights){0.7, 6, 0.3, true}, false);
+    judge_loss(rig, width, height, whole, (struct exact_weights){0.8, 3, 0, false}, false);
+    judge_loss(rig, width, height, whole, (struct exact_weights){0, 0, 1, false}, true);
 }
 
 void check_targets(struct rig *rig, const struct recipe *recipe)
@@ -118,7 +120,7 @@ void check_targets(struct rig *rig, const struct recipe *recipe)
     };
     for (size_t i = 0; i < COUNT_OF(samplings); i++)
         judge_loss(rig, recipe->width, recipe->height, samplings[i],
-                   (struct exact_weights){0.5, 4, i % 2 ? 0 : 0.25}, i == 4);
+                   (struct exact_weights){0.5, 4, i % 2 ? 0 : 0.25, i % 4 == 2}, i == 4);
 }
 
 static void judge_map(struct rig *rig, const struct exposure *before, const struct exposure *got,

@@ -74,7 +74,7 @@ void check_whole_step(struct rig *rig, const struct recipe *recipe)
                                          .stride = 2,
                                          .box = 2,
                                          .background = {behind[0], behind[1], behind[2]}},
-                              .weights = {0.25, 4, 0.5}};
+                              .weights = {0.25, 4, 0.5, false}};
     struct mirror photo = rig_mirror(rig, synthetic_photo_bytes(&step.target));
     struct mirror map = rig_mirror(rig, sizeof(struct exposure));
     struct mirror exposed = rig_mirror(rig, t.image.bytes);
@@ -107,6 +107,7 @@ void check_whole_step(struct rig *rig, const struct recipe *recipe)
                              .absolute_weight = (float)step.weights.absolute,
                              .squared_weight = (float)step.weights.squared,
                              .ssim_weight = (float)step.weights.ssim,
+                             .narrow_window = step.weights.narrow_window,
                              .terms = terms.device};
     loss.target.planes = photo.device;
     push_render_only(&t);

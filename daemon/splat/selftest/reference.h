@@ -96,6 +96,7 @@ MUST_CHECK bool reference_blend_backward(const struct exact_screen *screen,
 
 struct exact_weights {
     double absolute, squared, ssim;
+    bool narrow_window;
 };
 
 void reference_target(const struct target *target, struct exact_image out);

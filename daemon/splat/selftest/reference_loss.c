@@ -104,7 +104,8 @@ struct loss_terms reference_loss(struct exact_image image, struct exact_image ta
 
     double bell[2 * RADIUS + 1], total = 0;
     for (int i = -RADIUS; i <= RADIUS; i++)
-        total += bell[i + RADIUS] = exp(-i * i / (2 * SIGMA * SIGMA));
+        total += bell[i + RADIUS] = weights.narrow_window ? fmax(2 - fabs((double)i), 0)
+                                                          : exp(-i * i / (2 * SIGMA * SIGMA));
     for (int i = 0; i <= 2 * RADIUS; i++)
         bell[i] /= total;
     for (int row = 0; row < 3 * image.height; row++) {

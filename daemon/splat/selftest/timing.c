@@ -10,7 +10,7 @@ enum { WARM_UP_STEPS = 2, UPLOAD_GAUSSIANS = 256 * BLOCK_GAUSSIANS, MAX_OP_NAMES
 
 static const char *const stage_names[SELFTEST_STAGES] = {"project",        "bin",   "blend", "loss",
                                                          "blend_backward", "update"};
-static const struct exact_weights loss_weights = {0.7, 6, 0.3};
+static const struct exact_weights loss_weights = {0.7, 6, 0.3, true};
 
 /* So slow that every step sees the same scene. */
 static const struct optimiser optimiser = {
@@ -114,6 +114,7 @@ static struct step_args prepare_step(struct rig *rig, const struct selftest_load
                                        .absolute_weight = (float)loss_weights.absolute,
                                        .squared_weight = (float)loss_weights.squared,
                                        .ssim_weight = (float)loss_weights.ssim,
+                                       .narrow_window = loss_weights.narrow_window,
                                        .terms = rig_device(rig, sizeof(struct loss_terms))}};
 }
 

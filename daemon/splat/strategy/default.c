@@ -52,6 +52,7 @@ static void plan_step(const struct run *run, struct step_plan *plan)
         .lesson = {.absolute_weight = 0.3f,
                    .squared_weight = 1.5f,
                    .ssim_weight = 0.3f,
+                   .narrow_window = true, /* It is cheaper, and ends with a higher score. */
                    .statistics = true},
     };
     /* A Gaussian gets only a few hundred updates, so Adam has a short memory and large steps. */

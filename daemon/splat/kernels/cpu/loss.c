@@ -6,10 +6,10 @@
 #include "splat/kernels/ssim.h"
 
 enum {
-    RADIUS = SSIM_RADIUS,
     BATCH_ROWS = 4,
-    RING_ROWS = BATCH_ROWS + 2 * RADIUS,
-    MARGIN = 16,       /* Zeros on both sides of a row, in floats. */
+    MOST_TAPS = 2 * SSIM_WIDE_RADIUS + 1,
+    RING_ROWS = BATCH_ROWS + 2 * SSIM_WIDE_RADIUS, /* At most. */
+    MARGIN = 16,                                   /* Zeros on both sides of a row, in floats. */
     MOMENT_MAPS = 4,   /* x, y, x^2 + y^2 and x y, with x the image and y the target */
     GRADIENT_MAPS = 3, /* SSIM's derivative by the blurred x, x^2 and x y */
     /* The rows of a thread's scratch. A ring's maps alternate, vector by vector. */
@@ -18,7 +18,7 @@ enum {
     FIRST_TARGET_ROW = FIRST_GRADIENT_ROW + GRADIENT_MAPS * RING_ROWS,
     FIRST_BLURRED_ROW = FIRST_TARGET_ROW + RING_ROWS,
     SCRATCH_ROWS = FIRST_BLURRED_ROW + MOMENT_MAPS * BATCH_ROWS,
-    MIN_STRIP_ROWS = 24, /* A strip redoes SSIM on 10 rows of its neighbours. */
+    MIN_STRIP_ROWS = 24, /* A strip redoes SSIM on up to 10 rows of its neighbours. */
 };
 
 struct sweep {
@@ -33,6 +33,7 @@ struct sweep {
 struct strip {
     struct loss_args args;
     int channel, width;
+    int radius; /* A constant wherever this is inlined; 0 without SSIM. */
     size_t row_floats;
     float *rows;
     float *photo_row; /* [target.width], summed down the box */
@@ -44,18 +45,23 @@ FORMULA float *strip_row(const struct strip *s, int index)
     return s->rows + (size_t)index * s->row_floats + MARGIN;
 }
 
-FORMULA size_t ring_place(int y) { return (size_t)(y + 2 * RING_ROWS) % RING_ROWS; }
+FORMULA int ring_rows(const struct strip *s) { return BATCH_ROWS + 2 * s->radius; }
+
+FORMULA size_t ring_place(const struct strip *s, int y)
+{
+    return (unsigned)(y + 2 * ring_rows(s)) % (unsigned)ring_rows(s);
+}
 
 /* [x / LANES][maps]. Each row starts a cache line later in its set than the last. */
 FORMULA real *ring_row(const struct strip *s, int first_row, size_t maps, int y)
 {
     size_t floats = maps * (s->row_floats - 3 * (size_t)MARGIN) + MARGIN;
-    return (real *)(strip_row(s, first_row) + ring_place(y) * floats);
+    return (real *)(strip_row(s, first_row) + ring_place(s, y) * floats);
 }
 
 FORMULA float *target_row(const struct strip *s, int y)
 {
-    return strip_row(s, FIRST_TARGET_ROW + (int)ring_place(y));
+    return strip_row(s, FIRST_TARGET_ROW + (int)ring_place(s, y));
 }
 
 /* A batch's row of one map, once it is blurred down. */
@@ -71,49 +77,50 @@ FORMULA mask lanes_counted(const struct strip *s, const float *target, int x)
     return lanes_inside(s, x) & (real_load(target + x) > MASKED);
 }
 
-FORMULA real blur(const real taps[2 * RADIUS + 1])
+FORMULA real blur(const real *centre, int radius)
 {
-    real sum = ssim_weight_at(0) * taps[RADIUS];
+    real sum = ssim_weight_at(radius, 0) * centre[0];
 #pragma GCC unroll 5
-    for (int i = RADIUS; i > 0; i--)
-        sum = real_fma(real_all(ssim_weight_at(i)), taps[RADIUS - i] + taps[RADIUS + i], sum);
+    for (int i = radius; i > 0; i--)
+        sum = real_fma(real_all(ssim_weight_at(radius, i)), centre[-i] + centre[i], sum);
     return sum;
 }
 
-FORMULA real blur_across(const float *centre)
+FORMULA real blur_across(const struct strip *s, int row, int map, int x)
 {
-    real taps[2 * RADIUS + 1];
+    const float *from = blurred_row(s, row, map) + x;
+    real taps[MOST_TAPS], *centre = taps + SSIM_WIDE_RADIUS;
 #if LANES == 16 /* Each unaligned load would straddle two cache lines. */
-    real before = real_load(centre - LANES), here = real_load(centre),
-         after = real_load(centre + LANES);
+    real before = real_load(from - LANES), here = real_load(from), after = real_load(from + LANES);
 #define TAPS_AT(distance)                                                                          \
-    taps[RADIUS - (distance)] = LANES_FROM(before, here, LANES - (distance)),                      \
-                  taps[RADIUS + (distance)] = LANES_FROM(here, after, distance)
-    taps[RADIUS] = here, TAPS_AT(1), TAPS_AT(2), TAPS_AT(3), TAPS_AT(4), TAPS_AT(5);
+    centre[-(distance)] = LANES_FROM(before, here, LANES - (distance)),                            \
+    centre[distance] = LANES_FROM(here, after, distance)
+    centre[0] = here, TAPS_AT(1), TAPS_AT(2), TAPS_AT(3), TAPS_AT(4), TAPS_AT(5);
 #else
 #pragma GCC unroll 11
-    for (int i = 0; i <= 2 * RADIUS; i++)
-        taps[i] = real_load(centre + i - RADIUS);
+    for (int i = -s->radius; i <= s->radius; i++)
+        centre[i] = real_load(from + i);
 #endif
-    return blur(taps);
+    return blur(centre, s->radius);
 }
 
 /* For the batch of rows from y. */
 FORMULA void blur_down(const struct strip *s, int first_row, size_t maps, int y)
 {
     const real *rows[RING_ROWS];
-    for (int i = 0; i < RING_ROWS; i++)
-        rows[i] = ring_row(s, first_row, maps, y - RADIUS + i);
+    for (int i = 0; i < ring_rows(s); i++)
+        rows[i] = ring_row(s, first_row, maps, y - s->radius + i);
     size_t at = 0;
     for (int x = 0; x < s->width; x += LANES) {
         for (size_t map = 0; map < maps; map++, at++) {
             real taps[RING_ROWS];
 #pragma GCC unroll 14
-            for (int i = 0; i < RING_ROWS; i++)
+            for (int i = 0; i < ring_rows(s); i++)
                 taps[i] = rows[i][at];
 #pragma GCC unroll 4
             for (int row = 0; row < BATCH_ROWS; row++)
-                real_store(blurred_row(s, row, (int)map) + x, blur(taps + row));
+                real_store(blurred_row(s, row, (int)map) + x,
+                           blur(taps + s->radius + row, s->radius));
         }
     }
 }
@@ -129,7 +136,7 @@ FORMULA bool row_is_inside(const struct strip *s, int y)
     return y >= 0 && y < s->args.image.height;
 }
 
-static void read_target_row(const struct strip *s, int y)
+FORMULA void read_target_row(const struct strip *s, int y)
 {
     target_row_read(&s->args.target, s->channel, y, s->width, s->photo_row, target_row(s, y));
 }
@@ -165,10 +172,9 @@ FORMULA float add_gradient_row(const struct strip *s, int y, int row)
         return 0;
     }
     for (int x = 0; x < s->width; x += LANES, gradients += GRADIENT_MAPS) {
-        struct ssim_terms terms = ssim_terms_of(
-            lanes_inside(s, x), blur_across(blurred_row(s, row, 0) + x),
-            blur_across(blurred_row(s, row, 1) + x), blur_across(blurred_row(s, row, 2) + x),
-            blur_across(blurred_row(s, row, 3) + x));
+        struct ssim_terms terms =
+            ssim_terms_of(lanes_inside(s, x), blur_across(s, row, 0, x), blur_across(s, row, 1, x),
+                          blur_across(s, row, 2, x), blur_across(s, row, 3, x));
         sum += terms.ssim;
         gradients[0] = terms.by_x;
         gradients[1] = terms.by_square;
@@ -177,9 +183,8 @@ FORMULA float add_gradient_row(const struct strip *s, int y, int row)
     return real_sum(sum);
 }
 
-static void finish_row(const struct strip *shared, int y, int row)
+FORMULA void finish_row(const struct strip *s, int y, int row)
 {
-    const struct strip copy = *shared, *s = &copy; /* No store can alias a copy. */
     const struct loss_args *a = &s->args;
     const float *image = image_row(a->image, s->channel, y), *target = target_row(s, y);
     float mean = 1.0f / (3.0f * (float)s->width * (float)a->image.height);
@@ -195,10 +200,9 @@ static void finish_row(const struct strip *shared, int y, int row)
             continue;
         real gradient = real_keep(error > 0.0f, slope) - real_keep(error < 0.0f, slope) +
                         error * (2.0f * a->squared_weight * mean);
-        if (a->ssim_weight != 0)
-            gradient -= (blur_across(blurred_row(s, row, 0) + x) +
-                         ours * blur_across(blurred_row(s, row, 1) + x) +
-                         theirs * blur_across(blurred_row(s, row, 2) + x)) *
+        if (s->radius)
+            gradient -= (blur_across(s, row, 0, x) + ours * blur_across(s, row, 1, x) +
+                         theirs * blur_across(s, row, 2, x)) *
                         (2.0f * a->ssim_weight * mean);
         float *to = image_row(a->gradient, s->channel, y) + x;
         __builtin_prefetch(to + ahead, 1);
@@ -208,14 +212,15 @@ static void finish_row(const struct strip *shared, int y, int row)
     s->by_row[y].squared = real_sum(squared);
 }
 
-/* SSIM lags RADIUS rows behind the moments, and the gradient as far behind SSIM. */
-static void sweep_with_ssim(const struct strip *shared, int top, int end)
+/* SSIM lags a radius behind the moments, and the gradient as far behind SSIM. */
+FORMULA void sweep_with_ssim(struct strip copy, int radius, int top, int end)
 {
-    const struct strip copy = *shared, *s = &copy;
+    const struct strip *s = &copy; /* No store can alias a copy. */
+    copy.radius = radius;
     memset(blurred_row(s, 0, 0) - MARGIN, 0,
            (size_t)MOMENT_MAPS * BATCH_ROWS * s->row_floats * sizeof(float));
-    for (int y = top - RADIUS, read = y - RADIUS; y < end + RADIUS; y += BATCH_ROWS) {
-        for (; read < y + BATCH_ROWS + RADIUS; read++)
+    for (int y = top - s->radius, read = y - s->radius; y < end + s->radius; y += BATCH_ROWS) {
+        for (; read < y + BATCH_ROWS + s->radius; read++)
             add_moment_row(s, read);
         blur_down(s, FIRST_MOMENT_ROW, MOMENT_MAPS, y);
 #pragma GCC unroll 1
@@ -224,11 +229,11 @@ static void sweep_with_ssim(const struct strip *shared, int top, int end)
             if (y + row >= top && y + row < end)
                 s->by_row[y + row].ssim = ssim;
         }
-        int first = y - RADIUS;
+        int first = y - s->radius;
         if (first + BATCH_ROWS > top && s->args.gradient.planes)
             blur_down(s, FIRST_GRADIENT_ROW, GRADIENT_MAPS, first);
         for (int finished = MAX(first, top); finished < MIN(first + BATCH_ROWS, end); finished++)
-            finish_row(shared, finished, finished - first);
+            finish_row(s, finished, finished - first);
     }
 }
 
@@ -247,7 +252,10 @@ static void loss_task(void *context, size_t task, unsigned thread)
     s.by_row = sweep->by_row + (size_t)s.channel * (size_t)height;
 
     if (s.args.ssim_weight != 0) {
-        sweep_with_ssim(&s, top, end);
+        if (s.args.narrow_window)
+            sweep_with_ssim(s, SSIM_NARROW_RADIUS, top, end);
+        else
+            sweep_with_ssim(s, SSIM_WIDE_RADIUS, top, end);
         return;
     }
     for (int y = top; y < end; y++) {
@@ -286,6 +294,8 @@ bool cpu_loss(struct stream *stream, const void *args, struct error *err)
             sum.ssim += row->ssim;
         }
     }
+    if (sweep.args.gradient.planes && sweep.args.ssim_weight != 0 && !sweep.args.narrow_window)
+        w->done.wide_pixels += (uint64_t)sweep.rows * (uint64_t)image.width;
     double values = 3.0 * sweep.rows * image.width;
     *sweep.args.terms =
         (struct loss_terms){sum.absolute / values, sum.squared / values, sum.ssim / values};

@@ -5,8 +5,6 @@
 
 #include "splat/kernels/ssim.h"
 
-constexpr int TAPS = 2 * SSIM_RADIUS + 1;
-constexpr int WIDE_SIDE = SQUARE_SIDE + 2 * SSIM_RADIUS; /* A square and the window's reach. */
 constexpr int MOMENT_MAPS = 4;   /* x, y, x^2 + y^2 and x y, with x the image and y the target */
 constexpr int GRADIENT_MAPS = 3; /* As in ssim_terms. */
 
@@ -67,20 +65,23 @@ DEVICE float image_at(const loss_args &a, int x, int y)
     return a.gradient.planes ? value : rounded_to_byte(value);
 }
 
-DEVICE float tap_weight(int tap)
+template <int RADIUS> DEVICE float tap_weight(int tap)
 {
-    return ssim_weight_at(tap < SSIM_RADIUS ? SSIM_RADIUS - tap : tap - SSIM_RADIUS);
+    return ssim_weight_at(RADIUS, tap < RADIUS ? RADIUS - tap : tap - RADIUS);
 }
 
-template <int INPUTS> using wide_square = float[INPUTS][WIDE_SIDE][WIDE_SIDE];
+/* A square and the window's reach. */
+template <int RADIUS> constexpr int WIDE_SIDE = SQUARE_SIDE + 2 * RADIUS;
+template <int RADIUS, int INPUTS>
+using wide_square = float[INPUTS][WIDE_SIDE<RADIUS>][WIDE_SIDE<RADIUS>];
 
 /* read(x, y, values) gives the inputs at a pixel of the image; beyond it they are zero. */
-template <int INPUTS, typename Read>
-DEVICE void wide_square_fill(wide_square<INPUTS> &inputs, const image &picture, Read read)
+template <int RADIUS, int INPUTS, typename Read>
+DEVICE void wide_square_fill(wide_square<RADIUS, INPUTS> &inputs, const image &picture, Read read)
 {
-    for (int i = (int)threadIdx.x; i < WIDE_SIDE * WIDE_SIDE; i += SQUARE_THREADS) {
-        int row = i / WIDE_SIDE, column = i % WIDE_SIDE;
-        int x = square_left() + column - SSIM_RADIUS, y = square_top() + row - SSIM_RADIUS;
+    for (int i = (int)threadIdx.x; i < WIDE_SIDE<RADIUS> * WIDE_SIDE<RADIUS>; i += SQUARE_THREADS) {
+        int row = i / WIDE_SIDE<RADIUS>, column = i % WIDE_SIDE<RADIUS>;
+        int x = square_left() + column - RADIUS, y = square_top() + row - RADIUS;
         float values[INPUTS] = {};
         if (is_inside(picture, x, y))
             read(x, y, values);
@@ -92,19 +93,19 @@ DEVICE void wide_square_fill(wide_square<INPUTS> &inputs, const image &picture, 
 
 /* Blurs maps across and then down, for this thread's pixels. derive(row, column, values) gives
  * their values at a place in the wide square. */
-template <int MAPS, typename Derive>
+template <int RADIUS, int MAPS, typename Derive>
 DEVICE void blur_square(float (&blurred)[THREAD_ROWS][MAPS], Derive derive)
 {
-    __shared__ float across[MAPS][WIDE_SIDE][SQUARE_SIDE];
+    __shared__ float across[MAPS][WIDE_SIDE<RADIUS>][SQUARE_SIDE];
     int column = thread_column();
-    for (int row = (int)threadIdx.x / SQUARE_SIDE; row < WIDE_SIDE;
+    for (int row = (int)threadIdx.x / SQUARE_SIDE; row < WIDE_SIDE<RADIUS>;
          row += SQUARE_THREADS / SQUARE_SIDE) {
         float sums[MAPS] = {}, values[MAPS];
 #pragma unroll
-        for (int tap = 0; tap < TAPS; tap++) {
+        for (int tap = 0; tap <= 2 * RADIUS; tap++) {
             derive(row, column + tap, values);
             for (int map = 0; map < MAPS; map++)
-                sums[map] += tap_weight(tap) * values[map];
+                sums[map] += tap_weight<RADIUS>(tap) * values[map];
         }
         for (int map = 0; map < MAPS; map++)
             across[map][row][column] = sums[map];
@@ -116,9 +117,9 @@ DEVICE void blur_square(float (&blurred)[THREAD_ROWS][MAPS], Derive derive)
         for (int i = 0; i < THREAD_ROWS; i++) {
             blurred[i][map] = 0;
 #pragma unroll
-            for (int tap = 0; tap < TAPS; tap++) /* Neighbouring rows share their loads. */
+            for (int tap = 0; tap <= 2 * RADIUS; tap++) /* Neighbouring rows share their loads. */
                 blurred[i][map] +=
-                    tap_weight(tap) * across[map][thread_first_row() + i + tap][column];
+                    tap_weight<RADIUS>(tap) * across[map][thread_first_row() + i + tap][column];
         }
     }
 }
@@ -141,16 +142,17 @@ DEVICE void store_gradient(const loss_args &a, int x, int y, float error, float 
         mean;
 }
 
+template <int RADIUS>
 static __global__ void __launch_bounds__(SQUARE_THREADS) compare_structure(comparing c)
 {
-    __shared__ wide_square<2> pixels;
+    __shared__ wide_square<RADIUS, 2> pixels;
     const loss_args &a = c.args;
-    wide_square_fill<2>(pixels, a.image, [&](int x, int y, float(&values)[2]) {
+    wide_square_fill<RADIUS, 2>(pixels, a.image, [&](int x, int y, float(&values)[2]) {
         values[0] = image_at(a, x, y);
         values[1] = target_at(a.target, x, y);
     });
     float moments[THREAD_ROWS][MOMENT_MAPS], sums[TERMS] = {};
-    blur_square(moments, [&](int row, int column, float(&values)[MOMENT_MAPS]) {
+    blur_square<RADIUS>(moments, [&](int row, int column, float(&values)[MOMENT_MAPS]) {
         float ours = pixels[0][row][column], theirs = pixels[1][row][column];
         values[0] = ours;
         values[1] = theirs;
@@ -162,7 +164,7 @@ static __global__ void __launch_bounds__(SQUARE_THREADS) compare_structure(compa
         int x = square_left() + thread_column(), y = square_top() + thread_first_row() + i;
         if (!is_inside(a.image, x, y))
             continue;
-        int row = thread_first_row() + i + SSIM_RADIUS, column = thread_column() + SSIM_RADIUS;
+        int row = thread_first_row() + i + RADIUS, column = thread_column() + RADIUS;
         ssim_terms t =
             ssim_terms_of(true, moments[i][0], moments[i][1], moments[i][2], moments[i][3]);
         add_errors(pixels[0][row][column] - pixels[1][row][column], t.ssim, sums);
@@ -175,17 +177,18 @@ static __global__ void __launch_bounds__(SQUARE_THREADS) compare_structure(compa
     partial_sums_store(c.sums, sums);
 }
 
+template <int RADIUS>
 static __global__ void __launch_bounds__(SQUARE_THREADS) structure_gradient(comparing c)
 {
-    __shared__ wide_square<GRADIENT_MAPS> maps;
+    __shared__ wide_square<RADIUS, GRADIENT_MAPS> maps;
     const loss_args &a = c.args;
-    wide_square_fill<GRADIENT_MAPS>(
+    wide_square_fill<RADIUS, GRADIENT_MAPS>(
         maps, a.image, [&](int x, int y, float(&values)[GRADIENT_MAPS]) {
             for (int map = 0; map < GRADIENT_MAPS; map++)
                 values[map] = image_row(c.maps[map], own_channel(), y)[x];
         });
     float by[THREAD_ROWS][GRADIENT_MAPS];
-    blur_square(by, [&](int row, int column, float(&values)[GRADIENT_MAPS]) {
+    blur_square<RADIUS>(by, [&](int row, int column, float(&values)[GRADIENT_MAPS]) {
         for (int map = 0; map < GRADIENT_MAPS; map++)
             values[map] = maps[map][row][column];
     });
@@ -241,12 +244,15 @@ bool cuda_loss(struct stream *stream, const void *args, struct error *err)
     for (size_t map = 0; map < GRADIENT_MAPS; map++)
         c.maps[map] = {scratch + map * map_bytes / sizeof(float), a.image.width, a.image.height, 0};
 
-    bool ok =
-        a.ssim_weight == 0
-            ? launch(stream, "compare_pixels", compare_pixels, grid, SQUARE_THREADS, c, err)
-            : launch(stream, "compare_structure", compare_structure, grid, SQUARE_THREADS, c, err);
+    void (*compare)(comparing) = a.narrow_window ? compare_structure<SSIM_NARROW_RADIUS>
+                                                 : compare_structure<SSIM_WIDE_RADIUS>;
+    void (*differentiate)(comparing) = a.narrow_window ? structure_gradient<SSIM_NARROW_RADIUS>
+                                                       : structure_gradient<SSIM_WIDE_RADIUS>;
+    bool ok = a.ssim_weight == 0
+                  ? launch(stream, "compare_pixels", compare_pixels, grid, SQUARE_THREADS, c, err)
+                  : launch(stream, "compare_structure", compare, grid, SQUARE_THREADS, c, err);
     return ok &&
-           (!has_maps || launch(stream, "structure_gradient", structure_gradient, grid,
-                                SQUARE_THREADS, c, err)) &&
+           (!has_maps ||
+            launch(stream, "structure_gradient", differentiate, grid, SQUARE_THREADS, c, err)) &&
            launch(stream, "average_terms", average_terms, dim3(1), SQUARE_THREADS, c, err);
 }
