@@ -84,6 +84,7 @@ struct blend_args pipeline_blend_args(const struct pipeline *p, const struct sho
 {
     struct blend_args blend = {.workspace = p->workspace,
                                .min_transmittance = shot->min_transmittance,
+                               .min_backward_transmittance = lesson->min_backward_transmittance,
                                .min_alpha = shot->min_alpha,
                                .statistics = lesson->statistics};
     memcpy(blend.background, shot->target.background, sizeof blend.background);

@@ -29,7 +29,8 @@ struct stored_gradients {
 
 struct lesson {
     float absolute_weight, squared_weight, ssim_weight;
-    bool narrow_window; /* As in loss_args. */
+    bool narrow_window;               /* As in loss_args. */
+    float min_backward_transmittance; /* As in blend_args. */
     struct optimiser optimiser;
     bool statistics;
     struct exposure *exposure; /* On the device; NULL for none. */

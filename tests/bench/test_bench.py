@@ -58,7 +58,7 @@ def test_percentiles_are_by_nearest_rank():
 
 
 def test_a_floor_is_the_longer_of_its_two_times():
-    work = {"pixels": 1000}
+    work = {"pixels": 1000, "wide_pixels": 1000}
     assert floors.floor_of("loss", work, floors.Rates(615e3, 1e9)) == floors.Floor(1, "arithmetic")
     assert floors.floor_of("loss", work, floors.Rates(1e9, 9e3)) == floors.Floor(3, "memory")
 

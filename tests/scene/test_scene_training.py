@@ -82,7 +82,10 @@ def through_lens(fine, model, parameters, focal):
 
 @pytest.mark.quality
 def test_distorted_cameras_train_as_well_as_the_pinhole(train, fine, demo, folder):
-    scores = [judged(train(demo.write(folder / "plain"))[1], demo)]
+    def score(scene):  # One seed's is off by 0.3 dB.
+        return np.mean([judged(train(scene, seed=seed)[1], demo) for seed in range(3)])
+
+    scores = [score(demo.write(folder / "plain"))]
     for model, parameters, zoom in [
         ("OPENCV", [0.1, 0.02, 0.004, -0.003], 1),
         ("OPENCV_FISHEYE", [0.03, -0.01, 0, 0], 1.09),
@@ -91,7 +94,7 @@ def test_distorted_cameras_train_as_well_as_the_pinhole(train, fine, demo, folde
         cameras = bent.write(folder / model) / "sparse/0/cameras.txt"
         edit(cameras, "PINHOLE", model)
         cameras.write_text(" ".join(map(str, [cameras.read_text().strip(), *parameters])))
-        scores.append(judged(train(folder / model)[1], demo))
+        scores.append(score(folder / model))
     print("PSNR", scores)
     assert min(scores) > scores[0] - 1
 

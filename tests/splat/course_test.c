@@ -57,6 +57,27 @@ TEST(best_is_standard_and_then_a_polish)
     }
 }
 
+/* Or a Gaussian that shows only through others would be dropped as unseen. */
+TEST(blend_weights_count_once_a_whole_pass_has_reached_every_layer)
+{
+    enum { VIEWS = 7, STEPS = 12 * VIEWS };
+    for (int64_t restart = 0; restart < STEPS / 2; restart++) {
+        struct planned p;
+        choose(&p, VIEWS, (struct splat_options){.steps = STEPS});
+        p.run.weighed_at = restart;
+        int deep_in_pass = 0, shallow = 0;
+        bool covered = false, agrees = true;
+        for (int64_t step = 0; step < STEPS; step++) {
+            bool deep = next_plan(&p).lesson.min_backward_transmittance == 0;
+            deep_in_pass = (step % VIEWS ? deep_in_pass : 0) + (deep && step >= restart);
+            shallow += !deep;
+            covered |= deep_in_pass == VIEWS;
+            agrees &= run_has_weighed_every_view(&p.run) == covered;
+        }
+        CHECK(t, agrees && covered && shallow > STEPS / 2);
+    }
+}
+
 TEST(every_length_of_run_ends_cooled_and_at_its_limit_of_gaussians)
 {
     for (int64_t steps = 1; steps < 100000; steps += steps / 3 + 1) {

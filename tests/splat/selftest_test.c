@@ -25,6 +25,8 @@ FAULTY(no_near_plane, project, project_args, a.camera.near = 0)
 FAULTY(dropped_tail, project, project_args, a.model.count -= a.model.count % 8 == 1)
 FAULTY(dim_background, blend, blend_args, a.background[1] *= 0.998f)
 FAULTY(early_closing, blend, blend_args, a.min_transmittance = 0.02f)
+FAULTY(never_closed, blend, blend_args, a.min_transmittance = 0)
+FAULTY(shallow_replay, blend, blend_args, a.min_backward_transmittance = 0.2f)
 FAULTY(skipped_fringe, blend, blend_args, a.min_alpha = 0.005f)
 FAULTY(no_blend_statistics, blend_backward, blend_args, a.statistics = false)
 FAULTY(always_wide, loss, loss_args, a.narrow_window = false)
@@ -80,6 +82,8 @@ TEST(small_mistakes_fail_their_checks)
         FAULT(project, dropped_tail, "counts_around_tails"),
         FAULT(blend, dim_background, "scene_67x45"),
         FAULT(blend, early_closing, "opaque_stacks"),
+        FAULT(blend, never_closed, "pixels_closed_early"),
+        FAULT(blend, shallow_replay, "pixels_closed_early"),
         FAULT(blend, skipped_fringe, "scene_67x45"),
         FAULT(blend_backward, no_blend_statistics, "scene_33x17"),
         FAULT(loss, always_wide, "loss_33x17"),

@@ -28,6 +28,14 @@ FORMULA real kept_radius_squared(real peak, float faintest_level)
     return real_max(peak - faintest_level, 0.5f * (peak - LEVEL_FAINTEST));
 }
 
+/* What a pixel shows through all that was drawn. One that may have been closed is taken to go on as
+ * it began, which is nearer the truth than the background is. */
+FORMULA real colour_behind(real drawn, real transmittance, float min_transmittance,
+                           float background)
+{
+    return real_select(transmittance < min_transmittance, drawn, real_all(background));
+}
+
 /* Both passes call this, so that they agree on every threshold. */
 FORMULA real alpha_at(real peak, real u, real v)
 {

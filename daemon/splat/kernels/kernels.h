@@ -32,9 +32,10 @@ struct blend_args {
     struct image image;
     struct image gradient; /* blend_backward only */
     float background[3];
-    float min_transmittance; /* Pixels below it may be closed. */
-    float min_alpha;         /* A record's fringe may be skipped where it is fainter than this. */
-    bool statistics;         /* Also sum abs_h and weight. */
+    float min_transmittance;          /* Pixels below it may be closed; see colour_behind. */
+    float min_backward_transmittance; /* What lies behind less of it may get no gradient. */
+    float min_alpha; /* A record's fringe may be skipped where it is fainter than this. */
+    bool statistics; /* Also sum abs_h and weight. */
     /* With zero, bin is always complete. A training step may number its view, from 1: a GPU then
      * sizes the lists from earlier steps, without waiting, and skips the step if they overflow. */
     uint32_t view_number;

@@ -1,8 +1,8 @@
 /* Judges `bin`, `blend` and `blend_backward` on the device's own records.
  *
  * Each value's tolerance is a bound, carried layer by layer, on what a correct kernel may do:
- * approximate alpha, round, skip a layer below min_alpha, and close a pixel at any time once it is
- * below min_transmittance.
+ * approximate alpha, round, skip a layer below min_alpha, and close a pixel, in both passes or in
+ * the backward one, at any time once it is below that limit.
  * The cut at 1/255 is a jump, so a pixel with a layer right on it gets that layer's whole effect as
  * tolerance, and no gradient. */
 #include "splat/selftest/trial.h"
@@ -21,7 +21,7 @@ struct sum_doubts {
 
 struct doubts {
     const struct record *records;
-    double min_transmittance, min_alpha;
+    struct blend_args limits;
     struct exact_image image, gradient;
     struct sum_doubts *sums;
     double *drift; /* [layer + 1]: the relative error of the transmittance in front of it */
@@ -67,12 +67,12 @@ static bool is_on_the_cut(const struct record *r, const struct exact_layer *laye
 
 static bool may_be_skipped(const struct doubts *d, const struct exact_layer *layer)
 {
-    return layer->raw_alpha < 1.01 * d->min_alpha;
+    return layer->raw_alpha < 1.01 * d->limits.min_alpha;
 }
 
-static bool may_be_closed(const struct doubts *d, double transmittance, double drift)
+static bool may_be_below(double limit, double transmittance, double drift)
 {
-    return transmittance * (1 - drift) <= d->min_transmittance;
+    return transmittance * (1 - drift) <= limit;
 }
 
 /* Fills d->drift. Returns the transmittance at which the pixel may first be closed, or 0. */
@@ -91,9 +91,11 @@ static double follow_drift(struct doubts *d, const struct exact_pixel *pixel, bo
             error += layer->alpha;
         }
         d->drift[i + 1] = d->drift[i] + (1 + d->drift[i]) * error / (1 - layer->alpha);
-        if (may_be_closed(d, layer->transmittance, d->drift[i]))
+        if (may_be_below(d->limits.min_transmittance, layer->transmittance, d->drift[i]))
             closing = fmax(closing, layer->transmittance);
     }
+    if (may_be_below(d->limits.min_transmittance, pixel->transmittance, d->drift[pixel->count]))
+        closing = fmax(closing, pixel->transmittance);
     return closing;
 }
 
@@ -132,7 +134,9 @@ static double bound_channel(struct doubts *d, const struct exact_screen *screen,
         behind += colour * weight;
         behind_doubt += colour * weight_doubt;
 
-        bool closed = may_be_closed(d, layer->transmittance, d->drift[i]);
+        bool closed =
+            may_be_below(fmaxf(d->limits.min_transmittance, d->limits.min_backward_transmittance),
+                         layer->transmittance, d->drift[i]);
         struct sum_doubts *sums = &d->sums[layer->splat];
         add_sum_doubts(d, layer, gradient * h, gradient * (h_doubt + closed * h));
         sums->of[RED + c] += gradient * (weight_doubt + closed * weight);
@@ -207,20 +211,38 @@ static void draw_gradient(struct random *r, struct exact_image gradient)
 
 /* Also zeroes `gradient` at the pixels on a cut. */
 static struct doubts find_doubts(struct trial *t, const struct exact_screen *screen,
-                                 struct exact_image gradient, double min_transmittance,
-                                 double min_alpha)
+                                 struct exact_image gradient, const struct blend_args *limits)
 {
     struct rig *rig = t->rig;
-    struct doubts d = {.records = t->records.host,
-                       .min_transmittance = min_transmittance,
-                       .min_alpha = min_alpha,
-                       .gradient = gradient};
+    struct doubts d = {.records = t->records.host, .limits = *limits, .gradient = gradient};
     d.image = rig_exact_image(rig, screen->width, screen->height);
     d.sums = rig_host(rig, screen->count, sizeof *d.sums);
     d.drift = rig_host(rig, screen->count + 1, sizeof *d.drift);
     if (!rig->stopped)
         rig_need_memory(rig, reference_visit_pixels(screen, bound_pixel, &d));
     return d;
+}
+
+/* A pixel that is well below min_transmittance shows none of even a glaring background. */
+static void judge_closed_pixels(struct trial *t, struct exact_screen screen,
+                                struct exact_image image, struct exact_image doubts)
+{
+    const float glare = 1000;
+    struct rig *rig = t->rig;
+    struct blend_args args = t->blend;
+    struct exact_image lit = rig_exact_image(rig, image.width, image.height);
+    for (int c = 0; c < 3; c++)
+        screen.background[c] = args.background[c] += glare;
+    if (rig->stopped)
+        return;
+    rig_need_memory(rig, reference_blend(&screen, lit));
+    RIG_RUN(rig, bin, &args);
+    RIG_RUN(rig, blend, &args);
+    rig_download(rig, t->image);
+    for (size_t i = 0; !rig->stopped && i < exact_values(image); i++)
+        if (lit.values[i] - image.values[i] < 0.5 * args.min_transmittance * glare)
+            rig_compare_pixel(rig, "closed pixel (%zu, %zu) of channel %zu", t->image, image, i,
+                              allowance_of(0, doubts.values[i]));
 }
 
 void trial_blend(struct trial *t)
@@ -241,12 +263,15 @@ void trial_blend(struct trial *t)
     const float *behind = args->background;
     struct exact_screen screen = {splats, count, width, height, {behind[0], behind[1], behind[2]}};
     draw_gradient(&rig->random, gradient);
-    struct doubts strict = find_doubts(t, &screen, gradient, 0, 0), loose = strict;
-    if (args->min_transmittance > 0 || args->min_alpha > 0)
-        loose = find_doubts(t, &screen, gradient, args->min_transmittance, args->min_alpha);
+    struct doubts strict = find_doubts(t, &screen, gradient, &(struct blend_args){0}),
+                  loose = strict;
+    if (args->min_transmittance > 0 || args->min_backward_transmittance > 0 || args->min_alpha > 0)
+        loose = find_doubts(t, &screen, gradient, args);
     rig_upload_image(rig, t->image_gradient, gradient);
     rig_need_memory(rig, reference_blend(&screen, image) &&
                              reference_blend_backward(&screen, gradient, sums));
+    if (args->min_transmittance >= 0.01f)
+        judge_closed_pixels(t, screen, image, loose.image);
 
     RIG_RUN(rig, bin, args);
     RIG_RUN(rig, blend, args);

@@ -22,7 +22,7 @@ struct recipe {
     bool off_centre;
     bool clustered;                     /* A block's Gaussians lie together, as in Morton order. */
     float dilation, uncovered_dilation; /* covered_dilation is their difference. */
-    float min_transmittance, min_alpha;
+    float min_transmittance, min_backward_transmittance, min_alpha;
     bool black; /* Every colour is clamped, and the background is black, so no gradient is left. */
     bool dense, no_statistics;
     bool shows_nothing;

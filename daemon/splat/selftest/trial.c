@@ -60,6 +60,7 @@ void trial_open(struct trial *t, struct rig *rig, const struct recipe *recipe)
                             .gradient = {t->image_gradient.device, recipe->width, recipe->height},
                             .background = {0.9f, 0.2f, 0.55f},
                             .min_transmittance = recipe->min_transmittance,
+                            .min_backward_transmittance = recipe->min_backward_transmittance,
                             .min_alpha = recipe->min_alpha,
                             .statistics = !recipe->no_statistics};
     if (recipe->black)

@@ -23,13 +23,18 @@ enum { MIN_SAMPLED_PIXELS = 3000, DRAFT_GROWTH_ROUNDS = 12 };
 #define SETTLED_SIZE 0.02f
 #define WHOLE_SIZE 0.055f
 
+static double widest_stride(const struct run *run)
+{
+    return sqrt(run->dataset->pixels / MIN_SAMPLED_PIXELS);
+}
+
 /* A grid of single pixels at a random offset. It costs what a smaller image would, yet its gradient
  * is an unbiased estimate of the full image's, so the model learns full detail. */
 static struct sampling sampling_of(const struct run *run, const struct course *course)
 {
     double ideal = course->polishing ? glide(2, 1, course->stage)
                                      : glide(7, 2, course->stage) * pow(course->detail, -0.4);
-    int stride = (int)fmax(1, fmin(ideal + 0.5, sqrt(run->dataset->pixels / MIN_SAMPLED_PIXELS)));
+    int stride = (int)fmax(1, fmin(ideal + 0.5, widest_stride(run)));
     struct random random = draw_for((uint64_t)run->options->seed, DRAW_STEP, run->schedule.step);
     int left = (int)random_below(&random, (uint32_t)stride);
     int top = (int)random_below(&random, (uint32_t)stride);
@@ -46,13 +51,15 @@ static void plan_step(const struct run *run, struct step_plan *plan)
     *plan = (struct step_plan){
         .sampling = sampling_of(run, &course),
         .sh_degree = (int)MIN(run->options->sh_degree, bands),
-        .min_transmittance = 0.003f,
-        /* It ends with what viewers render. */
+        /* These end with what viewers render. */
+        .min_transmittance = glide(0.03, 0.003, cooled),
         .min_alpha = glide(course.polishing ? 0.03 : 0.05, 1 / 255.0, cooled),
         .lesson = {.absolute_weight = 0.3f,
                    .squared_weight = 1.5f,
                    .ssim_weight = 0.3f,
-                   .narrow_window = true, /* It is cheaper, and ends with a higher score. */
+                   /* It is cheaper, and scores higher unless the photographs are tiny. */
+                   .narrow_window = widest_stride(run) >= 2,
+                   .min_backward_transmittance = run_is_in_deep_pass(run) ? 0 : 0.3f,
                    .statistics = true},
     };
     /* A Gaussian gets only a few hundred updates, so Adam has a short memory and large steps. */

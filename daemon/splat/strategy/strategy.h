@@ -19,11 +19,25 @@ struct run {
     int64_t weighed_at; /* The step at which STATISTIC_WEIGHT last restarted. */
 };
 
-/* Whether a whole pass over the views has counted toward the blend weights. */
+/* Only a deep pass over the views gives gradients and weights to Gaussians that are mostly hidden.
+ * It comes once in so many. */
+static inline int64_t run_passes_per_deep_one(const struct run *run)
+{
+    return run->options->strategy == STRATEGY_DEFAULT ? 4 : 1;
+}
+
+static inline bool run_is_in_deep_pass(const struct run *run)
+{
+    int64_t pass = run->schedule.step / (int64_t)run->dataset->train_count;
+    return pass % run_passes_per_deep_one(run) == 0;
+}
+
+/* Whether a whole deep pass has counted toward the blend weights. */
 static inline bool run_has_weighed_every_view(const struct run *run)
 {
     int64_t views = (int64_t)run->dataset->train_count;
-    return run->schedule.step >= ROUND_UP(run->weighed_at, views) + views;
+    int64_t period = views * run_passes_per_deep_one(run);
+    return run->schedule.step >= ROUND_UP(run->weighed_at, period) + views;
 }
 
 struct step_plan {

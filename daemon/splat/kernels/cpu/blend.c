@@ -155,7 +155,7 @@ static void blend_task(void *context, size_t task, unsigned thread)
     const struct record *records = a.screen.records;
     struct tile_place place = tile_place_of(a.workspace, task);
     struct pair *pairs = b->pairs + place.tile->first;
-    size_t count = place.tile->count, drawn = 0;
+    size_t count = place.tile->count, kept = 0;
     struct list list = sorted_list(b, place.tile, thread);
     tile_prefetch(place, a.image);
 
@@ -165,11 +165,12 @@ static void blend_task(void *context, size_t task, unsigned thread)
         cells[i].transmittance = real_keep(cell_inside(centres, a.image, i), real_all(1.0f));
         cells[i].rgb[0] = cells[i].rgb[1] = cells[i].rgb[2] = real_all(0.0f);
     }
+    uint64_t learning = UINT64_MAX; /* The cells that the backward pass still replays. */
     for (size_t first = 0; first < count; first += BATCH_PAIRS) {
         uint64_t open = open_cells(cells, a.min_transmittance);
         if (!open)
             break;
-        size_t batch = MIN(count - first, BATCH_PAIRS), batch_start = drawn;
+        size_t batch = MIN(count - first, BATCH_PAIRS), drawn = kept;
         uint32_t upper[BATCH_PAIRS], lower[BATCH_PAIRS];
         for (size_t i = 0; i < batch; i += LANES)
             cull_pairs(records, list, first + i, place, b->faintest_level, upper + i, lower + i);
@@ -180,10 +181,18 @@ static void blend_task(void *context, size_t task, unsigned thread)
             pairs[drawn] = (struct pair){list.gaussians[at], list.slots[at], chosen};
             drawn += chosen != 0;
         }
-        for (size_t i = batch_start; i < drawn; i++)
-            draw_pair(cells, pairs[i].cells, &records[pairs[i].gaussian], centres);
+        learning &= open;
+        if (learning && a.min_backward_transmittance > a.min_transmittance)
+            learning = open_cells(cells, a.min_backward_transmittance);
+        for (size_t i = kept; i < drawn; i++) {
+            struct pair pair = pairs[i];
+            draw_pair(cells, pair.cells, &records[pair.gaussian], centres);
+            pair.cells &= learning;
+            pairs[kept] = pair;
+            kept += pair.cells != 0;
+        }
     }
-    place.tile->count = (uint32_t)drawn;
+    place.tile->count = (uint32_t)kept;
 
     for (int row = 0; row < TILE_SIDE_CELLS; row++) {
         const struct cell *cell = cells + row * TILE_SIDE_CELLS;
@@ -191,7 +200,10 @@ static void blend_task(void *context, size_t task, unsigned thread)
             float *pixels = cell_row_pixels(place, a.image, c, row);
             for (size_t i = 0; i < TILE_SIDE_CELLS; i++)
                 quads_store(pixels + i * CELL_WIDTH, image_stride_bytes(a.image),
-                            cell[i].rgb[c] + cell[i].transmittance * a.background[c]);
+                            cell[i].rgb[c] +
+                                cell[i].transmittance *
+                                    colour_behind(cell[i].rgb[c], cell[i].transmittance,
+                                                  a.min_transmittance, a.background[c]));
         }
     }
 }

@@ -33,12 +33,12 @@ struct posting {
 struct pair {
     uint32_t gaussian;
     uint32_t slot;  /* For the pair's gradient. A group's slots are consecutive. */
-    uint64_t cells; /* Those that it was drawn on. */
+    uint64_t cells; /* Those that it was drawn on, and that are to be replayed. */
 };
 
 struct tile {
     uint32_t first_posting, posting_count;
-    uint32_t first, count; /* In the pairs. Blend writes those that it drew, in depth order. */
+    uint32_t first, count; /* In the pairs. Blend writes those to replay, in depth order. */
     uint32_t visits;       /* Of cells, by blend_backward. */
 };
 

@@ -4,7 +4,7 @@
 static __global__ void __launch_bounds__(TILE_THREADS) blend(blending b)
 {
     float transmittance[PATCH_CELLS], rgb[PATCH_CELLS][3] = {};
-    patch_walk(b, transmittance, [&](stamp s) {
+    patch_walk(b, b.args.min_transmittance, transmittance, [&](stamp s) {
 #pragma unroll
         for (int cell = 0; cell < PATCH_CELLS; cell++) {
             if (!(s.cells >> cell & 1))
@@ -18,7 +18,9 @@ static __global__ void __launch_bounds__(TILE_THREADS) blend(blending b)
     for (int cell = 0; cell < PATCH_CELLS; cell++)
         for (int c = 0; c < 3; c++) /* The image's padding takes what is not inside. */
             cell_pixel(b.args.image, c, cell) =
-                rgb[cell][c] + transmittance[cell] * b.args.background[c];
+                rgb[cell][c] +
+                transmittance[cell] * colour_behind(rgb[cell][c], transmittance[cell],
+                                                    b.args.min_transmittance, b.args.background[c]);
 }
 
 bool cuda_blend(struct stream *stream, const void *args, struct error *err)

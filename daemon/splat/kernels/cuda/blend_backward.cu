@@ -89,7 +89,8 @@ static __global__ void __launch_bounds__(TILE_THREADS) blend_backward(blending b
     }
     int own = own_total(b.args.statistics);
     float transmittance[PATCH_CELLS];
-    patch_walk(b, transmittance, [&](stamp s) {
+    float least = fmaxf(b.args.min_transmittance, b.args.min_backward_transmittance);
+    patch_walk(b, least, transmittance, [&](stamp s) {
         float sums[SUMS] = {};
 #pragma unroll
         for (int cell = 0; cell < PATCH_CELLS; cell++)

@@ -2,7 +2,7 @@
  *
  * A warp owns a patch, the upper or lower half of a tile. A patch is four cells of 8 by 4 pixels,
  * and a lane has one pixel in each. Warps never wait for each other. Both passes get transmittance
- * from the same explicit multiply-adds, so they close the same cells at the same point. */
+ * from the same explicit multiply-adds, so the backward pass never outlasts the forward one. */
 #pragma once
 
 #include "splat/kernels/cuda/ellipse.cuh"
@@ -94,7 +94,8 @@ DEVICE fragment fragment_blend(const stamp &s, int cell, float *transmittance)
 /* The whole warp calls draw(stamp) for each record that meets an open cell, nearest first, and
  * `draw` lowers the transmittance. The lanes cull 32 records at a time; cells close in between. */
 template <typename Draw>
-DEVICE void patch_walk(const blending &b, float (&transmittance)[PATCH_CELLS], Draw draw)
+DEVICE void patch_walk(const blending &b, float min_transmittance,
+                       float (&transmittance)[PATCH_CELLS], Draw draw)
 {
     __shared__ stamp staged[TILE_PATCHES][WARP_LANES];
     stamp *stamps = staged[threadIdx.x / WARP_LANES];
@@ -107,7 +108,7 @@ DEVICE void patch_walk(const blending &b, float (&transmittance)[PATCH_CELLS], D
         uint32_t open = 0, cells = 0;
 #pragma unroll
         for (int cell = 0; cell < PATCH_CELLS; cell++)
-            if (__any_sync(ALL_LANES, transmittance[cell] > b.args.min_transmittance))
+            if (__any_sync(ALL_LANES, transmittance[cell] > min_transmittance))
                 open |= 1u << cell;
         if (!open)
             break;
