@@ -140,6 +140,8 @@ static bool report_work(cJSON *report, const struct trainer *t)
                 {"drawn_pairs", w.drawn_pairs},
                 {"pixels", w.pixels},
                 {"fragments", w.fragments},
+                {"replayed_pairs", w.replayed_pairs},
+                {"replayed_fragments", w.replayed_fragments},
                 {"wide_pixels", w.wide_pixels}};
     cJSON *work = cJSON_AddObjectToObject(report, "work");
     bool ok = work != NULL;

@@ -17,7 +17,7 @@ OPERATIONS: dict[str, dict[str, int]] = {
     "blend": {"drawn_pairs": 238, "fragments": 16},  # Culling a pair against 8 rows of cells.
     # SSIM, and 7 maps, each blurred twice by 3 taps or by 11.
     "loss": {"pixels": 3 * (51 + 14 * 3), "wide_pixels": 3 * 14 * 8},
-    "blend_backward": {"drawn_pairs": 165, "fragments": 34},  # Summing 11 vectors for a pair.
+    "blend_backward": {"replayed_pairs": 165, "replayed_fragments": 34},  # A pair sums 11 vectors.
     "update": {"touched": 425 + 11 * 14, "touched_coefficients": 15 + 3 * 14},  # Adam takes 14.
 }
 
@@ -25,9 +25,9 @@ RECORD, PAIR, PIXEL, ADAM_FIELD = 48, 16, 12, 2 * 8
 BYTES: dict[str, dict[str, int]] = {
     "project": {"gaussians": 24, "visible": 20 + RECORD, "visible_coefficients": 12},
     "bin": {"visible": RECORD + 12},
-    "blend": {"visible": RECORD, "pairs": 4, "drawn_pairs": PAIR, "pixels": PIXEL},
+    "blend": {"visible": RECORD, "pairs": 4, "replayed_pairs": PAIR, "pixels": PIXEL},
     "loss": {"pixels": 3 + 2 * PIXEL},
-    "blend_backward": {"visible": 2 * RECORD, "drawn_pairs": PAIR, "pixels": 2 * PIXEL},
+    "blend_backward": {"visible": 2 * RECORD, "replayed_pairs": PAIR, "pixels": 2 * PIXEL},
     "update": {
         "visible": RECORD,
         "touched": 11 * ADAM_FIELD + 5 * 8,

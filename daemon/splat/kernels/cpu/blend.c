@@ -148,6 +148,22 @@ FORMULA uint64_t open_cells(const struct cell *cells, float min_transmittance)
     return open;
 }
 
+FORMULA void tile_store(const struct cell *cells, struct tile_place place,
+                        const struct blend_args *a)
+{
+    for (int row = 0; row < TILE_SIDE_CELLS; row++, cells += TILE_SIDE_CELLS) {
+        for (int c = 0; c < 3; c++) {
+            float *pixels = cell_row_pixels(place, a->image, c, row);
+            for (size_t i = 0; i < TILE_SIDE_CELLS; i++) {
+                real drawn = cells[i].rgb[c], clear = cells[i].transmittance;
+                real behind = colour_behind(drawn, clear, a->min_transmittance, a->background[c]);
+                quads_store(pixels + i * CELL_WIDTH, image_stride_bytes(a->image),
+                            drawn + clear * behind);
+            }
+        }
+    }
+}
+
 static void blend_task(void *context, size_t task, unsigned thread)
 {
     const struct blending *b = context;
@@ -155,7 +171,7 @@ static void blend_task(void *context, size_t task, unsigned thread)
     const struct record *records = a.screen.records;
     struct tile_place place = tile_place_of(a.workspace, task);
     struct pair *pairs = b->pairs + place.tile->first;
-    size_t count = place.tile->count, kept = 0;
+    size_t count = place.tile->count, kept = 0, drawn_pairs = 0, drawn_cells = 0;
     struct list list = sorted_list(b, place.tile, thread);
     tile_prefetch(place, a.image);
 
@@ -184,8 +200,10 @@ static void blend_task(void *context, size_t task, unsigned thread)
         learning &= open;
         if (learning && a.min_backward_transmittance > a.min_transmittance)
             learning = open_cells(cells, a.min_backward_transmittance);
+        drawn_pairs += drawn - kept;
         for (size_t i = kept; i < drawn; i++) {
             struct pair pair = pairs[i];
+            drawn_cells += (size_t)__builtin_popcountll(pair.cells);
             draw_pair(cells, pair.cells, &records[pair.gaussian], centres);
             pair.cells &= learning;
             pairs[kept] = pair;
@@ -193,19 +211,9 @@ static void blend_task(void *context, size_t task, unsigned thread)
         }
     }
     place.tile->count = (uint32_t)kept;
-
-    for (int row = 0; row < TILE_SIDE_CELLS; row++) {
-        const struct cell *cell = cells + row * TILE_SIDE_CELLS;
-        for (int c = 0; c < 3; c++) {
-            float *pixels = cell_row_pixels(place, a.image, c, row);
-            for (size_t i = 0; i < TILE_SIDE_CELLS; i++)
-                quads_store(pixels + i * CELL_WIDTH, image_stride_bytes(a.image),
-                            cell[i].rgb[c] +
-                                cell[i].transmittance *
-                                    colour_behind(cell[i].rgb[c], cell[i].transmittance,
-                                                  a.min_transmittance, a.background[c]));
-        }
-    }
+    place.tile->drawn = (uint32_t)drawn_pairs;
+    place.tile->drawn_cells = (uint32_t)drawn_cells;
+    tile_store(cells, place, &a);
 }
 
 bool cpu_blend(struct stream *stream, const void *args, struct error *err)

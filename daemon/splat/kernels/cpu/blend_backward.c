@@ -117,7 +117,7 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
         sums_store(&sums, touched + pair->gaussian % GROUP_GAUSSIANS, &slots[pair->slot]);
         visits += (uint32_t)__builtin_popcountll(pair->cells);
     }
-    place.tile->visits = visits;
+    place.tile->replayed_cells = visits;
 }
 
 static void replay_task(void *context, size_t task, unsigned thread)
@@ -175,8 +175,10 @@ static void tally_work(struct workspace *w, const struct blend_args *a)
 {
     const struct tile *tiles = buffer_data(&w->tiles);
     for (size_t t = 0; t < (size_t)w->tiles_across * w->tiles_down; t++) {
-        w->done.drawn_pairs += tiles[t].count;
-        w->done.fragments += (uint64_t)tiles[t].visits * LANES;
+        w->done.drawn_pairs += tiles[t].drawn;
+        w->done.fragments += (uint64_t)tiles[t].drawn_cells * LANES;
+        w->done.replayed_pairs += tiles[t].count;
+        w->done.replayed_fragments += (uint64_t)tiles[t].replayed_cells * LANES;
     }
     w->last_visible = w->last_touched = 0;
     for (size_t i = 0; i < w->chunk_count; i++) {

@@ -39,7 +39,7 @@ struct pair {
 struct tile {
     uint32_t first_posting, posting_count;
     uint32_t first, count; /* In the pairs. Blend writes those to replay, in depth order. */
-    uint32_t visits;       /* Of cells, by blend_backward. */
+    uint32_t drawn, drawn_cells, replayed_cells; /* For work_done. */
 };
 
 enum { MAX_LIST_PAIRS = 1 << 28 };
