@@ -20,7 +20,7 @@ Figures = dict[str, float]
 DEVICES = ["cpu:0", "cpu:1"]
 REPLICATE = ["--parallel=replicate"]
 DOUBLED = [*REPLICATE, "--double-buffer"]
-LINK_SHARE = 0.5  # A slowed link takes this much of the time that computing does.
+LINK_SHARES = [0.2, 0.5]  # A slowed link takes this much of the time that computing does.
 
 
 class Trainer:
@@ -110,14 +110,17 @@ def idle_seconds(report: Report) -> float:
 def slowed_link(trainer: Trainer) -> Figures:
     print("\nReplicas over a slowed link")
     fast = trainer.together(2, DOUBLED)
-    transfer = LINK_SHARE * fast["train_seconds"]
-    speed = fast["sent_bytes_per_step"] * fast["steps"] / transfer
-    row("link", f"{megabytes(speed)} a second, so {transfer:.2f} s of transfers")
-    for label, flags in ("one buffer", REPLICATE), ("double buffer", DOUBLED):
-        slow = trainer.together(2, flags, speed)
-        hidden = 1 - (idle_seconds(slow) - idle_seconds(fast)) / transfer
-        row(label, f"{slow['train_seconds']:7.2f} s, which hides {hidden:.0%}")
-    return {"share hidden": hidden}
+    figures = {}
+    for share in LINK_SHARES:
+        transfer = share * fast["train_seconds"]
+        speed = fast["sent_bytes_per_step"] * fast["steps"] / transfer
+        row("link", f"{megabytes(speed)} a second, so {transfer:.2f} s of transfers")
+        for label, flags in ("one buffer", REPLICATE), ("double buffer", DOUBLED):
+            slow = trainer.together(2, flags, speed)
+            hidden = 1 - (idle_seconds(slow) - idle_seconds(fast)) / transfer
+            row(label, f"{slow['train_seconds']:7.2f} s, which hides {hidden:.0%}")
+        figures[f"hidden of {share:.0%}"] = hidden
+    return figures
 
 
 PARTS = {"job": one_job, "replicas": replicas, "jobs": two_jobs, "link": slowed_link}

@@ -173,6 +173,33 @@ TEST(a_chore_never_reaches_past_the_message_at_a_peer)
     }
 }
 
+static bool chore_fail_on_one(struct stream *stream, const struct message *places, void *guest,
+                              struct error *err)
+{
+    if (((const struct guest *)guest)->number == 1)
+        return error_set(err, ERR_MEMORY, "no room for the chore");
+    return chore_write(stream, places, guest, err);
+}
+
+static bool guest_write_or_fail(struct guest *g, struct stream *stream, struct error *err)
+{
+    return exchange_with(g, stream, (struct chore){true, chore_fail_on_one, g}, err);
+}
+
+TEST(when_one_chore_fails_all_end_with_that_cause)
+{
+    struct party *p = party_open(3, 1e4);
+    struct traffic traffic;
+    for (unsigned i = 0; i < 3 * 3 * ROUNDS; i++)
+        traffic.values[i / ROUNDS / 3][i / ROUNDS % 3][i % ROUNDS] = MOST_VALUES;
+    p->context = &traffic;
+    CHECK_THAT(t,
+               !party_run(p, guest_write_or_fail) && strstr(p->err.text, "no room for the chore"),
+               "%s", p->err.text);
+    CHECK_THAT(t, party_serves_again(p), "%s", p->err.text);
+    party_close(t, p);
+}
+
 static bool guest_sum_some(struct guest *g, struct stream *stream, struct error *err)
 {
     return rank_sum(g->rank, stream, g->values, *(size_t *)g->party->context, err);

@@ -22,8 +22,8 @@ struct shard {
     struct division division;
     struct survey_args own;
     struct blend_args span;
-    struct record *outbox;     /* Records for the other ranks, and then their gradients. */
-    struct rows window;        /* The rows that its loss sees. */
+    struct record *outbox; /* For other ranks, and then their gradients; idle in shared memory. */
+    struct rows window;    /* The rows that its loss sees. */
     struct image window_image; /* In the pipeline's image. */
 };
 

@@ -152,7 +152,8 @@ bool shard_send_records(struct stream *stream, const void *args, struct error *e
     struct routes r;
     routes_find(&r, s, s->span.screen.records);
     struct messages m = {r.outbound, r.inbound, s->ranks - 1, s->ranks - 1};
-    return rank_exchange_with(s->rank, stream, m, (struct chore){true, deal_records, s}, err);
+    struct chore deal = {.writes = true, .run = deal_records, .context = s};
+    return rank_exchange_with(s->rank, stream, m, deal, err);
 }
 
 bool shard_return_gradients(struct stream *stream, const void *args, struct error *err)
@@ -161,7 +162,8 @@ bool shard_return_gradients(struct stream *stream, const void *args, struct erro
     struct routes r;
     routes_find(&r, s, s->span.screen.gradients);
     struct messages m = {r.inbound, r.outbound, s->ranks - 1, s->ranks - 1};
-    return rank_exchange_with(s->rank, stream, m, (struct chore){false, collect_gradients, s}, err);
+    struct chore collect = {.run = collect_gradients, .context = s};
+    return rank_exchange_with(s->rank, stream, m, collect, err);
 }
 
 bool shard_update(struct stream *stream, const void *args, struct error *err)

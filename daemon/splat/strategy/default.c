@@ -16,7 +16,8 @@ enum { MIN_SAMPLED_PIXELS = 3000, DRAFT_GROWTH_ROUNDS = 12 };
 #define POLISH_COOL_DOWN 0.5
 
 #define MIN_OPACITY 0.015f
-#define MIN_WEIGHT 0.01 /* Of the mean blend weight. */
+#define MIN_WEIGHT                                                                                 \
+    0.01 /* Of the mean blend weight, to which hidden layers add in deep passes only. */
 
 /* Of the scene's depth. A polish slows the Gaussians past the first, and splits none past the
  * second. */
