@@ -110,6 +110,9 @@ static void *worker_main(void *argument)
     struct engine *engine = worker->engine;
     if (worker->device && worker->device->spec.backend->bind_thread)
         worker->device->spec.backend->bind_thread(worker->device->spec.context);
+    /* A collective that overlaps the kernels must not wait for the end of their turn. */
+    if (worker->device && (worker->lane - engine->lanes) % DEVICE_LANES == 1)
+        thread_ask_for_prompt_turns();
 
     pthread_mutex_lock(&engine->lock);
     while (!engine->closing) {

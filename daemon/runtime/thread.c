@@ -1,8 +1,11 @@
 #include "runtime/thread.h"
 
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { STACK_BYTES = 8 << 20 }; /* Only the pages that are touched cost memory. */
 
@@ -29,4 +32,21 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
     snprintf(short_name, sizeof short_name, "%.15s", name);
     pthread_setname_np(*thread, short_name);
     return true;
+}
+
+void thread_ask_for_prompt_turns(void)
+{
+    /* The kernel's struct sched_attr, whose header clashes with the C library's. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.slice_ns = 100000;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
