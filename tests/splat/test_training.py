@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from trainers import STEPS
 
+from support.captures import Capture
 from support.rpc import wait_until
 
 pytestmark = pytest.mark.numeric
@@ -55,6 +56,17 @@ def test_two_devices_write_one_whole_model(start_trainer, demo, mode):
     trainer = start_trainer("--devices=cpu:0,cpu:1")
     report = trainer.train_and_rescore(demo, steps=60, device_count=2, parallel=mode).report
     assert (report["steps"], report["devices"]) == (60, ["cpu:0", "cpu:1"])
+
+
+@pytest.mark.parametrize("strategy", ["default", "classic"])
+def test_only_the_default_strategy_takes_shortcuts(trainer, demo_scene, strategy):
+    capture = Capture.read_demo(demo_scene("128x96", views=4))
+    work = trainer.train(capture, strategy=strategy, steps=8).report["work"]
+    if strategy == "default":
+        assert 0 < work["replayed_fragments"] < work["fragments"] and work["wide_pixels"] == 0
+    else:
+        assert work["replayed_fragments"] == work["fragments"] > 0
+        assert work["wide_pixels"] == work["pixels"] > 0
 
 
 def test_an_off_centre_camera(trainer, demo):
