@@ -73,7 +73,7 @@ def test_a_cancel_ends_a_job_that_is_in_a_collective(start_daemon, scene, monkey
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
 def test_the_benchmark_prints_every_figure(scene):
     said = output_of(sys.executable, ROOT / "tests/bench/scaling.py", scene, "--steps=10")
-    assert len(re.findall(r"speed-up \d", said)) == 5 and said.count("which hides") == 2
+    assert len(re.findall(r"speed-up \d", said)) == 5 and said.count("which hides") == 4
 
 
 @pytest.mark.skipif(not LONG, reason="slow")
