@@ -31,6 +31,13 @@ SPY = """(() => {
   window.createImageBitmap = (bytes) => createImageBitmap(bytes).finally(() => (awaits = false));
 })()"""
 
+# Where frames come quickly, those in motion grow to the full size.
+SLOW_FRAMES = """(() => {
+  const decode = window.createImageBitmap;
+  window.createImageBitmap = (bytes) =>
+    new Promise((go) => setTimeout(go, 80)).then(() => decode(bytes));
+})()"""
+
 
 @pytest.fixture(scope="module")
 def chromium(build):
@@ -186,9 +193,16 @@ def test_fingers_steer_on_a_phone_and_the_frame_sharpens_at_rest(page, studio):
 
     pinched = swipe([[150, 250], [210, 250]], [[100, 250], [260, 250]])
     assert (place(pinched)[0] - start) @ forward > 1
-    draft = page.evaluate("asked[0]")["camera"]["width"]
-    assert draft < pinched["camera"]["width"] == 2 * page.evaluate("surface.clientWidth")
+    full = 2 * page.evaluate("surface.clientWidth")
+    assert pinched["camera"]["width"] == full
     assert place(swipe([[150, 250]], [[220, 250]]))[2] @ right > 0.2
+
+    def motion_is_coarser():
+        assert swipe([[150, 250]], [[160, 250]])["camera"]["width"] == full
+        return min(frame["camera"]["width"] for frame in page.evaluate("asked")) < full
+
+    page.evaluate(SLOW_FRAMES)
+    wait_until(motion_is_coarser)
 
     options = {"model": str(studio.daemon.state_dir / "jobs/1/results/model.ply")}
     file = studio.rpc.call("submit", kind="model", input=str(studio.scene), options=options)["id"]
