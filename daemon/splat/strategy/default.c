@@ -16,8 +16,8 @@ enum { MIN_SAMPLED_PIXELS = 3000, DRAFT_GROWTH_ROUNDS = 12 };
 #define POLISH_COOL_DOWN 0.5
 
 #define MIN_OPACITY 0.015f
-#define MIN_WEIGHT                                                                                 \
-    0.01 /* Of the mean blend weight, to which hidden layers add in deep passes only. */
+/* Of the mean blend weight, to which hidden layers add in deep passes only. */
+#define MIN_WEIGHT 0.01
 
 /* Of the scene's depth. A polish slows the Gaussians past the first, and splits none past the
  * second. */
@@ -52,8 +52,8 @@ static void plan_step(const struct run *run, struct step_plan *plan)
     *plan = (struct step_plan){
         .sampling = sampling_of(run, &course),
         .sh_degree = (int)MIN(run->options->sh_degree, bands),
-        /* These end with what viewers render. */
         .min_transmittance = glide(0.03, 0.003, cooled),
+        /* It ends with what viewers render. */
         .min_alpha = glide(course.polishing ? 0.03 : 0.05, 1 / 255.0, cooled),
         .lesson = {.absolute_weight = 0.3f,
                    .squared_weight = 1.5f,
