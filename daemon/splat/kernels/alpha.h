@@ -36,10 +36,11 @@ FORMULA real colour_behind(real drawn, real transmittance, float min_transmittan
     return real_select(transmittance < min_transmittance, drawn, real_all(background));
 }
 
-/* Both passes call this, so that they agree on every threshold. */
-FORMULA real alpha_at(real peak, real u, real v)
+/* Both passes call these, so that they agree on every threshold. */
+FORMULA real level_at(real peak, real u, real v) { return real_fnma(u, u, real_fnma(v, v, peak)); }
+
+FORMULA real alpha_from_level(real level)
 {
-    real level = real_fnma(u, u, real_fnma(v, v, peak));
     real alpha = real_fma(level, level, real_all(0.209442126f));
     alpha = real_fma(alpha, alpha, real_all(0.579792852f));
     alpha = real_fma(alpha, alpha, real_all(-0.344320113f));

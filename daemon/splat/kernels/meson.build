@@ -1,7 +1,8 @@
 # One source, built once for each instruction set; choose.c picks one at run time.
 cpu_kernel_sources = files(
-  'cpu/bin.c', 'cpu/blend.c', 'cpu/blend_backward.c', 'cpu/exposure.c', 'cpu/loss.c',
-  'cpu/project.c', 'cpu/rebuild.c', 'cpu/share.c', 'cpu/sort.c', 'cpu/table.c', 'cpu/update.c',
+  'cpu/batch.c', 'cpu/bin.c', 'cpu/blend.c', 'cpu/blend_backward.c', 'cpu/exposure.c',
+  'cpu/listing.c', 'cpu/loss.c', 'cpu/project.c', 'cpu/rebuild.c', 'cpu/share.c', 'cpu/sort.c',
+  'cpu/table.c', 'cpu/update.c',
 )
 # Tracking the variables of so much inlined code would double the time to compile it.
 cpu_kernel_args = ['-g1', '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
@@ -10,6 +11,7 @@ if sanitized # The rest is built quickly there, but the tests spend their time i
 else # Interleaves independent chains, which a core that two threads share cannot see past.
   cpu_kernel_args += cc.get_supported_arguments('-fschedule-insns', '-fsched-pressure')
 endif
+cpu_kernel_args += '-fno-tree-slp-vectorize' # Scalars packed into vectors crowd the busy units.
 
 # Haswell, which lacks PREFETCHW, runs it as no operation.
 avx2_args = ['-mavx2', '-mfma', '-mbmi', '-mbmi2', '-mprfchw']

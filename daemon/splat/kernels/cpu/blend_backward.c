@@ -19,19 +19,38 @@ struct cell {
     real transmittance;
     real behind; /* The gradient times the colour still to come, background included. */
     real gradient[3];
+    real x, y;
+};
+
+/* A record on the first of some cells. */
+struct visit {
+    struct cell *cell;
+    real u, v, alpha;
 };
 
 struct sums {
     real h, hu, hv, huu, huv, hvv, abs_h, weight, rgb[3];
 };
 
-FORMULA void replay_visit(struct cell *cells, struct visit visit, const real rgb[3],
-                          bool statistics, struct sums *sums)
+FORMULA struct stamp record_stamp(const struct record *r, real left, real top)
 {
-    struct cell *cell = &cells[visit.cell];
+    return stamp_of(left - r->x, top - r->y, real_all(r->ux), real_all(r->uy), real_all(r->vy),
+                    real_all(r->peak));
+}
+
+FORMULA struct visit visit_of(const struct stamp *s, struct cell *cells, uint64_t chosen)
+{
+    struct cell *cell = &cells[__builtin_ctzll(chosen)];
+    real u = stamp_u(s, cell->x, cell->y), v = stamp_v(s, cell->y);
+    return (struct visit){cell, u, v, alpha_from_level(level_at(s->peak, u, v))};
+}
+
+FORMULA void replay_visit(struct visit visit, const real rgb[3], bool statistics, struct sums *sums)
+{
+    struct cell *cell = visit.cell;
     real odds = real_rough_divide(visit.alpha, 1.0f - visit.alpha);
     real weight = visit.alpha * cell->transmittance;
-    cell->transmittance -= weight;
+    cell->transmittance = real_fnma(visit.alpha, cell->transmittance, cell->transmittance);
     real own = cell->gradient[0] * rgb[0];
     own = real_fma(cell->gradient[1], rgb[1], own);
     own = real_fma(cell->gradient[2], rgb[2], own) * weight;
@@ -70,9 +89,12 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
 
     struct cell cells[TILE_CELLS];
     size_t stride = image_stride_bytes(a.image);
-    struct pixel_centres centres = first_centres(place);
+    real corner_x = real_opaque(real_all((float)place.left)),
+         corner_y = real_opaque(real_all((float)place.top));
     for (size_t i = 0; i < TILE_CELLS; i++) {
-        cells[i].transmittance = real_keep(cell_inside(centres, a.image, i), real_all(1.0f));
+        cells[i].x = cell_x(i);
+        cells[i].y = cell_y(i);
+        cells[i].transmittance = first_transmittance(place, a.image, cells[i].x, cells[i].y);
         cells[i].behind = real_all(0.0f);
     }
     for (int c = 0; c < 3; c++) {
@@ -95,26 +117,27 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
     const struct record *records = a.screen.records;
     uint32_t touched = r->stamp, visits = 0;
     /* A visit is one long chain, so the next one's alpha is found before this one is replayed. */
-    struct stamp stamp = stamp_of(&records[list->gaussian], centres);
-    struct visit visit = visit_of(&stamp, list->cells), next;
+    struct stamp stamp = record_stamp(&records[list->listing.gaussian], corner_x, corner_y);
+    struct visit visit = visit_of(&stamp, cells, list->cells), next;
     for (const struct pair *pair = list, *last = list + count - 1; pair <= last;
          pair++, visit = next) {
         const struct pair *ahead = MIN(pair + PREFETCH_PAIRS, last),
                           *following = MIN(pair + 1, last);
-        record_prefetch(&records[ahead->gaussian]);
-        __builtin_prefetch(&slots[ahead->slot], 1);
-        __builtin_prefetch(&slots[ahead->slot].touched, 1);
-        const float *colour = records[pair->gaussian].rgb;
+        record_prefetch(&records[ahead->listing.gaussian]);
+        __builtin_prefetch(&slots[ahead->listing.slot], 1);
+        __builtin_prefetch(&slots[ahead->listing.slot].touched, 1);
+        const float *colour = records[pair->listing.gaussian].rgb;
         const real rgb[3] = {real_all(colour[0]), real_all(colour[1]), real_all(colour[2])};
         struct sums sums = {0};
         for (uint64_t left = pair->cells; left &= left - 1; visit = next) {
-            next = visit_of(&stamp, left);
-            replay_visit(cells, visit, rgb, statistics, &sums);
+            next = visit_of(&stamp, cells, left);
+            replay_visit(visit, rgb, statistics, &sums);
         }
-        stamp = stamp_of(&records[following->gaussian], centres);
-        next = visit_of(&stamp, following->cells);
-        replay_visit(cells, visit, rgb, statistics, &sums);
-        sums_store(&sums, touched + pair->gaussian % GROUP_GAUSSIANS, &slots[pair->slot]);
+        stamp = record_stamp(&records[following->listing.gaussian], corner_x, corner_y);
+        next = visit_of(&stamp, cells, following->cells);
+        replay_visit(visit, rgb, statistics, &sums);
+        sums_store(&sums, touched + pair->listing.gaussian % GROUP_GAUSSIANS,
+                   &slots[pair->listing.slot]);
         visits += (uint32_t)__builtin_popcountll(pair->cells);
     }
     place.tile->replayed_cells = visits;

@@ -13,6 +13,9 @@
 #define VARIANT_SYMBOL(name) __asm__(#name "_" QUOTE(VARIANT))
 #define PER_VARIANT(name) name VARIANT_SYMBOL(name)
 
+/* For a hot loop, which would spill its values if it were inlined. */
+#define OWN_REGISTERS __attribute__((noinline)) static
+
 kernel PER_VARIANT(cpu_project);
 kernel PER_VARIANT(cpu_bin);
 kernel PER_VARIANT(cpu_blend);

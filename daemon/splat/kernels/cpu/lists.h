@@ -1,6 +1,7 @@
 /* The tiles' lists, which bin makes, blend sorts and culls, and blend_backward replays. */
 #pragma once
 
+#include "splat/kernels/cpu/append.h"
 #include "splat/kernels/cpu/cpu.h"
 
 /* A cell is one vector of pixels. A tile is 8 by 8 cells, so 64 bits name any set of them. */
@@ -29,10 +30,15 @@ struct posting {
     uint32_t first_slot; /* Each member has the next. */
 };
 
-/* A record that was drawn on a tile. */
-struct pair {
+/* A record on a tile. */
+struct listing {
     uint32_t gaussian;
-    uint32_t slot;  /* For the pair's gradient. A group's slots are consecutive. */
+    uint32_t slot; /* For the pair's gradient. A group's slots are consecutive. */
+};
+
+/* One that was drawn there. */
+struct pair {
+    struct listing listing;
     uint64_t cells; /* Those that it was drawn on, and that are to be replayed. */
 };
 
@@ -42,7 +48,15 @@ struct tile {
     uint32_t drawn, drawn_cells, replayed_cells; /* For work_done. */
 };
 
-enum { MAX_LIST_PAIRS = 1 << 28 };
+enum { MAX_LIST_PAIRS = 1 << 28, PREFETCH_PAIRS = 6, LISTINGS_AHEAD = 32 };
+
+/* For a tile with so many pairs, or with fewer. */
+size_t listing_scratch_bytes(size_t pairs) VARIANT_SYMBOL(listing_scratch_bytes);
+
+/* A tile's pairs, nearest first, in `scratch`. The last is repeated for LISTINGS_AHEAD and a vector
+ * more, so that a reader needs no tail. */
+const struct listing *list_by_depth(const struct workspace *w, const struct tile *tile,
+                                    void *scratch) VARIANT_SYMBOL(list_by_depth);
 
 /* The rows of scratch that sorting so many pairs takes. */
 size_t sort_rows(size_t pairs) VARIANT_SYMBOL(sort_rows);

@@ -22,6 +22,13 @@ enum { QUADS = LANES / 4 };
 
 FORMULA real real_all(float value) { return value - (real){0}; }
 
+/* Hides that all lanes are equal. GCC would work on one, and then shuffle the result to all. */
+FORMULA real real_opaque(real value)
+{
+    __asm__("" : "+m"(value));
+    return value;
+}
+
 FORMULA real real_load(const void *from)
 {
     real value;

@@ -5,8 +5,6 @@
 
 #include "splat/kernels/alpha.h"
 
-enum { PREFETCH_PAIRS = 6 };
-
 struct tile_place {
     struct tile *tile;
     int left, top; /* Pixels. */
@@ -20,40 +18,24 @@ FORMULA struct tile_place tile_place_of(const struct workspace *w, size_t task)
                                (int)(index / w->tiles_across) * TILE_HEIGHT};
 }
 
-/* A cell's corner, from the tile's. Tables take one load, and far less cache than vectors would. */
-#define EIGHT_TIMES(...)                                                                           \
-    __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__,     \
-        __VA_ARGS__
-#define CELL_ROW(row) EIGHT_TIMES((row)*CELL_HEIGHT)
-
-FORMULA real cell_left(size_t cell)
+/* The centres of a cell's pixels, from the tile's corner. */
+FORMULA real cell_x(size_t cell)
 {
-    static const float lefts[TILE_CELLS] = {EIGHT_TIMES(0, 4, 8, 12, 16, 20, 24, 28)};
-    return real_all(lefts[cell]);
+    return real_from_ints((lane_indices() & 3) + (int)(cell % TILE_SIDE_CELLS) * CELL_WIDTH) + 0.5f;
 }
 
-FORMULA real cell_top(size_t cell)
+FORMULA real cell_y(size_t cell)
 {
-    static const float tops[TILE_CELLS] = {CELL_ROW(0), CELL_ROW(1), CELL_ROW(2), CELL_ROW(3),
-                                           CELL_ROW(4), CELL_ROW(5), CELL_ROW(6), CELL_ROW(7)};
-    return real_all(tops[cell]);
+    return real_from_ints((lane_indices() >> 2) + (int)(cell / TILE_SIDE_CELLS) * CELL_HEIGHT) +
+           0.5f;
 }
 
-/* The centres of the pixels in a tile's first cell. */
-struct pixel_centres {
-    real x, y;
-};
-
-FORMULA struct pixel_centres first_centres(struct tile_place place)
+/* A pixel's light before any record takes some: none if it lies outside the image. */
+FORMULA real first_transmittance(struct tile_place place, struct image image, real x, real y)
 {
-    return (struct pixel_centres){real_from_ints((lane_indices() & 3) + place.left) + 0.5f,
-                                  real_from_ints((lane_indices() >> 2) + place.top) + 0.5f};
-}
-
-FORMULA mask cell_inside(struct pixel_centres first, struct image image, size_t cell)
-{
-    return (first.x + cell_left(cell) < (float)image.width) &
-           (first.y + cell_top(cell) < (float)image.height);
+    return real_keep((x < (float)(image.width - place.left)) &
+                         (y < (float)(image.height - place.top)),
+                     real_all(1.0f));
 }
 
 FORMULA float *cell_row_pixels(struct tile_place place, struct image image, int channel, int row)
@@ -77,36 +59,23 @@ FORMULA void tile_prefetch(struct tile_place place, struct image image)
     }
 }
 
-/* A record in every lane, with u and v on the tile's first cell. */
+/* A record as a tile sees it: u0 and v0 are u and v at the tile's corner. */
 struct stamp {
     real ux, uy, u0, vy, v0, peak;
 };
 
-FORMULA struct stamp stamp_of(const struct record *r, struct pixel_centres first)
+/* (dx, dy) leads from the record's centre to that corner. */
+FORMULA struct stamp stamp_of(real dx, real dy, real ux, real uy, real vy, real peak)
 {
-    struct stamp s = {.ux = real_all(r->ux),
-                      .uy = real_all(r->uy),
-                      .vy = real_all(r->vy),
-                      .peak = real_all(r->peak)};
-    real dy = first.y - r->y;
-    s.u0 = real_fma(s.ux, first.x - r->x, s.uy * dy);
-    s.v0 = s.vy * dy;
-    return s;
+    return (struct stamp){ux, uy, real_fma(ux, dx, uy * dy), vy, vy * dy, peak};
 }
 
-/* A record on the first of some cells. */
-struct visit {
-    size_t cell;
-    real u, v, alpha;
-};
-
-FORMULA struct visit visit_of(const struct stamp *s, uint64_t cells)
+FORMULA real stamp_u(const struct stamp *s, real x, real y)
 {
-    size_t cell = (size_t)__builtin_ctzll(cells);
-    real u = real_fma(s->ux, cell_left(cell), real_fma(s->uy, cell_top(cell), s->u0));
-    real v = real_fma(s->vy, cell_top(cell), s->v0);
-    return (struct visit){cell, u, v, alpha_at(s->peak, u, v)};
+    return real_fma(s->ux, x, real_fma(s->uy, y, s->u0));
 }
+
+FORMULA real stamp_v(const struct stamp *s, real y) { return real_fma(s->vy, y, s->v0); }
 
 FORMULA void record_prefetch(const struct record *r)
 {

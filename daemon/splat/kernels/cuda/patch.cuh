@@ -86,7 +86,7 @@ DEVICE fragment fragment_blend(const stamp &s, int cell, float *transmittance)
 {
     float x = (float)cell_x(cell), y = (float)cell_y(cell);
     float u = fmaf(s.ux, x, fmaf(s.uy, y, s.u0)), v = fmaf(s.vy, y, s.v0);
-    float alpha = alpha_at(s.peak, u, v), weight = alpha * *transmittance;
+    float alpha = alpha_from_level(level_at(s.peak, u, v)), weight = alpha * *transmittance;
     *transmittance = fmaf(-alpha, *transmittance, *transmittance);
     return {u, v, alpha, weight};
 }
