@@ -68,15 +68,14 @@ FORMULA void photo_row_read(const struct target *t, int channel, int y, int widt
         reduce_across(summed, to, width, t->stride, t->box);
 }
 
-static inline void target_row_read(const struct target *shared, int channel, int y, int width,
-                                   float *summed, float *to)
+FORMULA void target_row_read(const struct target *t, int channel, int y, int width, float *summed,
+                             float *to)
 {
-    const struct target t = *shared; /* No store can alias a copy. */
-    photo_row_read(&t, channel, y, width, summed, to);
-    if (!t.masked)
+    photo_row_read(t, channel, y, width, summed, to);
+    if (!t->masked)
         return;
-    size_t row = (size_t)t.channels * (size_t)t.height + (size_t)(t.top + y * t.stride);
-    const uint8_t *counts = t.planes + row * (size_t)t.width + t.left;
+    size_t row = (size_t)t->channels * (size_t)t->height + (size_t)(t->top + y * t->stride);
+    const uint8_t *counts = t->planes + row * (size_t)t->width + t->left;
     for (size_t x = 0; x < (size_t)width; x++)
-        to[x] = counts[x * (size_t)t.stride] < 128 ? MASKED : to[x];
+        to[x] = counts[x * (size_t)t->stride] < 128 ? MASKED : to[x];
 }

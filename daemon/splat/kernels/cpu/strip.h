@@ -1,0 +1,106 @@
+/* What the sweeps of the loss share. Each goes down a strip of one channel, and keeps only the last
+ * few rows of every intermediate map, so that nothing but the gradient leaves the cache. */
+#pragma once
+
+#include "splat/kernels/cpu/target.h"
+
+#include "splat/kernels/ssim.h"
+
+enum {
+    MARGIN = 16,       /* Zeros on both sides of a row, in floats. */
+    MOMENT_MAPS = 4,   /* x, y, x^2 + y^2 and x y, with x the image and y the target */
+    GRADIENT_MAPS = 3, /* SSIM's derivative by the blurred x, x^2 and x y */
+    STRIP_ROWS = 128,  /* Of scratch, for any sweep. */
+    ROWS_AHEAD = 4,
+};
+
+/* One task. */
+struct strip {
+    struct loss_args args;
+    int channel, width, top, end;
+    size_t row_floats;
+    float *rows;               /* [STRIP_ROWS][row_floats] */
+    float *photo_row;          /* [target.width], summed down the box */
+    struct loss_terms *by_row; /* [height] sums, added in order afterwards */
+};
+
+/* With each of SSIM's windows. They take a copy, which no store can alias. */
+void sweep_wide(struct strip strip) VARIANT_SYMBOL(sweep_wide);
+void sweep_narrow(struct strip strip) VARIANT_SYMBOL(sweep_narrow);
+
+FORMULA float *strip_row(const struct strip *s, int index)
+{
+    return s->rows + (size_t)index * s->row_floats + MARGIN;
+}
+
+FORMULA void strip_rows_clear(const struct strip *s, int first, int count)
+{
+    memset(strip_row(s, first) - MARGIN, 0, (size_t)count * s->row_floats * sizeof(float));
+}
+
+FORMULA bool row_is_inside(const struct strip *s, int y)
+{
+    return y >= 0 && y < s->args.image.height;
+}
+
+FORMULA mask lanes_inside(const struct strip *s, int x) { return lane_indices() < s->width - x; }
+
+FORMULA mask lanes_counted(const struct strip *s, const float *target, int x)
+{
+    return lanes_inside(s, x) & (real_load(target + x) > MASKED);
+}
+
+FORMULA real image_values(const struct strip *s, const float *row, int x)
+{
+    real value = real_load(row + x);
+    return s->args.gradient.planes ? value : rounded_to_byte(value);
+}
+
+FORMULA void read_target_row(const struct strip *s, int y, float *to)
+{
+    target_row_read(&s->args.target, s->channel, y, s->width, s->photo_row, to);
+}
+
+/* A row's gradient and errors, on their way out. */
+struct finishing {
+    float *gradient; /* May be NULL. */
+    size_t ahead;
+    float slope, per_error, per_pull;
+    real absolute, squared;
+};
+
+/* The pulls are to be `pull_scale` times their values. */
+FORMULA struct finishing finishing_begin(const struct strip *s, int y, float pull_scale)
+{
+    const struct loss_args *a = &s->args;
+    float mean = 1.0f / (3.0f * (float)s->width * (float)a->image.height);
+    return (struct finishing){.gradient =
+                                  a->gradient.planes ? image_row(a->gradient, s->channel, y) : NULL,
+                              .ahead = ROWS_AHEAD * image_padded(s->width),
+                              .slope = a->absolute_weight * mean,
+                              .per_error = 2.0f * a->squared_weight * mean,
+                              .per_pull = 2.0f * a->ssim_weight * mean / pull_scale};
+}
+
+/* `pulls` are the blurred gradient maps, or NULL without SSIM. */
+FORMULA void finishing_add(struct finishing *f, int x, mask counted, real ours, real theirs,
+                           const real *pulls)
+{
+    real error = real_keep(counted, ours - theirs), slope = real_all(f->slope);
+    f->absolute += real_abs(error);
+    f->squared += error * error;
+    if (!f->gradient)
+        return;
+    real gradient =
+        real_keep(error > 0.0f, slope) - real_keep(error < 0.0f, slope) + error * f->per_error;
+    if (pulls)
+        gradient -= (pulls[0] + ours * pulls[1] + theirs * pulls[2]) * f->per_pull;
+    __builtin_prefetch(f->gradient + x + f->ahead, 1);
+    real_store(f->gradient + x, real_keep(counted, gradient));
+}
+
+FORMULA void finishing_end(const struct finishing *f, const struct strip *s, int y)
+{
+    s->by_row[y].absolute = real_sum(f->absolute);
+    s->by_row[y].squared = real_sum(f->squared);
+}
