@@ -20,11 +20,11 @@ struct direction {
     real inverse_distance;
 };
 
-FORMULA struct direction direction_of(struct vec3 position, const struct camera *c)
+FORMULA struct direction direction_of(struct vec3 position, const struct optics *o)
 {
     struct direction d;
-    struct vec3 ray = vec3_add_scaled(position, vec3_all(c->centre), real_all(-1.0f));
-    d.inverse_distance = 1.0f / real_sqrt(vec3_dot(ray, ray));
+    struct vec3 ray = vec3_add_scaled(position, o->centre, real_all(-1.0f));
+    d.inverse_distance = real_rsqrt(vec3_dot(ray, ray));
     d.unit = vec3_scale(ray, d.inverse_distance);
     return d;
 }

@@ -3,53 +3,9 @@
 #pragma once
 
 #include "splat/kernels/alpha.h"
+#include "splat/kernels/optics.h"
 
-/* Of the image; past it, perspective stops stretching a Gaussian. */
-#define JACOBIAN_MARGIN 0.15f
 #define MIN_DETERMINANT 1e-12f
-
-struct vec3 {
-    real x, y, z;
-};
-
-FORMULA struct vec3 vec3_make(real x, real y, real z)
-{
-    struct vec3 v = {x, y, z};
-    return v;
-}
-
-FORMULA struct vec3 vec3_all(const float v[3])
-{
-    return vec3_make(real_all(v[0]), real_all(v[1]), real_all(v[2]));
-}
-
-FORMULA real vec3_dot(struct vec3 a, struct vec3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
-
-FORMULA struct vec3 vec3_cross(struct vec3 a, struct vec3 b)
-{
-    return vec3_make(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x);
-}
-
-FORMULA struct vec3 vec3_scale(struct vec3 a, real s)
-{
-    return vec3_make(a.x * s, a.y * s, a.z * s);
-}
-
-FORMULA struct vec3 vec3_multiply(struct vec3 a, struct vec3 b)
-{
-    return vec3_make(a.x * b.x, a.y * b.y, a.z * b.z);
-}
-
-FORMULA struct vec3 vec3_add(struct vec3 a, struct vec3 b)
-{
-    return vec3_make(a.x + b.x, a.y + b.y, a.z + b.z);
-}
-
-/* a + b s */
-FORMULA struct vec3 vec3_add_scaled(struct vec3 a, struct vec3 b, real s)
-{
-    return vec3_make(a.x + b.x * s, a.y + b.y * s, a.z + b.z * s);
-}
 
 /* The Gaussian's own frame. */
 struct shape {
@@ -66,8 +22,7 @@ FORMULA struct shape shape_of(const real geometry[GEOMETRY_FIELDS])
     const real *q = geometry + FIELD_ROTATION, *log_scale = geometry + FIELD_LOG_SCALE;
     /* real_exp makes a number of NaN. This zero carries it on, so that the Gaussian is culled. */
     real zero = 0.0f * (log_scale[0] + log_scale[1] + log_scale[2] + geometry[FIELD_OPACITY_LOGIT]);
-    s.inverse_length =
-        1.0f / real_sqrt(zero + q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3]);
+    s.inverse_length = real_rsqrt(zero + q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3]);
     s.w = q[0] * s.inverse_length;
     s.axis = vec3_scale(vec3_make(q[1], q[2], q[3]), s.inverse_length);
     real w = s.w, x = s.axis.x, y = s.axis.y, z = s.axis.z;
@@ -108,11 +63,16 @@ FORMULA void shift_log_scales(real geometry[GEOMETRY_FIELDS], float shift)
         geometry[f] = geometry[f] + shift;
 }
 
-/* Reads the scale only. */
-FORMULA real longest_axis_of(const real geometry[GEOMETRY_FIELDS])
+/* Both read the scale only. */
+FORMULA real log_longest_axis_of(const real geometry[GEOMETRY_FIELDS])
 {
     const real *log_scale = geometry + FIELD_LOG_SCALE;
-    return real_exp(real_max(real_max(log_scale[0], log_scale[1]), log_scale[2]));
+    return real_max(real_max(log_scale[0], log_scale[1]), log_scale[2]);
+}
+
+FORMULA real longest_axis_of(const real geometry[GEOMETRY_FIELDS])
+{
+    return real_exp(log_longest_axis_of(geometry));
 }
 
 /* The centre as the camera sees it. */
@@ -122,38 +82,18 @@ struct sighting {
     real x, y;                             /* Pixels. */
 };
 
-FORMULA real held_slope(real slope, float size, float centre, float focal)
-{
-    return real_min(real_max(slope, real_all((-JACOBIAN_MARGIN * size - centre) / focal)),
-                    real_all(((1.0f + JACOBIAN_MARGIN) * size - centre) / focal));
-}
-
-FORMULA struct sighting sighting_of(struct vec3 position, const struct camera *c)
+FORMULA struct sighting sighting_of(struct vec3 position, const struct optics *o)
 {
     struct sighting s;
-    s.depth = vec3_dot(vec3_all(c->rotation[2]), position) + c->translation[2];
+    s.depth = optics_depth(o, position);
     s.inverse_depth = 1.0f / s.depth;
-    s.slope_x =
-        (vec3_dot(vec3_all(c->rotation[0]), position) + c->translation[0]) * s.inverse_depth;
-    s.slope_y =
-        (vec3_dot(vec3_all(c->rotation[1]), position) + c->translation[1]) * s.inverse_depth;
-    s.held_x = held_slope(s.slope_x, (float)c->width, c->cx, c->fx);
-    s.held_y = held_slope(s.slope_y, (float)c->height, c->cy, c->fy);
-    s.x = s.slope_x * c->fx + c->cx;
-    s.y = s.slope_y * c->fy + c->cy;
+    s.slope_x = side_offset(&o->x, position) * s.inverse_depth;
+    s.slope_y = side_offset(&o->y, position) * s.inverse_depth;
+    s.held_x = real_min(real_max(s.slope_x, o->x.least_slope), o->x.most_slope);
+    s.held_y = real_min(real_max(s.slope_y, o->y.least_slope), o->y.most_slope);
+    s.x = s.slope_x * o->x.focal + o->x.centre;
+    s.y = s.slope_y * o->y.focal + o->y.centre;
     return s;
-}
-
-/* A cheap test that passes every Gaussian that can reach the image. */
-FORMULA mask sighting_may_show(const struct sighting *s, real longest_axis, const struct camera *c)
-{
-    const float sigmas = 3.33f; /* Where an opaque Gaussian falls to 1/255. */
-    real size = longest_axis * s->inverse_depth;
-    real spare = sigmas * real_sqrt(real_all(c->dilation));
-    real reach_x = size * (sigmas * c->fx) * (1.0f + 0.5f * s->held_x * s->held_x) + spare;
-    real reach_y = size * (sigmas * c->fy) * (1.0f + 0.5f * s->held_y * s->held_y) + spare;
-    return (s->depth > c->near) & (s->x + reach_x > 0.0f) & (s->x - reach_x < (float)c->width) &
-           (s->y + reach_y > 0.0f) & (s->y - reach_y < (float)c->height);
 }
 
 struct footprint {
@@ -161,19 +101,19 @@ struct footprint {
     struct vec3 extents_x, extents_y; /* The covariance is their dot products. */
     real xx, xy, yy;                  /* Before dilation. */
     real determinant, covered_determinant;
-    real ux, uy, vy; /* As in a record, but in standard deviations. */
-    real opacity;    /* Before it is lowered for the dilation. */
+    real inverse_area; /* The determinant to the power of -1/2. */
+    real ux, uy, vy;   /* As in a record, but in standard deviations. */
+    real opacity;      /* Before it is lowered for the dilation. */
 };
 
 FORMULA struct footprint footprint_of(const struct shape *shape, const struct sighting *s,
-                                      real opacity_logit, const struct camera *c)
+                                      real opacity_logit, const struct optics *o)
 {
     struct footprint f;
-    struct vec3 forward = vec3_all(c->rotation[2]);
-    f.pixel_x = vec3_scale(vec3_add_scaled(vec3_all(c->rotation[0]), forward, -s->held_x),
-                           c->fx * s->inverse_depth);
-    f.pixel_y = vec3_scale(vec3_add_scaled(vec3_all(c->rotation[1]), forward, -s->held_y),
-                           c->fy * s->inverse_depth);
+    f.pixel_x = vec3_scale(vec3_add_scaled(o->x.axis, o->forward, -s->held_x),
+                           o->x.focal * s->inverse_depth);
+    f.pixel_y = vec3_scale(vec3_add_scaled(o->y.axis, o->forward, -s->held_y),
+                           o->y.focal * s->inverse_depth);
     f.extents_x = shape_extents(shape, f.pixel_x);
     f.extents_y = shape_extents(shape, f.pixel_y);
     f.xx = vec3_dot(f.extents_x, f.extents_x);
@@ -183,45 +123,44 @@ FORMULA struct footprint footprint_of(const struct shape *shape, const struct si
     /* Unlike xx yy - xy^2, the cross product's square cannot cancel for a needle. */
     struct vec3 normal = vec3_cross(f.extents_x, f.extents_y);
     real bare = vec3_dot(normal, normal), trace = f.xx + f.yy;
-    f.determinant = bare + (trace + c->dilation) * c->dilation;
+    f.determinant = bare + (trace + o->dilation) * o->dilation;
     f.covered_determinant =
-        bare + (trace + c->covered_dilation) * c->covered_dilation + MIN_DETERMINANT;
+        bare + (trace + o->covered_dilation) * o->covered_dilation + MIN_DETERMINANT;
 
-    real inverse_yy = 1.0f / (f.yy + c->dilation);
-    f.vy = real_sqrt(inverse_yy);
-    f.ux = real_sqrt((f.yy + c->dilation) / f.determinant);
-    f.uy = -f.ux * f.xy * inverse_yy;
+    f.inverse_area = real_rsqrt(f.determinant);
+    f.vy = real_rsqrt(f.yy + o->dilation);
+    f.ux = (f.yy + o->dilation) * f.vy * f.inverse_area;
+    f.uy = -f.xy * f.vy * f.inverse_area;
     f.opacity = sigmoid(opacity_logit);
     return f;
 }
 
-/* The level at the centre, and the pixels within reach; `shows` is false for NaN too. */
+/* The level at the centre, and the pixels within reach; `shows` is false for NaN too, and the rest
+ * is then any number. */
 struct reach {
     real peak, left, top, right, bottom;
     mask shows;
 };
 
 FORMULA struct reach reach_of(const struct footprint *f, const struct sighting *s,
-                              const struct camera *c, float faintest_level)
+                              const struct optics *o, float faintest_level)
 {
     struct reach r;
-    real opacity = f->opacity;
-    if (c->covered_dilation != c->dilation)
-        opacity = opacity * real_sqrt(f->covered_determinant / f->determinant);
-    r.peak = LEVEL_OPAQUE + LEVEL_PER_LOG * real_log(opacity);
+    real squared = f->opacity * f->opacity;
+    if (o->lowers_opacity)
+        squared = squared * f->covered_determinant * (f->inverse_area * f->inverse_area);
+    r.peak = LEVEL_OPAQUE + 0.5f * LEVEL_PER_LOG * real_log(squared);
     real sigmas_squared = kept_radius_squared(r.peak, faintest_level) * (2.0f / LEVEL_PER_LOG);
-    real half_width = real_sqrt(sigmas_squared * (f->xx + c->dilation));
-    real half_height = real_sqrt(sigmas_squared * (f->yy + c->dilation));
-    real last_x = real_all((float)c->width - 1.0f), last_y = real_all((float)c->height - 1.0f);
-    real left = s->x - half_width - 0.5f, right = s->x + half_width - 0.5f;
-    real top = s->y - half_height - 0.5f, bottom = s->y + half_height - 0.5f;
-    r.shows = (s->depth > c->near) & (opacity > 1.0f / 255.0f) & (f->determinant < 1e30f) &
-              (left <= last_x) & (right >= 0.0f) & (top <= last_y) & (bottom >= 0.0f);
-    real zero = real_all(0.0f);
-    r.left = real_ceil(real_select(r.shows, real_max(left, zero), zero));
-    r.top = real_ceil(real_select(r.shows, real_max(top, zero), zero));
-    r.right = real_floor(real_select(r.shows, real_min(right, last_x), zero));
-    r.bottom = real_floor(real_select(r.shows, real_min(bottom, last_y), zero));
+    real half_width = real_rough_sqrt(sigmas_squared * (f->xx + o->dilation));
+    real half_height = real_rough_sqrt(sigmas_squared * (f->yy + o->dilation));
+    real zero = real_all(0.0f), x = s->x - 0.5f, y = s->y - 0.5f;
+    r.left = real_ceil(real_max(x - half_width, zero));
+    r.top = real_ceil(real_max(y - half_height, zero));
+    r.right = real_floor(real_min(x + half_width, o->x.last));
+    r.bottom = real_floor(real_min(y + half_height, o->y.last));
+    r.shows = (s->depth > o->near) & (squared > 1.0f / (255.0f * 255.0f)) &
+              (f->determinant < 1e30f) & (x - half_width <= o->x.last) & (x + half_width >= 0.0f) &
+              (y - half_height <= o->y.last) & (y + half_height >= 0.0f);
     r.shows = r.shows & (r.left <= r.right) & (r.top <= r.bottom);
     return r;
 }
@@ -240,29 +179,29 @@ FORMULA void centre_gradient(const struct footprint *f, const struct moments *m,
 /* The position's gradient through the view direction is left to the colour. */
 FORMULA void geometry_gradient(const struct shape *shape, const struct sighting *s,
                                const struct footprint *f, const struct moments *m,
-                               const struct camera *c, real out[GEOMETRY_FIELDS])
+                               const struct optics *o, real out[GEOMETRY_FIELDS])
 {
     /* Twice the covariance's gradient is L^T M L, with L = [ux uy; 0 vy] and M the moments. Formed
      * as a matrix, it would lose a needle's long axis to rounding, so L meets the extents first. */
     const float unit = 1.0f / (UV_PER_SIGMA * UV_PER_SIGMA);
     real uu = m->huu * unit, uv = m->huv * unit, vv = m->hvv * unit;
-    if (c->covered_dilation != c->dilation) {
+    if (o->lowers_opacity) {
         uu = uu - m->h;
         vv = vv - m->h;
     }
     struct vec3 normal = vec3_cross(f->extents_x, f->extents_y);
     struct vec3 across = vec3_cross(f->extents_y, normal); /* yy extents_x - xy extents_y */
-    struct vec3 extents_u = vec3_scale(vec3_add_scaled(across, f->extents_x, real_all(c->dilation)),
-                                       f->ux * f->vy * f->vy);
+    struct vec3 extents_u =
+        vec3_scale(vec3_add_scaled(across, f->extents_x, o->dilation), f->ux * f->vy * f->vy);
     struct vec3 extents_v = vec3_scale(f->extents_y, f->vy);
     struct vec3 by_u = vec3_add_scaled(vec3_scale(extents_u, uu), extents_v, uv);
     struct vec3 by_v = vec3_add_scaled(vec3_scale(extents_u, uv), extents_v, vv);
     struct vec3 by_extents_x = vec3_scale(by_u, f->ux);
     struct vec3 by_extents_y = vec3_add_scaled(vec3_scale(by_u, f->uy), by_v, f->vy);
     struct vec3 by_scale = vec3_add(vec3_multiply(by_u, extents_u), vec3_multiply(by_v, extents_v));
-    if (c->covered_dilation != c->dilation) {
+    if (o->lowers_opacity) {
         /* Half the covered determinant's gradient. */
-        real covered = m->h / f->covered_determinant, dilation = real_all(c->covered_dilation);
+        real covered = m->h / f->covered_determinant, dilation = o->covered_dilation;
         struct vec3 x = vec3_add_scaled(across, f->extents_x, dilation);
         struct vec3 y = vec3_add_scaled(vec3_cross(normal, f->extents_x), f->extents_y, dilation);
         by_extents_x = vec3_add_scaled(by_extents_x, x, covered);
@@ -287,18 +226,18 @@ FORMULA void geometry_gradient(const struct shape *shape, const struct sighting 
     out[FIELD_ROTATION + 2] = turn.y;
     out[FIELD_ROTATION + 3] = turn.z;
 
-    struct vec3 forward = vec3_all(c->rotation[2]);
+    struct vec3 forward = o->forward;
     real by_x, by_y, zero = real_all(0.0f);
     centre_gradient(f, m, &by_x, &by_y);
     real stretch_x = vec3_dot(by_pixel_x, forward) * s->inverse_depth;
     real stretch_y = vec3_dot(by_pixel_y, forward) * s->inverse_depth;
-    real by_slope_x = (by_x - real_select(s->held_x == s->slope_x, stretch_x, zero)) * c->fx;
-    real by_slope_y = (by_y - real_select(s->held_y == s->slope_y, stretch_y, zero)) * c->fy;
+    real by_slope_x = (by_x - real_select(s->held_x == s->slope_x, stretch_x, zero)) * o->x.focal;
+    real by_slope_y = (by_y - real_select(s->held_y == s->slope_y, stretch_y, zero)) * o->y.focal;
     real by_size = by_scale.x + by_scale.y + by_scale.z;
     real by_depth = -(by_slope_x * s->slope_x + by_slope_y * s->slope_y + by_size);
     struct vec3 by_position = vec3_scale(forward, by_depth);
-    by_position = vec3_add_scaled(by_position, vec3_all(c->rotation[0]), by_slope_x);
-    by_position = vec3_add_scaled(by_position, vec3_all(c->rotation[1]), by_slope_y);
+    by_position = vec3_add_scaled(by_position, o->x.axis, by_slope_x);
+    by_position = vec3_add_scaled(by_position, o->y.axis, by_slope_y);
     out[FIELD_POSITION] = by_position.x * s->inverse_depth;
     out[FIELD_POSITION + 1] = by_position.y * s->inverse_depth;
     out[FIELD_POSITION + 2] = by_position.z * s->inverse_depth;

@@ -6,27 +6,17 @@
 
 struct projecting {
     struct project_args args;
+    struct optics optics;
     float faintest_level;
     const struct team *team;
 };
-
-/* Reads position and scale only. */
-FORMULA bool vector_may_show(const float *geometry, const struct camera *camera, float shift)
-{
-    real fields[GEOMETRY_FIELDS];
-    for (int f = 0; f < FIELD_ROTATION; f++)
-        fields[f] = field_load(geometry, f);
-    shift_log_scales(fields, shift);
-    struct sighting sighting = sighting_of(position_of(fields), camera);
-    return mask_bits(sighting_may_show(&sighting, longest_axis_of(fields), camera)) != 0;
-}
 
 FORMULA real pack_pixel(real x, real y)
 {
     return (real)(ints_truncate(x) | ints_truncate(y) << 16);
 }
 
-enum { BLOCKS_AHEAD = 2 };
+enum { BLOCKS_AHEAD = 2, BLOCKS_AT_ONCE = 8 };
 
 struct vector {
     const float *geometry, *colour;
@@ -48,72 +38,79 @@ FORMULA void colour_prefetch(struct vector v, int degree, int part)
         field_prefetch(v.colour, part * sh_coefficients(degree) + f);
 }
 
-/* Returns a bit for each lane that shows. */
-FORMULA unsigned project_vector(struct vector v, struct vector ahead, int degree,
-                                const struct camera *camera, float shift, float faintest_level)
+/* Returns a bit for each lane that shows. The shape is one long chain, so the colour's independent
+ * work lies within it. */
+FORMULA unsigned project_vector(const struct projecting *p, struct vector v, struct vector ahead,
+                                int degree)
 {
+    const struct optics *optics = &p->optics;
     struct record *records = v.records;
     for (int f = FIELD_ROTATION; f < GEOMETRY_FIELDS; f++)
         field_prefetch(ahead.geometry, f);
     real fields[GEOMETRY_FIELDS];
     for (int f = 0; f < GEOMETRY_FIELDS; f++)
         fields[f] = field_load(v.geometry, f);
-    shift_log_scales(fields, shift);
+    shift_log_scales(fields, p->args.log_scale_shift);
+    struct sighting sighting = sighting_of(position_of(fields), optics);
     struct shape shape = shape_of(fields);
     colour_prefetch(ahead, degree, 0);
-    struct sighting sighting = sighting_of(position_of(fields), camera);
-    struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], camera);
+    struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], optics);
     colour_prefetch(ahead, degree, 1);
-    struct reach reach = reach_of(&f, &sighting, camera, faintest_level);
+    struct vec3 direction = direction_of(position_of(fields), optics).unit;
+    struct reach reach = reach_of(&f, &sighting, optics, p->faintest_level);
     colour_prefetch(ahead, degree, 2);
-    if (!mask_bits(reach.shows))
-        return 0;
-    fields_store(&records->x, sizeof *records, sighting.x, sighting.y, f.ux * UV_PER_SIGMA,
-                 f.uy * UV_PER_SIGMA);
-    fields_store(&records->vy, sizeof *records, f.vy * UV_PER_SIGMA, reach.peak,
-                 pack_pixel(reach.left, reach.top), pack_pixel(reach.right, reach.bottom));
 
-    bytes_prefetch(ahead.records, LANES * sizeof *records, true);
     real basis[MAX_SH_COEFFICIENTS], rgb[3];
-    sh_basis(direction_of(position_of(fields), camera).unit, degree, basis);
+    sh_basis(direction, degree, basis);
     for (int c = 0; c < 3; c++)
         rgb[c] = channel_of(v.colour, c, basis, degree);
     mask finite = real_abs(rgb[0] + rgb[1] + rgb[2]) < 1e30f;
     real zero = real_all(0.0f);
+    fields_store(&records->x, sizeof *records, sighting.x, sighting.y, f.ux * UV_PER_SIGMA,
+                 f.uy * UV_PER_SIGMA);
+    bytes_prefetch(ahead.records, LANES * sizeof *records, true);
     fields_store(records->rgb, sizeof *records, real_max(rgb[0], zero), real_max(rgb[1], zero),
                  real_max(rgb[2], zero), sighting.depth);
+    fields_store(&records->vy, sizeof *records, f.vy * UV_PER_SIGMA, reach.peak,
+                 pack_pixel(reach.left, reach.top), pack_pixel(reach.right, reach.bottom));
     return mask_bits(reach.shows & finite);
 }
 
-/* Appends the vectors of a block that may show. */
-FORMULA size_t list_candidates(const struct project_args *a, size_t block, size_t *firsts,
-                               size_t count)
+/* Appends the vectors of some blocks that may show. It reads position and scale only. */
+OWN_REGISTERS size_t list_candidates(const struct projecting *p, size_t block, size_t end_block,
+                                     size_t *restrict firsts, size_t count)
 {
-    size_t first = block * BLOCK_GAUSSIANS, end = MIN(first + BLOCK_GAUSSIANS, a->model.count);
+    const struct project_args *a = &p->args;
+    size_t first = block * BLOCK_GAUSSIANS, end = MIN(end_block * BLOCK_GAUSSIANS, a->model.count);
     for (; first < end; first += LANES) {
         const float *geometry = vector_at(a, first).geometry;
-        for (int f = 0; f < FIELD_ROTATION; f++)
+        real fields[GEOMETRY_FIELDS];
+        for (int f = 0; f < FIELD_ROTATION; f++) {
             field_prefetch(geometry, BLOCKS_AHEAD * GEOMETRY_FIELDS + f);
+            fields[f] = field_load(geometry, f);
+        }
         firsts[count] = first;
-        count += vector_may_show(geometry, &a->camera, a->log_scale_shift);
+        count += mask_bits(optics_may_show(&p->optics, position_of(fields),
+                                           log_longest_axis_of(fields) + a->log_scale_shift)) != 0;
     }
-    a->screen.visible[block] = (struct block_visibility){{0}};
+    memset(a->screen.visible + block, 0, (end_block - block) * sizeof *a->screen.visible);
     return count;
 }
 
 FORMULA void project_run(const struct projecting *p, struct chunk run, int degree)
 {
     const struct project_args copy = p->args, *a = &copy; /* No store can alias a copy. */
-    size_t firsts[BLOCK_VECTORS + VECTORS_AHEAD], count = 0;
-    for (size_t block = run.first_block; block < run.end_block; block++) {
-        count = list_candidates(a, block, firsts, count);
+    size_t firsts[BLOCKS_AT_ONCE * BLOCK_VECTORS + VECTORS_AHEAD], count = 0;
+    for (size_t block = run.first_block, end; block < run.end_block; block = end) {
+        end = MIN(block + BLOCKS_AT_ONCE, run.end_block);
+        count = list_candidates(p, block, end, firsts, count);
         /* The last ones wait until those that follow them are known. */
-        size_t kept = block + 1 < run.end_block ? MIN(count, VECTORS_AHEAD) : 0;
+        size_t kept = end < run.end_block ? MIN(count, VECTORS_AHEAD) : 0;
         for (size_t i = 0; i < count - kept; i++) {
             size_t first = firsts[i];
-            uint64_t bits = project_vector(
-                vector_at(a, first), vector_at(a, firsts[MIN(i + VECTORS_AHEAD, count - 1)]),
-                degree, &a->camera, a->log_scale_shift, p->faintest_level);
+            uint64_t bits =
+                project_vector(p, vector_at(a, first),
+                               vector_at(a, firsts[MIN(i + VECTORS_AHEAD, count - 1)]), degree);
             bits &= (1u << MIN(a->model.count - first, LANES)) - 1;
             a->screen.visible[first / BLOCK_GAUSSIANS].words[first % BLOCK_GAUSSIANS / 64] |=
                 bits << first % 64;
@@ -156,6 +153,7 @@ bool cpu_project(struct stream *stream, const void *args, struct error *err)
     (void)err;
     struct team *team = stream_team(stream);
     struct projecting p = {.args = *(const struct project_args *)args, .team = team};
+    p.optics = optics_of(&p.args.camera);
     p.faintest_level = faintest_level_for(p.args.min_alpha);
     team_run_with_guest(team, run_count(p.args.model.count, team), project_task, &p);
     return true;

@@ -82,11 +82,28 @@ FORMULA real real_select(mask choose, real yes, real no)
 /* Both for values within 2^31. */
 FORMULA real real_floor(real value)
 {
+#if LANES == 16
+    return _mm512_roundscale_ps(value, _MM_FROUND_TO_NEG_INF);
+#elif LANES == 8
+    return _mm256_floor_ps(value);
+#else
     ints whole = ints_truncate(value);
     return real_from_ints(whole + (real_from_ints(whole) > value));
+#endif
 }
 
 FORMULA real real_ceil(real value) { return -real_floor(-value); }
+
+/* To 2e-7. */
+FORMULA real real_rsqrt(real x)
+{
+#if LANES == 16 /* A root and a division would take the divider for 30 cycles. */
+    real guess = real_rough_rsqrt(x);
+    return real_fma(0.5f * guess, real_fnma(x * guess, guess, real_all(1.0f)), guess);
+#else
+    return 1.0f / real_sqrt(x);
+#endif
+}
 
 /* A bit for each lane. */
 FORMULA unsigned lanes_above(real value, float limit)

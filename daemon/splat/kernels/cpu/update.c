@@ -11,6 +11,7 @@
 
 struct updating {
     struct update_args args;
+    struct optics optics;
     float log_beta1, log_beta2;
     const struct team *team;
     size_t tasks;
@@ -85,10 +86,11 @@ FORMULA void moments_prefetch(const struct vector *v, int degree, int part)
 }
 
 /* Also adds to the statistics. Returns false, and leaves *by, if no lane has a gradient. */
-FORMULA bool vector_backward(const struct update_args *a, const struct vector *v,
+FORMULA bool vector_backward(const struct updating *u, const struct vector *v,
                              const struct vector *ahead, int degree, struct gradients *by)
 {
-    const struct camera *camera = &a->view.camera;
+    const struct update_args *a = &u->args;
+    const struct optics *optics = &u->optics;
     const struct record_gradient *sums = a->view.screen.gradients + v->first;
     unsigned lanes = visible_lanes(&a->view.screen, v->first);
     if (!lanes)
@@ -109,14 +111,14 @@ FORMULA bool vector_backward(const struct update_args *a, const struct vector *v
     geometry_load(v, fields);
     struct shape shape = shape_of(fields);
     moments_prefetch(ahead, degree, 1);
-    struct sighting sighting = sighting_of(position_of(fields), camera);
-    struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], camera);
+    struct sighting sighting = sighting_of(position_of(fields), optics);
+    struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], optics);
     moments_prefetch(ahead, degree, 2);
-    geometry_gradient(&shape, &sighting, &f, &moments, camera, gradient);
+    geometry_gradient(&shape, &sighting, &f, &moments, optics, gradient);
     moments_prefetch(ahead, degree, 3);
     moves &= gradient_is_sound(gradient, by_rgb);
 
-    struct direction direction = direction_of(position_of(fields), camera);
+    struct direction direction = direction_of(position_of(fields), optics);
     struct vec3 by_position = colour_backward(v, degree, &direction, by_rgb, moves, by);
     gradient[FIELD_POSITION] += by_position.x;
     gradient[FIELD_POSITION + 1] += by_position.y;
@@ -126,7 +128,7 @@ FORMULA bool vector_backward(const struct update_args *a, const struct vector *v
 
     if (a->statistics) {
         real gains[STATISTIC_FIELDS];
-        statistics_of(&f, &moments, second[2], second[3], camera, gains);
+        statistics_of(&f, &moments, second[2], second[3], optics, gains);
         for (int i = STATISTIC_VIEWS + 1; i < STATISTIC_FIELDS; i++)
             field_add(v->arrays[ARRAY_STATISTICS], i, real_keep(moves, gains[i]));
     }
@@ -134,18 +136,18 @@ FORMULA bool vector_backward(const struct update_args *a, const struct vector *v
 }
 
 /* Constant degrees unroll. */
-static bool find_gradients(const struct update_args *a, const struct vector *v,
+static bool find_gradients(const struct updating *u, const struct vector *v,
                            const struct vector *ahead, struct gradients *by)
 {
-    switch (a->view.sh_degree) {
+    switch (u->args.view.sh_degree) {
     case 0:
-        return vector_backward(a, v, ahead, 0, by);
+        return vector_backward(u, v, ahead, 0, by);
     case 1:
-        return vector_backward(a, v, ahead, 1, by);
+        return vector_backward(u, v, ahead, 1, by);
     case 2:
-        return vector_backward(a, v, ahead, 2, by);
+        return vector_backward(u, v, ahead, 2, by);
     default:
-        return vector_backward(a, v, ahead, 3, by);
+        return vector_backward(u, v, ahead, 3, by);
     }
 }
 
@@ -325,7 +327,7 @@ static void update_task(void *context, size_t task, unsigned thread)
             gradients_load(a, &v, &by);
         } else {
             inputs_prefetch(a, &ahead);
-            if (!find_gradients(a, &v, &ahead, &by)) {
+            if (!find_gradients(u, &v, &ahead, &by)) {
                 if (!dense)
                     continue;
                 memset(&by, 0, sizeof by);
@@ -352,6 +354,7 @@ bool cpu_update(struct stream *stream, const void *args, struct error *err)
     (void)err;
     struct team *team = stream_team(stream);
     struct updating u = {.args = *(const struct update_args *)args, .team = team};
+    u.optics = optics_of(&u.args.view.camera);
     u.log_beta1 = logf(u.args.optimiser.beta1);
     u.log_beta2 = logf(u.args.optimiser.beta2);
     u.tasks = run_count(u.args.view.model.count, team);

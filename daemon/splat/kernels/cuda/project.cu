@@ -8,6 +8,7 @@ namespace
 {
 struct projecting {
     project_args args;
+    optics view;
     float faintest_level;
 };
 } // namespace
@@ -26,21 +27,21 @@ template <int DEGREE> DEVICE bool project_gaussian(const projecting &p, size_t g
     for (int f = 0; f < FIELD_ROTATION; f++)
         fields[f] = geometry[f];
     shift_log_scales(fields, a.log_scale_shift);
-    sighting seen = sighting_of(position_of(fields), &a.camera);
-    if (!sighting_may_show(&seen, longest_axis_of(fields), &a.camera))
+    if (!optics_may_show(&p.view, position_of(fields), log_longest_axis_of(fields)))
         return false;
 
     for (int f = FIELD_ROTATION; f < GEOMETRY_FIELDS; f++)
         fields[f] = geometry[f];
+    sighting seen = sighting_of(position_of(fields), &p.view);
     shape own = shape_of(fields);
-    footprint f = footprint_of(&own, &seen, fields[FIELD_OPACITY_LOGIT], &a.camera);
-    reach r = reach_of(&f, &seen, &a.camera, p.faintest_level);
+    footprint f = footprint_of(&own, &seen, fields[FIELD_OPACITY_LOGIT], &p.view);
+    reach r = reach_of(&f, &seen, &p.view, p.faintest_level);
     if (!r.shows)
         return false;
 
     column colour = model_column(a.model, ARRAY_COLOUR, gaussian);
     float basis[MAX_SH_COEFFICIENTS], rgb[3] = {0.5f, 0.5f, 0.5f};
-    sh_basis(direction_of(position_of(fields), &a.camera).unit, DEGREE, basis);
+    sh_basis(direction_of(position_of(fields), &p.view).unit, DEGREE, basis);
 #pragma unroll
     for (int field = 0; field < 3 * sh_coefficients(DEGREE); field++)
         rgb[field % 3] += basis[field / 3] * colour[field];
@@ -68,7 +69,7 @@ static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) project(projecting p)
 bool cuda_project(struct stream *stream, const void *args, struct error *err)
 {
     const project_args &a = *static_cast<const project_args *>(args);
-    projecting p = {a, faintest_level_for(a.min_alpha)};
+    projecting p = {a, optics_of(&a.camera), faintest_level_for(a.min_alpha)};
     void (*const by_degree[])(projecting) = {project<0>, project<1>, project<2>, project<3>};
     return launch(stream, "project", by_degree[a.sh_degree],
                   grid_over(a.model.count, BLOCK_GAUSSIANS), BLOCK_GAUSSIANS, p, err);

@@ -23,6 +23,8 @@ FORMULA real real_abs(real x) { return fabsf(x); }
 FORMULA real real_floor(real x) { return floorf(x); }
 FORMULA real real_ceil(real x) { return ceilf(x); }
 FORMULA real real_sqrt(real x) { return sqrtf(x); }
+FORMULA real real_rough_sqrt(real x) { return sqrtf(x); }
+FORMULA real real_rsqrt(real x) { return rsqrtf(x); }
 FORMULA real real_rough_rsqrt(real x) { return rsqrtf(x); }
 FORMULA real real_log(real x) { return logf(x); }
 FORMULA real real_fma(real a, real b, real c) { return fmaf(a, b, c); }

@@ -11,6 +11,7 @@ namespace
 
 struct updating {
     update_args args;
+    optics view;
     float log_beta1, log_beta2;
     const uint32_t *overflowed;
 };
@@ -90,10 +91,11 @@ DEVICE void geometry_adam(const update_args &a, size_t gaussian, const adam_pace
 }
 
 /* Also adds to the statistics. Returns false, and leaves *out, if the gradient is not sound. */
-DEVICE bool record_backward(const update_args &a, size_t gaussian, const record_gradient &sums,
+DEVICE bool record_backward(const updating &u, size_t gaussian, const record_gradient &sums,
                             const float (&geometry)[GEOMETRY_FIELDS], gradients *out)
 {
-    const camera *view = &a.view.camera;
+    const update_args &a = u.args;
+    const optics *view = &u.view;
     moments m = {sums.h, sums.hu, sums.hv, sums.huu, sums.huv, sums.hvv};
     shape own = shape_of(geometry);
     sighting seen = sighting_of(position_of(geometry), view);
@@ -140,14 +142,14 @@ static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) update(updating u)
     float geometry[GEOMETRY_FIELDS];
     column_load(model_column(model, ARRAY_GEOMETRY, gaussian), 0, geometry);
     gradients by = {};
-    bool has_gradient = sums.touched && record_backward(a, gaussian, sums, geometry, &by);
+    bool has_gradient = sums.touched && record_backward(u, gaussian, sums, geometry, &by);
     if (!has_gradient && !moves_anyway)
         return;
     if (FUSED && !moves_anyway && !is_felt(by.geometry[FIELD_OPACITY_LOGIT], by.rgb))
         return;
 
     adam_pace pace = FUSED ? begin_adam(u, gaussian, geometry) : adam_pace{};
-    direction ray = direction_of(position_of(geometry), &a.view.camera);
+    direction ray = direction_of(position_of(geometry), &u.view);
     float basis[MAX_SH_COEFFICIENTS], by_basis[MAX_SH_COEFFICIENTS];
     sh_basis(ray.unit, DEGREE, basis);
 #pragma unroll
@@ -205,7 +207,7 @@ static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) apply_gradients(updati
 bool cuda_update(struct stream *stream, const void *args, struct error *err)
 {
     const update_args &a = *static_cast<const update_args *>(args);
-    updating u = {a, logf(a.optimiser.beta1), logf(a.optimiser.beta2),
+    updating u = {a, optics_of(&a.view.camera), logf(a.optimiser.beta1), logf(a.optimiser.beta2),
                   a.workspace ? a.workspace->lists.overflowed : nullptr};
     void (*const fused[])(updating) = {update<0, true>, update<1, true>, update<2, true>,
                                        update<3, true>};
