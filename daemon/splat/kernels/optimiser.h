@@ -7,10 +7,11 @@
 
 #define ADAM_EPSILON_SQUARED 1e-30f
 
-/* What a step does to all fields of a Gaussian. With all three zero, it does nothing. */
+/* What a step does to all fields of a Gaussian. With all zero, it does nothing. */
 struct adam_pace {
     real mean_gain, variance_gain; /* 1 - beta */
     real correction;               /* For the bias of both moments, and for settling. */
+    real lean_correction;          /* Likewise, without the mean's. */
     uints dither;
 };
 
@@ -22,28 +23,39 @@ FORMULA struct adam_pace adam_pace_of(mask moves, real updates, real longest_axi
     real zero = real_all(0.0f);
     real size = real_max(longest_axis * o->settling, real_all(1.0f));
     real age = o->dense_step ? real_all((float)o->dense_step) : updates;
-    real correction = real_sqrt(1.0f - real_exp(age * log_beta2)) /
-                      ((1.0f - real_exp(age * log_beta1)) * size * size);
+    real mean_bias = 1.0f - real_exp(age * log_beta1);
+    real correction = real_sqrt(1.0f - real_exp(age * log_beta2)) / (mean_bias * size * size);
     /* A moment often changes by less than its last bit. Added before the lower half is cut off,
      * multiples of the golden ratio round it up just as often as it deserves. */
     pace.dither = (uints)ints_truncate(updates) * 0x9e3779b9u >> 16;
     pace.mean_gain = real_select(moves, real_all(1.0f - o->beta1), zero);
     pace.variance_gain = real_select(moves, real_all(1.0f - o->beta2), zero);
     pace.correction = real_select(moves, correction, zero);
+    pace.lean_correction = pace.correction * mean_bias;
     return pace;
 }
+
+FORMULA real variance_in(real moments) { return real_from_bits(real_bits(moments) << 16); }
 
 /* Returns the step to subtract. */
 FORMULA real adam_step(const struct adam_pace *pace, real rate, real gradient, real *moments)
 {
     const uint32_t upper = 0xffff0000u;
     real mean = real_from_bits(real_bits(*moments) & upper);
-    real variance = real_from_bits(real_bits(*moments) << 16);
+    real variance = variance_in(*moments);
     mean = mean + pace->mean_gain * (gradient - mean);
     variance = variance + pace->variance_gain * (gradient * gradient - variance);
     *moments = real_from_bits(((real_bits(mean) + pace->dither) & upper) |
                               (real_bits(variance) + pace->dither) >> 16);
     return rate * pace->correction * (mean * real_rough_rsqrt(variance + ADAM_EPSILON_SQUARED));
+}
+
+/* A lean coefficient's step for each unit of its gradient. `moments` are the first coefficient's,
+ * after its step, and `mean_square` is of the channel's higher gradients, or zero for one view. */
+FORMULA real lean_gain(const struct adam_pace *pace, float rate, real moments, real mean_square)
+{
+    real variance = real_max(variance_in(moments), pace->variance_gain * mean_square);
+    return rate * pace->lean_correction * real_rough_rsqrt(variance + ADAM_EPSILON_SQUARED);
 }
 
 /* For the fields after the position. */

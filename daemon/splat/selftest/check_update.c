@@ -182,6 +182,11 @@ static void judge_learner(struct trial *t, const struct update_args *args, size_
         /* Epsilon may stand inside the root or outside it, and before the correction or after. */
         double share = STEP_RELATIVE + mean_doubt / (fabs(mean) + FLOAT_TINY) +
                        2 * EXACT_EPSILON / (sqrt(variance) + EXACT_EPSILON);
+        if (args->optimiser.lean_harmonics && f >= EXACT_COLOUR + 3) { /* From a stored variance. */
+            double borrowed = want[1].variance.fields[EXACT_COLOUR + (f - EXACT_COLOUR) % 3];
+            share = STEP_RELATIVE + MOMENT_PRECISION +
+                    2 * EXACT_EPSILON / (sqrt(borrowed) + EXACT_EPSILON);
+        }
         double changed = want[1].updates != before.updates;
         rig_compare(t->rig, LABEL(labels[args->form][0], f, i), got.value.fields[f], value,
                     changed * (step * share + FLOAT_ULP * fabs(value) +
@@ -250,6 +255,28 @@ void trial_update(struct trial *t)
     judge_statistics(t, tallies, 0);
 }
 
+static void draw_stored_gradients(struct trial *t, double least_log, double most_log)
+{
+    struct mirror gradients[] = {t->geometry_gradient, t->colour_gradient};
+    for (size_t g = 0; g < COUNT_OF(gradients); g++) {
+        for (size_t i = 0; i < gradients[g].bytes / sizeof(float); i++)
+            ((float *)gradients[g].host)[i] =
+                (float)exp(random_between(&t->rig->random, least_log, most_log));
+        rig_upload(t->rig, gradients[g]);
+    }
+}
+
+/* A regulariser or a sum over views may pull far harder on a higher band than on the first. */
+void check_foreign_gradients(struct rig *rig, const struct recipe *recipe)
+{
+    struct trial t;
+    trial_open(&t, rig, recipe);
+    if (rig->stopped)
+        return;
+    draw_stored_gradients(&t, -14, 0);
+    run_form(&t, UPDATE_APPLY, false, NULL);
+}
+
 /* With beta2 at 0.999, a step changes a variance by less than its last bit. */
 void check_slow_moments(struct rig *rig, const struct recipe *recipe)
 {
@@ -261,12 +288,7 @@ void check_slow_moments(struct rig *rig, const struct recipe *recipe)
     struct update_args args = trial_update_args(&t, UPDATE_APPLY);
     args.optimiser.beta2 = 0.999f;
     args.optimiser.opacity_penalty = args.optimiser.scale_penalty = 0;
-    struct mirror gradients[] = {t.geometry_gradient, t.colour_gradient};
-    for (size_t g = 0; g < COUNT_OF(gradients); g++) {
-        for (size_t i = 0; i < gradients[g].bytes / sizeof(float); i++)
-            ((float *)gradients[g].host)[i] = (float)exp(random_between(&rig->random, -14, -8));
-        rig_upload(rig, gradients[g]);
-    }
+    draw_stored_gradients(&t, -14, -8);
     for (int step = 0; step < STEPS; step++)
         RIG_RUN(rig, update, &args);
     trial_download_model(&t);

@@ -37,6 +37,18 @@ static double rate_of(const struct learning_rates *rates, double longest_axis, i
     return field < EXACT_COLOUR + 3 ? rates->colour : rates->sh_rest;
 }
 
+/* The step of a field of the higher bands, whose channel's first has had its own. */
+static double lean_step(const struct exact_learner *learner, const struct exact_gaussian *gradient,
+                        int field, int fields, double beta2, double number)
+{
+    int first = EXACT_COLOUR + (field - EXACT_COLOUR) % 3, count = 0;
+    double squares = 0;
+    for (int f = first + 3; f < fields; f += 3, count++)
+        squares += gradient->fields[f] * gradient->fields[f];
+    double variance = fmax(learner->variance.fields[first], (1 - beta2) * squares / count);
+    return gradient->fields[field] / (sqrt(variance / (1 - pow(beta2, number))) + EXACT_EPSILON);
+}
+
 void reference_update(struct exact_learner *learner, const struct exact_gaussian *gradient,
                       const struct optimiser *o, int sh_degree)
 {
@@ -52,11 +64,13 @@ void reference_update(struct exact_learner *learner, const struct exact_gaussian
     const double *s = before.fields + FIELD_LOG_SCALE;
     double longest = exp(fmax(fmax(s[0], s[1]), s[2]));
     double slowing = pow(fmax(longest * o->settling, 1), 2);
+    double number = o->dense_step ? (double)o->dense_step : learner->updates;
     for (int f = 0; f < fields; f++) {
         struct exact_moments m = {learner->mean.fields[f], learner->variance.fields[f]};
-        double step =
-            reference_adam(&m, gradient->fields[f] + penalty.fields[f], o->beta1, o->beta2,
-                           o->dense_step ? (double)o->dense_step : learner->updates);
+        double step = o->lean_harmonics && f >= EXACT_COLOUR + 3
+                          ? lean_step(learner, gradient, f, fields, o->beta2, number)
+                          : reference_adam(&m, gradient->fields[f] + penalty.fields[f], o->beta1,
+                                           o->beta2, number);
         learner->value.fields[f] -= rate_of(&o->rates, longest, f) / slowing * step;
         learner->mean.fields[f] = m.mean;
         learner->variance.fields[f] = m.variance;

@@ -24,7 +24,7 @@ struct recipe {
     float dilation, uncovered_dilation; /* covered_dilation is their difference. */
     float min_transmittance, min_backward_transmittance, min_alpha;
     bool black; /* Every colour is clamped, and the background is black, so no gradient is left. */
-    bool dense, no_statistics;
+    bool dense, lean_harmonics, no_statistics;
     bool shows_nothing;
 };
 

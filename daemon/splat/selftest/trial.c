@@ -139,6 +139,7 @@ struct update_args trial_update_args(const struct trial *t, enum update_form for
                                             .sh_rest = 8e-4f},
                                   .beta1 = t->recipe.dense ? 0.9f : 0.8f,
                                   .beta2 = t->recipe.dense ? 0.999f : 0.99f,
+                                  .lean_harmonics = t->recipe.lean_harmonics,
                                   .dense_step = t->recipe.dense ? 1 + t->recipe.count % 50 : 0};
     if (t->recipe.sh_degree >= 2)
         optimiser.settling = 6;

@@ -51,6 +51,7 @@ struct frame frame_of(const struct exact_splat *splat);
 void check_scene(struct rig *rig, const struct recipe *recipe);
 void check_whole_step(struct rig *rig, const struct recipe *recipe);
 void check_slow_moments(struct rig *rig, const struct recipe *recipe);
+void check_foreign_gradients(struct rig *rig, const struct recipe *recipe);
 void check_noise(struct rig *rig, const struct recipe *recipe);
 void check_loss(struct rig *rig, const struct recipe *recipe);
 void check_targets(struct rig *rig, const struct recipe *recipe);

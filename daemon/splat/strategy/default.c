@@ -76,9 +76,10 @@ static void plan_step(const struct run *run, struct step_plan *plan)
                   .opacity_logit = glide(0.2, 0.1, progress) * look,
                   .colour = 0.008f * look,
                   /* Harmonics that wander far extrapolate badly. */
-                  .sh_rest = 0.007f * wander * look / (float)fmax(detail / 2.5, 1)},
+                  .sh_rest = 0.006f * wander * look / (float)fmax(detail / 2.5, 1)},
         .beta1 = 0.7f,
         .beta2 = 0.8f,
+        .lean_harmonics = true,
         .settling = course.polishing ? 1 / (SETTLED_SIZE * run->dataset->depth) : 0,
     };
 }

@@ -75,14 +75,27 @@ FORMULA struct vec3 colour_backward(const struct vector *v, int degree,
     return degree ? sh_position_gradient(direction, degree, by_basis) : vec3_make(zero, zero, zero);
 }
 
-/* A burst would stall, so the moments are asked for a part at a time. */
-FORMULA void moments_prefetch(const struct vector *v, int degree, int part)
+/* The coefficients that have moments. */
+FORMULA int adam_coefficients(const struct update_args *a)
 {
-    int fields = sh_coefficients(degree);
+    return a->optimiser.lean_harmonics ? 1 : sh_coefficients(a->view.sh_degree);
+}
+
+/* A burst would stall, so the moments are asked for a part at a time. */
+FORMULA void moments_prefetch(const struct update_args *a, const struct vector *v, int degree,
+                              int part)
+{
     __asm__ volatile("" ::: "memory"); /* Keeps it in its place. */
-    for (int f = 0; f < (part ? fields : GEOMETRY_FIELDS); f++)
-        field_prefetch(v->arrays[part ? ARRAY_COLOUR_MOMENTS : ARRAY_GEOMETRY_MOMENTS],
-                       part ? (part - 1) * fields + f : f);
+    if (part == 0) {
+        for (int f = 0; f < GEOMETRY_FIELDS; f++)
+            field_prefetch(v->arrays[ARRAY_GEOMETRY_MOMENTS], f);
+    } else if (a->optimiser.lean_harmonics) {
+        field_prefetch(v->arrays[ARRAY_COLOUR_MOMENTS], part - 1);
+    } else {
+        for (int f = 0; f < sh_coefficients(degree); f++)
+            field_prefetch(v->arrays[ARRAY_COLOUR_MOMENTS],
+                           (part - 1) * sh_coefficients(degree) + f);
+    }
 }
 
 /* Also adds to the statistics. Returns false, and leaves *by, if no lane has a gradient. */
@@ -102,7 +115,7 @@ FORMULA bool vector_backward(const struct updating *u, const struct vector *v,
         field_add(v->arrays[ARRAY_STATISTICS], STATISTIC_VIEWS, real_keep(visible, real_all(1.0f)));
     if (!mask_bits(moves))
         return false;
-    moments_prefetch(ahead, degree, 0);
+    moments_prefetch(a, ahead, degree, 0);
     fields_load(&sums->h, sizeof *sums, first);
     fields_load(&sums->huv, sizeof *sums, second);
     struct moments moments = {first[0], first[1], first[2], first[3], second[0], second[1]};
@@ -110,12 +123,12 @@ FORMULA bool vector_backward(const struct updating *u, const struct vector *v,
     real fields[GEOMETRY_FIELDS], gradient[GEOMETRY_FIELDS];
     geometry_load(v, fields);
     struct shape shape = shape_of(fields);
-    moments_prefetch(ahead, degree, 1);
+    moments_prefetch(a, ahead, degree, 1);
     struct sighting sighting = sighting_of(position_of(fields), optics);
     struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], optics);
-    moments_prefetch(ahead, degree, 2);
+    moments_prefetch(a, ahead, degree, 2);
     geometry_gradient(&shape, &sighting, &f, &moments, optics, gradient);
-    moments_prefetch(ahead, degree, 3);
+    moments_prefetch(a, ahead, degree, 3);
     moves &= gradient_is_sound(gradient, by_rgb);
 
     struct direction direction = direction_of(position_of(fields), optics);
@@ -200,6 +213,34 @@ FORMULA void adam_field(const struct vector *v, const struct vector *ahead, enum
     field_store(v->arrays[values], field, field_load(v->arrays[values], field) - step);
 }
 
+/* `stored` is the vector's colour gradient, unless *by has it. */
+FORMULA void lean_harmonics_step(const struct update_args *a, const struct vector *v,
+                                 const struct vector *ahead, const struct adam_pace *pace,
+                                 const struct gradients *by, const float *stored)
+{
+    int end = sh_coefficients(a->view.sh_degree);
+    real gains[3];
+    for (int c = 0; c < 3; c++) {
+        real mean_square = real_all(0.0f);
+        for (int k = 1; stored && k < end; k++)
+            mean_square += field_load(stored, 3 * k + c) * field_load(stored, 3 * k + c) *
+                           (1.0f / (float)(end - 1));
+        gains[c] = -lean_gain(pace, a->optimiser.rates.sh_rest,
+                              field_load(v->arrays[ARRAY_COLOUR_MOMENTS], c), mean_square);
+        if (!stored)
+            gains[c] *= by->rgb[c];
+    }
+    for (int k = 1; k < end; k++) {
+        for (int c = 0; c < 3; c++) {
+            field_prefetch(ahead->arrays[ARRAY_COLOUR], 3 * k + c);
+            if (stored)
+                field_prefetch(stored_colour(a, ahead), 3 * k + c);
+            field_add(v->arrays[ARRAY_COLOUR], 3 * k + c,
+                      gains[c] * (stored ? field_load(stored, 3 * k + c) : by->basis[k]));
+        }
+    }
+}
+
 FORMULA void vector_adam(const struct updating *u, struct vector v, struct vector ahead,
                          const struct gradients *by, mask moves, bool from_stored)
 {
@@ -219,7 +260,7 @@ FORMULA void vector_adam(const struct updating *u, struct vector v, struct vecto
                    by->geometry[f] + penalty_gradient(&o, f, fields[f]));
     const float *stored = from_stored ? stored_colour(&u->args, &v) : NULL;
     real rate = real_all(o.rates.colour);
-    for (int k = 0, end = sh_coefficients(u->args.view.sh_degree); k < end; k++) {
+    for (int k = 0, end = adam_coefficients(&u->args); k < end; k++) {
         for (int c = 0; c < 3; c++) {
             if (from_stored) {
                 field_prefetch(ahead.arrays[ARRAY_COLOUR_MOMENTS], 3 * k + c);
@@ -230,6 +271,8 @@ FORMULA void vector_adam(const struct updating *u, struct vector v, struct vecto
         }
         rate = real_all(o.rates.sh_rest);
     }
+    if (o.lean_harmonics)
+        lean_harmonics_step(&u->args, &v, &ahead, &pace, by, stored);
 }
 
 static void vector_noise(const struct optimiser *o, const struct vector *v, mask moves)
@@ -321,7 +364,7 @@ static void update_task(void *context, size_t task, unsigned thread)
         struct vector v = vector_at(model, first), ahead = vector_at(model, scout.walk.first);
         struct gradients by;
         if (a->form == UPDATE_APPLY) {
-            moments_prefetch(&ahead, 0, 0);
+            moments_prefetch(a, &ahead, 0, 0);
             for (int f = 0; f < GEOMETRY_FIELDS; f++)
                 field_prefetch(stored_geometry(a, &ahead), f);
             gradients_load(a, &v, &by);

@@ -52,17 +52,26 @@ DEVICE adam_pace begin_adam(const updating &u, size_t gaussian,
     return adam_pace_of(true, updates, longest_axis_of(geometry), &o, u.log_beta1, u.log_beta2);
 }
 
-/* For the three channels of coefficient k. Here and below, all loads come before the first store,
- * so that they are in flight together. */
+/* For the three channels of coefficient k, from 0 up. Here and below, all loads come before the
+ * first store, so that they are in flight together. With lean harmonics, `lean` holds the mean
+ * squares that lean_gain takes, and the first coefficient turns them into its results. */
 DEVICE void colour_adam(const update_args &a, size_t gaussian, int k, const adam_pace &pace,
-                        float (&values)[3], const float (&gradient)[3])
+                        float (&values)[3], const float (&gradient)[3], float (&lean)[3])
 {
-    column stored = model_column(a.view.model, ARRAY_COLOUR_MOMENTS, gaussian);
-    float rate = k == 0 ? a.optimiser.rates.colour : a.optimiser.rates.sh_rest, both[3];
-    column_load(stored, 3 * k, both);
-    for (int c = 0; c < 3; c++)
-        values[c] -= adam_step(&pace, rate, gradient[c], &both[c]);
-    column_store(stored, 3 * k, both);
+    const optimiser &o = a.optimiser;
+    if (k > 0 && o.lean_harmonics) {
+        for (int c = 0; c < 3; c++)
+            values[c] -= lean[c] * gradient[c];
+    } else {
+        column stored = model_column(a.view.model, ARRAY_COLOUR_MOMENTS, gaussian);
+        float rate = k == 0 ? o.rates.colour : o.rates.sh_rest, both[3];
+        column_load(stored, 3 * k, both);
+        for (int c = 0; c < 3; c++)
+            values[c] -= adam_step(&pace, rate, gradient[c], &both[c]);
+        column_store(stored, 3 * k, both);
+        for (int c = 0; o.lean_harmonics && c < 3; c++)
+            lean[c] = lean_gain(&pace, o.rates.sh_rest, both[c], lean[c]);
+    }
     column_store(model_column(a.view.model, ARRAY_COLOUR, gaussian), 3 * k, values);
 }
 
@@ -150,7 +159,7 @@ static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) update(updating u)
 
     adam_pace pace = FUSED ? begin_adam(u, gaussian, geometry) : adam_pace{};
     direction ray = direction_of(position_of(geometry), &u.view);
-    float basis[MAX_SH_COEFFICIENTS], by_basis[MAX_SH_COEFFICIENTS];
+    float basis[MAX_SH_COEFFICIENTS], by_basis[MAX_SH_COEFFICIENTS], lean[3] = {};
     sh_basis(ray.unit, DEGREE, basis);
 #pragma unroll
     for (int k = 0; k < sh_coefficients(DEGREE); k++) {
@@ -162,7 +171,7 @@ static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) update(updating u)
             gradient[c] = real_keep(has_gradient, by.rgb[c] * basis[k]);
         }
         if (FUSED)
-            colour_adam(a, gaussian, k, pace, values, gradient);
+            colour_adam(a, gaussian, k, pace, values, gradient, lean);
         else
             column_store(column_of(a.colour_gradient, model.colour_fields, gaussian), 3 * k,
                          gradient);
@@ -194,11 +203,16 @@ static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) apply_gradients(updati
     float geometry[GEOMETRY_FIELDS], by[GEOMETRY_FIELDS];
     column_load(model_column(model, ARRAY_GEOMETRY, gaussian), 0, geometry);
     adam_pace pace = begin_adam(u, gaussian, geometry);
-    for (int k = 0; k < sh_coefficients(a.view.sh_degree); k++) {
+    int end = sh_coefficients(a.view.sh_degree);
+    float lean[3] = {};
+    for (int k = 1; a.optimiser.lean_harmonics && k < end; k++)
+        for (int c = 0; c < 3; c++)
+            lean[c] += by_colour[3 * k + c] * by_colour[3 * k + c] / (float)(end - 1);
+    for (int k = 0; k < end; k++) {
         float values[3], gradient[3];
         column_load(model_column(model, ARRAY_COLOUR, gaussian), 3 * k, values);
         column_load(by_colour, 3 * k, gradient);
-        colour_adam(a, gaussian, k, pace, values, gradient);
+        colour_adam(a, gaussian, k, pace, values, gradient, lean);
     }
     column_load(by_geometry, 0, by);
     geometry_adam(a, gaussian, pace, geometry, by);
