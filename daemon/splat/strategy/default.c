@@ -49,6 +49,7 @@ static void plan_step(const struct run *run, struct step_plan *plan)
     double cool_down = course.polishing ? POLISH_COOL_DOWN : COOL_DOWN;
     double cooled = 0.5 - 0.5 * cos(M_PI * fmax(0, 1 - (1 - progress) / cool_down));
     int64_t bands = course.polishing ? MAX_SH_DEGREE : (int64_t)(progress / PER_SH_BAND);
+    bool deep = run_is_in_deep_pass(run);
     *plan = (struct step_plan){
         .sampling = sampling_of(run, &course),
         .sh_degree = (int)MIN(run->options->sh_degree, bands),
@@ -60,8 +61,9 @@ static void plan_step(const struct run *run, struct step_plan *plan)
                    .ssim_weight = 0.3f,
                    /* It is cheaper, and scores higher unless the photographs are tiny. */
                    .narrow_window = widest_stride(run) >= 2,
-                   .min_backward_transmittance = run_is_in_deep_pass(run) ? 0 : 0.3f,
-                   .statistics = true},
+                   .min_backward_transmittance = deep ? 0 : 0.25f,
+                   /* Once growth is over, only the weights matter. */
+                   .statistics = deep || progress < GROW_UNTIL},
     };
     /* A Gaussian gets only a few hundred updates, so Adam has a short memory and large steps. */
     float heat = (float)(pow(detail, -0.3) * pow(fmax(course.effort / detail, 1), -0.8));
