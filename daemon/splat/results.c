@@ -142,6 +142,10 @@ static bool report_work(cJSON *report, const struct trainer *t)
                 {"fragments", w.fragments},
                 {"replayed_pairs", w.replayed_pairs},
                 {"replayed_fragments", w.replayed_fragments},
+                {"weighed", w.weighed},
+                {"weighed_pairs", w.weighed_pairs},
+                {"weighed_fragments", w.weighed_fragments},
+                {"lean_coefficients", w.lean_coefficients},
                 {"wide_pixels", w.wide_pixels}};
     cJSON *work = cJSON_AddObjectToObject(report, "work");
     bool ok = work != NULL;

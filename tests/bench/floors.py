@@ -12,13 +12,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 OPERATIONS: dict[str, dict[str, int]] = {
-    "project": {"gaussians": 58, "visible": 270, "visible_coefficients": 5},
+    "project": {"gaussians": 33, "visible": 266, "visible_coefficients": 6},
     "bin": {},
     "blend": {"drawn_pairs": 238, "fragments": 16},  # Culling a pair against 8 rows of cells.
     # SSIM, and 7 maps, each blurred twice by 3 taps or by 11.
-    "loss": {"pixels": 3 * (51 + 14 * 3), "wide_pixels": 3 * 14 * 8},
-    "blend_backward": {"replayed_pairs": 165, "replayed_fragments": 34},  # A pair sums 11 vectors.
-    "update": {"touched": 425 + 11 * 14, "touched_coefficients": 15 + 3 * 14},  # Adam takes 14.
+    "loss": {"pixels": 3 * 85, "wide_pixels": 3 * 120},
+    "blend_backward": {
+        "replayed_pairs": 9 * 15,  # A pair sums 9 vectors, and 2 more for the statistics.
+        "weighed_pairs": 2 * 15,
+        "replayed_fragments": 31,
+        "weighed_fragments": 3,
+    },
+    "update": {  # Adam takes 14 for a field, and a lean step 1.
+        "touched": 410 + 11 * 14,
+        "weighed": 15,
+        "touched_coefficients": 15 + 3 * 14,
+        "lean_coefficients": -3 * 13,
+    },
 }
 
 RECORD, PAIR, PIXEL, ADAM_FIELD = 48, 16, 12, 2 * 8
@@ -30,8 +40,10 @@ BYTES: dict[str, dict[str, int]] = {
     "blend_backward": {"visible": 2 * RECORD, "replayed_pairs": PAIR, "pixels": 2 * PIXEL},
     "update": {
         "visible": RECORD,
-        "touched": 11 * ADAM_FIELD + 5 * 8,
+        "touched": 11 * ADAM_FIELD + 8,
+        "weighed": 4 * 8,
         "touched_coefficients": 3 * ADAM_FIELD,
+        "lean_coefficients": -3 * 8,
     },
 }
 

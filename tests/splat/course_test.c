@@ -68,7 +68,8 @@ TEST(blend_weights_count_once_a_whole_pass_has_reached_every_layer)
         int deep_in_pass = 0, shallow = 0;
         bool covered = false, agrees = true;
         for (int64_t step = 0; step < STEPS; step++) {
-            bool deep = next_plan(&p).lesson.min_backward_transmittance == 0;
+            struct lesson lesson = next_plan(&p).lesson;
+            bool deep = lesson.min_backward_transmittance == 0 && lesson.statistics;
             deep_in_pass = (step % VIEWS ? deep_in_pass : 0) + (deep && step >= restart);
             shallow += !deep;
             covered |= deep_in_pass == VIEWS;

@@ -64,9 +64,12 @@ def test_only_the_default_strategy_takes_shortcuts(trainer, demo_scene, strategy
     work = trainer.train(capture, strategy=strategy, steps=8).report["work"]
     if strategy == "default":
         assert 0 < work["replayed_fragments"] < work["fragments"] and work["wide_pixels"] == 0
+        assert 0 < work["weighed_fragments"] < work["replayed_fragments"]
+        assert work["lean_coefficients"] == work["touched_coefficients"] - work["touched"] > 0
     else:
         assert work["replayed_fragments"] == work["fragments"] > 0
         assert work["wide_pixels"] == work["pixels"] > 0
+        assert work["weighed_fragments"] == work["fragments"] and work["lean_coefficients"] == 0
 
 
 def test_an_off_centre_camera(trainer, demo):

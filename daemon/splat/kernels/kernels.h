@@ -195,8 +195,10 @@ struct work_done {
     uint64_t visible_coefficients, touched_coefficients; /* Of the harmonics in use. */
     uint64_t pairs, drawn_pairs;
     uint64_t pixels, fragments; /* A fragment is a pair on a pixel of a cell that it meets. */
-    uint64_t replayed_pairs, replayed_fragments; /* By the backward pass. */
-    uint64_t wide_pixels;                        /* Those whose loss had SSIM's wide window. */
+    uint64_t replayed_pairs, replayed_fragments;        /* By the backward pass. */
+    uint64_t weighed, weighed_pairs, weighed_fragments; /* Touched or replayed with statistics. */
+    uint64_t lean_coefficients;                         /* Touched ones that have no moments. */
+    uint64_t wide_pixels; /* Those whose loss had SSIM's wide window. */
 };
 
 /* Each stage has the type op_function, and takes the struct named beside it. */

@@ -161,6 +161,7 @@ FORMULA uint64_t collect_group(const struct record_gradient *slot, size_t count,
     for (const struct record_gradient *end = slot + count; slot < end; slot++) {
         __builtin_prefetch(slot + PREFETCH_SLOTS);
         uint32_t member = slot->touched % GROUP_GAUSSIANS;
+        __builtin_prefetch(&sums[GROUP_GAUSSIANS + member], 1); /* The next group, bit by bit. */
         bool fresh = slot->touched >= stamp;
         gradient_add_if(&sums[member], &sums[member], slot, fresh);
         touched |= (uint64_t)fresh << member;
@@ -181,7 +182,6 @@ static void collect_task(void *context, size_t task, unsigned thread)
         if (!visible)
             continue;
         struct record_gradient *sums = r.args.screen.gradients + number * GROUP_GAUSSIANS;
-        bytes_prefetch(sums + GROUP_GAUSSIANS, GROUP_GAUSSIANS * sizeof *sums, true);
         for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES)
             for (size_t i = 0; lanes_of(visible, at) && i < sizeof *sums / sizeof(float); i++)
                 real_store((float *)&sums[at] + i * LANES, real_all(0.0f));
@@ -202,6 +202,8 @@ static void tally_work(struct workspace *w, const struct blend_args *a)
         w->done.fragments += (uint64_t)tiles[t].drawn_cells * LANES;
         w->done.replayed_pairs += tiles[t].count;
         w->done.replayed_fragments += (uint64_t)tiles[t].replayed_cells * LANES;
+        w->done.weighed_pairs += a->statistics ? tiles[t].count : 0;
+        w->done.weighed_fragments += a->statistics ? (uint64_t)tiles[t].replayed_cells * LANES : 0;
     }
     w->last_visible = w->last_touched = 0;
     for (size_t i = 0; i < w->chunk_count; i++) {

@@ -1,32 +1,9 @@
-/* Record gradients to parameter gradients, and Adam, a Gaussian a lane. The stage is bound by
- * memory, so requests for the state of a vector further on are spread evenly through the
- * arithmetic: the moments through the gradients, and the values through Adam. */
+/* Adam on the gradients of a view, or on stored ones, a Gaussian a lane. */
 #include <math.h>
 
-#include "splat/kernels/cpu/cpu.h"
+#include "splat/kernels/cpu/update.h"
 
-#include "splat/kernels/harmonics.h"
 #include "splat/kernels/optimiser.h"
-#include "splat/kernels/statistics.h"
-
-struct updating {
-    struct update_args args;
-    struct optics optics;
-    float log_beta1, log_beta2;
-    const struct team *team;
-    size_t tasks;
-};
-
-/* LANES Gaussians, and their first field in each array. */
-struct vector {
-    size_t first;
-    float *arrays[MODEL_ARRAYS];
-};
-
-/* A coefficient's gradient is its channel's times its basis function. */
-struct gradients {
-    real geometry[GEOMETRY_FIELDS], rgb[3], basis[MAX_SH_COEFFICIENTS];
-};
 
 FORMULA struct vector vector_at(const struct model_arrays *model, size_t first)
 {
@@ -37,131 +14,10 @@ FORMULA struct vector vector_at(const struct model_arrays *model, size_t first)
     return v;
 }
 
-FORMULA void field_add(float *vector, int field, real value)
-{
-    field_store(vector, field, field_load(vector, field) + value);
-}
-
-FORMULA void geometry_load(const struct vector *v, real fields[GEOMETRY_FIELDS])
-{
-    for (int f = 0; f < GEOMETRY_FIELDS; f++)
-        fields[f] = field_load(v->arrays[ARRAY_GEOMETRY], f);
-}
-
-FORMULA unsigned visible_lanes(const struct screen *screen, size_t first)
-{
-    return lanes_of(group_visibility(screen, first / GROUP_GAUSSIANS), first % GROUP_GAUSSIANS);
-}
-
-/* Sets the colour's part of *by, and returns the position's gradient. */
-FORMULA struct vec3 colour_backward(const struct vector *v, int degree,
-                                    const struct direction *direction, const real by_rgb[3],
-                                    mask moves, struct gradients *by)
-{
-    real basis[MAX_SH_COEFFICIENTS], by_basis[MAX_SH_COEFFICIENTS], zero = real_all(0.0f);
-    sh_basis(direction->unit, degree, basis);
-    for (int k = 0; k < sh_coefficients(degree); k++) {
-        by_basis[k] = zero;
-        by->basis[k] = real_keep(moves, basis[k]);
-    }
-    for (int c = 0; c < 3; c++) {
-        const float *colour = v->arrays[ARRAY_COLOUR];
-        /* A clamped colour gets none. It is found anew: the gradient has replaced the record. */
-        real own = real_keep(moves & (channel_of(colour, c, basis, degree) > 0.0f), by_rgb[c]);
-        for (int k = 0; k < sh_coefficients(degree); k++)
-            by_basis[k] += own * field_load(colour, 3 * k + c);
-        by->rgb[c] = own;
-    }
-    return degree ? sh_position_gradient(direction, degree, by_basis) : vec3_make(zero, zero, zero);
-}
-
 /* The coefficients that have moments. */
 FORMULA int adam_coefficients(const struct update_args *a)
 {
     return a->optimiser.lean_harmonics ? 1 : sh_coefficients(a->view.sh_degree);
-}
-
-/* A burst would stall, so the moments are asked for a part at a time. */
-FORMULA void moments_prefetch(const struct update_args *a, const struct vector *v, int degree,
-                              int part)
-{
-    __asm__ volatile("" ::: "memory"); /* Keeps it in its place. */
-    if (part == 0) {
-        for (int f = 0; f < GEOMETRY_FIELDS; f++)
-            field_prefetch(v->arrays[ARRAY_GEOMETRY_MOMENTS], f);
-    } else if (a->optimiser.lean_harmonics) {
-        field_prefetch(v->arrays[ARRAY_COLOUR_MOMENTS], part - 1);
-    } else {
-        for (int f = 0; f < sh_coefficients(degree); f++)
-            field_prefetch(v->arrays[ARRAY_COLOUR_MOMENTS],
-                           (part - 1) * sh_coefficients(degree) + f);
-    }
-}
-
-/* Also adds to the statistics. Returns false, and leaves *by, if no lane has a gradient. */
-FORMULA bool vector_backward(const struct updating *u, const struct vector *v,
-                             const struct vector *ahead, int degree, struct gradients *by)
-{
-    const struct update_args *a = &u->args;
-    const struct optics *optics = &u->optics;
-    const struct record_gradient *sums = a->view.screen.gradients + v->first;
-    unsigned lanes = visible_lanes(&a->view.screen, v->first);
-    if (!lanes)
-        return false;
-    real first[4], second[4], by_rgb[4];
-    fields_load(sums->rgb, sizeof *sums, by_rgb);
-    mask visible = mask_from_bits(lanes), moves = visible & ((ints)by_rgb[3] != 0);
-    if (a->statistics)
-        field_add(v->arrays[ARRAY_STATISTICS], STATISTIC_VIEWS, real_keep(visible, real_all(1.0f)));
-    if (!mask_bits(moves))
-        return false;
-    moments_prefetch(a, ahead, degree, 0);
-    fields_load(&sums->h, sizeof *sums, first);
-    fields_load(&sums->huv, sizeof *sums, second);
-    struct moments moments = {first[0], first[1], first[2], first[3], second[0], second[1]};
-
-    real fields[GEOMETRY_FIELDS], gradient[GEOMETRY_FIELDS];
-    geometry_load(v, fields);
-    struct shape shape = shape_of(fields);
-    moments_prefetch(a, ahead, degree, 1);
-    struct sighting sighting = sighting_of(position_of(fields), optics);
-    struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], optics);
-    moments_prefetch(a, ahead, degree, 2);
-    geometry_gradient(&shape, &sighting, &f, &moments, optics, gradient);
-    moments_prefetch(a, ahead, degree, 3);
-    moves &= gradient_is_sound(gradient, by_rgb);
-
-    struct direction direction = direction_of(position_of(fields), optics);
-    struct vec3 by_position = colour_backward(v, degree, &direction, by_rgb, moves, by);
-    gradient[FIELD_POSITION] += by_position.x;
-    gradient[FIELD_POSITION + 1] += by_position.y;
-    gradient[FIELD_POSITION + 2] += by_position.z;
-    for (int i = 0; i < GEOMETRY_FIELDS; i++)
-        by->geometry[i] = real_keep(moves, gradient[i]);
-
-    if (a->statistics) {
-        real gains[STATISTIC_FIELDS];
-        statistics_of(&f, &moments, second[2], second[3], optics, gains);
-        for (int i = STATISTIC_VIEWS + 1; i < STATISTIC_FIELDS; i++)
-            field_add(v->arrays[ARRAY_STATISTICS], i, real_keep(moves, gains[i]));
-    }
-    return true;
-}
-
-/* Constant degrees unroll. */
-static bool find_gradients(const struct updating *u, const struct vector *v,
-                           const struct vector *ahead, struct gradients *by)
-{
-    switch (u->args.view.sh_degree) {
-    case 0:
-        return vector_backward(u, v, ahead, 0, by);
-    case 1:
-        return vector_backward(u, v, ahead, 1, by);
-    case 2:
-        return vector_backward(u, v, ahead, 2, by);
-    default:
-        return vector_backward(u, v, ahead, 3, by);
-    }
 }
 
 FORMULA float *stored_geometry(const struct update_args *a, const struct vector *v)
@@ -335,14 +191,6 @@ FORMULA void scout_advance(struct scout *scout, const struct updating *u)
     scout->walk = walk;
 }
 
-FORMULA void inputs_prefetch(const struct update_args *a, const struct vector *v)
-{
-    bytes_prefetch(a->view.screen.gradients + v->first, LANES * sizeof(struct record_gradient),
-                   false);
-    for (int f = 0; a->statistics && f < STATISTIC_FIELDS; f++)
-        field_prefetch(v->arrays[ARRAY_STATISTICS], f);
-}
-
 static void update_task(void *context, size_t task, unsigned thread)
 {
     (void)thread;
@@ -364,17 +212,16 @@ static void update_task(void *context, size_t task, unsigned thread)
         struct vector v = vector_at(model, first), ahead = vector_at(model, scout.walk.first);
         struct gradients by;
         if (a->form == UPDATE_APPLY) {
-            moments_prefetch(a, &ahead, 0, 0);
+            geometry_moments_prefetch(&ahead);
             for (int f = 0; f < GEOMETRY_FIELDS; f++)
                 field_prefetch(stored_geometry(a, &ahead), f);
             gradients_load(a, &v, &by);
-        } else {
-            inputs_prefetch(a, &ahead);
-            if (!find_gradients(u, &v, &ahead, &by)) {
-                if (!dense)
-                    continue;
-                memset(&by, 0, sizeof by);
-            }
+        } else if (!find_gradients(u, &v, &ahead, &by)) {
+            for (int part = 0; part < 3; part++)
+                inputs_prefetch(a, &ahead, 0, part);
+            if (!dense)
+                continue;
+            memset(&by, 0, sizeof by);
         }
         if (a->form == UPDATE_STORE) {
             gradients_store(a, &v, &by);
@@ -407,6 +254,9 @@ bool cpu_update(struct stream *stream, const void *args, struct error *err)
         size_t coefficients = (size_t)sh_coefficients(u.args.view.sh_degree);
         w->done.visible_coefficients += w->last_visible * coefficients;
         w->done.touched_coefficients += w->last_touched * coefficients;
+        w->done.lean_coefficients +=
+            w->last_touched * (coefficients - (size_t)adam_coefficients(&u.args));
+        w->done.weighed += u.args.statistics ? w->last_touched : 0;
     }
     return true;
 }

@@ -1,0 +1,93 @@
+/* Record gradients to parameter gradients, a Gaussian a lane. */
+#include "splat/kernels/cpu/update.h"
+
+#include "splat/kernels/harmonics.h"
+#include "splat/kernels/optimiser.h"
+#include "splat/kernels/statistics.h"
+
+/* Sets the colour's part of *by, and returns the position's gradient. */
+FORMULA struct vec3 colour_backward(const struct vector *v, int degree,
+                                    const struct direction *direction, const real by_rgb[3],
+                                    mask moves, struct gradients *by)
+{
+    real basis[MAX_SH_COEFFICIENTS], by_basis[MAX_SH_COEFFICIENTS], zero = real_all(0.0f);
+    sh_basis(direction->unit, degree, basis);
+    for (int k = 0; k < sh_coefficients(degree); k++) {
+        by_basis[k] = zero;
+        by->basis[k] = real_keep(moves, basis[k]);
+    }
+    for (int c = 0; c < 3; c++) {
+        const float *colour = v->arrays[ARRAY_COLOUR];
+        /* A clamped colour gets none. It is found anew: the gradient has replaced the record. */
+        real own = real_keep(moves & (channel_of(colour, c, basis, degree) > 0.0f), by_rgb[c]);
+        for (int k = 0; k < sh_coefficients(degree); k++)
+            by_basis[k] += own * field_load(colour, 3 * k + c);
+        by->rgb[c] = own;
+    }
+    return degree ? sh_position_gradient(direction, degree, by_basis) : vec3_make(zero, zero, zero);
+}
+
+FORMULA bool vector_backward(const struct updating *u, const struct vector *v,
+                             const struct vector *ahead, int degree, struct gradients *by)
+{
+    const struct update_args *a = &u->args;
+    const struct optics *optics = &u->optics;
+    const struct record_gradient *sums = a->view.screen.gradients + v->first;
+    unsigned lanes = visible_lanes(&a->view.screen, v->first);
+    if (!lanes)
+        return false;
+    real first[4], second[4], by_rgb[4];
+    fields_load(sums->rgb, sizeof *sums, by_rgb);
+    mask visible = mask_from_bits(lanes), moves = visible & ((ints)by_rgb[3] != 0);
+    if (a->statistics)
+        field_add(v->arrays[ARRAY_STATISTICS], STATISTIC_VIEWS, real_keep(visible, real_all(1.0f)));
+    if (!mask_bits(moves))
+        return false;
+    geometry_moments_prefetch(ahead);
+    fields_load(&sums->h, sizeof *sums, first);
+    fields_load(&sums->huv, sizeof *sums, second);
+    struct moments moments = {first[0], first[1], first[2], first[3], second[0], second[1]};
+
+    real fields[GEOMETRY_FIELDS], gradient[GEOMETRY_FIELDS];
+    geometry_load(v, fields);
+    struct shape shape = shape_of(fields);
+    inputs_prefetch(a, ahead, degree, 0);
+    struct sighting sighting = sighting_of(position_of(fields), optics);
+    struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], optics);
+    inputs_prefetch(a, ahead, degree, 1);
+    geometry_gradient(&shape, &sighting, &f, &moments, optics, gradient);
+    inputs_prefetch(a, ahead, degree, 2);
+    moves &= gradient_is_sound(gradient, by_rgb);
+
+    struct direction direction = direction_of(position_of(fields), optics);
+    struct vec3 by_position = colour_backward(v, degree, &direction, by_rgb, moves, by);
+    gradient[FIELD_POSITION] += by_position.x;
+    gradient[FIELD_POSITION + 1] += by_position.y;
+    gradient[FIELD_POSITION + 2] += by_position.z;
+    for (int i = 0; i < GEOMETRY_FIELDS; i++)
+        by->geometry[i] = real_keep(moves, gradient[i]);
+
+    if (a->statistics) {
+        real gains[STATISTIC_FIELDS];
+        statistics_of(&f, &moments, second[2], second[3], optics, gains);
+        for (int i = STATISTIC_VIEWS + 1; i < STATISTIC_FIELDS; i++)
+            field_add(v->arrays[ARRAY_STATISTICS], i, real_keep(moves, gains[i]));
+    }
+    return true;
+}
+
+/* Constant degrees unroll. */
+bool find_gradients(const struct updating *u, const struct vector *v, const struct vector *ahead,
+                    struct gradients *by)
+{
+    switch (u->args.view.sh_degree) {
+    case 0:
+        return vector_backward(u, v, ahead, 0, by);
+    case 1:
+        return vector_backward(u, v, ahead, 1, by);
+    case 2:
+        return vector_backward(u, v, ahead, 2, by);
+    default:
+        return vector_backward(u, v, ahead, 3, by);
+    }
+}
