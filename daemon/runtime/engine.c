@@ -111,7 +111,7 @@ static void *worker_main(void *argument)
     if (worker->device && worker->device->spec.backend->bind_thread)
         worker->device->spec.backend->bind_thread(worker->device->spec.context);
     /* A collective that overlaps the kernels must not wait for the end of their turn. */
-    if (worker->device && (worker->lane - engine->lanes) % DEVICE_LANES == 1)
+    if (worker->device && worker->lane == device_lane(engine, worker->device, STREAM_COLLECTIVE))
         thread_ask_for_prompt_turns();
 
     pthread_mutex_lock(&engine->lock);

@@ -9,7 +9,7 @@
 #include "runtime/list.h"
 
 enum { MAX_STREAMS = MAX_DEVICES * STREAM_ROLES, MAX_HOST_WORKERS = 8 };
-enum { DEVICE_LANES = 2 }; /* The second is for STREAM_COLLECTIVE. */
+enum { LANE_KERNELS, LANE_COLLECTIVES, DEVICE_LANES };
 
 /* Pushed ops that may run now, for one of a device's workers or for a pool. */
 struct lane {
@@ -51,6 +51,13 @@ struct engine {
     struct stream *streams[MAX_STREAMS];
     size_t stream_count;
 };
+
+static inline struct lane *device_lane(struct engine *engine, const struct device *device,
+                                       enum stream_role role)
+{
+    return &engine->lanes[DEVICE_LANES * device->index +
+                          (role == STREAM_COLLECTIVE ? LANE_COLLECTIVES : LANE_KERNELS)];
+}
 
 struct scope {
     struct engine *engine;

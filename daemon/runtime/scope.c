@@ -265,9 +265,9 @@ static void add_op(struct scope *scope, const struct op *description)
     op->timing_index = timing_index;
     op->run = description->run;
     op->on_skipped = description->on_skipped;
-    bool beside = description->stream == STREAM_COLLECTIVE;
-    size_t lane = device ? DEVICE_LANES * device->index + beside : engine->lane_count - 1;
-    op->lane = blocks ? &scope->pool.lane : &engine->lanes[lane];
+    op->lane = blocks   ? &scope->pool.lane
+               : device ? device_lane(engine, device, description->stream)
+                        : &engine->lanes[engine->lane_count - 1];
     op->stream = device ? device_stream(device, description->stream) : NULL;
     op->stream_index = device ? device->index * STREAM_ROLES + description->stream : 0;
     assert(!device || engine->streams[op->stream_index] == op->stream);

@@ -54,7 +54,7 @@ FORMULA real adam_step(const struct adam_pace *pace, real rate, real gradient, r
  * after its step, and `mean_square` is of the channel's higher gradients, or zero for one view. */
 FORMULA real lean_gain(const struct adam_pace *pace, float rate, real moments, real mean_square)
 {
-    real variance = real_max(variance_in(moments), pace->variance_gain * mean_square);
+    real variance = real_max(variance_in(moments), 0.5f * pace->variance_gain * mean_square);
     return rate * pace->lean_correction * real_rough_rsqrt(variance + ADAM_EPSILON_SQUARED);
 }
 

@@ -24,7 +24,6 @@ struct shard {
     struct blend_args span;
     struct record *outbox; /* For other ranks, and then their gradients; idle in shared memory. */
     struct rows window;    /* The rows that its loss sees. */
-    struct image window_image; /* In the pipeline's image. */
 };
 
 MUST_CHECK bool shard_open(struct shard *s, struct pipeline *pipeline, const struct crew *crew,

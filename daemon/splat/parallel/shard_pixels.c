@@ -32,13 +32,20 @@ static size_t rows_bytes(struct image image, struct rows rows)
     return (size_t)rows_count(rows) * image_padded(image.width) * sizeof(float);
 }
 
+static struct image window_in(const struct shard_step *step, const struct buffer *buffer)
+{
+    return (struct image){.planes = buffer_data(buffer),
+                          .width = step->task.shot.camera.width,
+                          .height = rows_count(step->shard->window)};
+}
+
 /* A span's padding may reach past its window's, by as many rows as lie above the span. Those of the
  * next plane are traded only after blending, and the last plane has as many to spare. */
 static bool reserve_window(const struct shard_step *step, struct stream *stream,
                            struct buffer *buffer, struct image *out, struct error *err)
 {
     const struct shard *s = step->shard;
-    *out = (struct image){.width = step->task.shot.camera.width, .height = rows_count(s->window)};
+    *out = window_in(step, buffer);
     struct rows above = {s->window.top, own_span(s).top};
     size_t bytes = image_bytes(out->width, out->height) + rows_bytes(*out, above);
     if (!shard_reserve(s, stream, buffer, bytes, err))
@@ -62,9 +69,10 @@ bool shard_bin(struct stream *stream, const void *args, struct error *err)
     const struct shard_step *step = args;
     struct shard *s = step->shard;
     s->window = window_of(step, s->number);
-    if (!reserve_window(step, stream, &s->pipeline->image, &s->window_image, err))
+    struct image window;
+    if (!reserve_window(step, stream, &s->pipeline->image, &window, err))
         return false;
-    s->span.image = span_within(s, s->window_image);
+    s->span.image = span_within(s, window);
     return !s->span.image.height || shard_kernels(s)->bin(stream, &s->span, err);
 }
 
@@ -98,8 +106,9 @@ bool shard_trade_rows(struct stream *stream, const void *args, struct error *err
             continue;
         m.send_count += list_overlap(sends + m.send_count, peer, s->span.image, own_span(s),
                                      window_of(step, peer));
-        m.receive_count += list_overlap(receives + m.receive_count, peer, s->window_image,
-                                        s->window, s->division.spans[peer]);
+        m.receive_count +=
+            list_overlap(receives + m.receive_count, peer, window_in(step, &s->pipeline->image),
+                         s->window, s->division.spans[peer]);
     }
     return rank_exchange(s->rank, stream, m, err);
 }
@@ -142,7 +151,7 @@ bool shard_loss(struct stream *stream, const void *args, struct error *err)
     if (!rows_count(s->window) || (step->scoring && s->number != 0))
         return true;
     struct loss_args loss = pipeline_loss_args(p, shot, &step->task.lesson);
-    loss.image = s->window_image;
+    loss.image = window_in(step, &s->pipeline->image);
     loss.target.top += s->window.top * loss.target.stride;
     if (step->scoring)
         return run_loss(step, stream, loss, err);

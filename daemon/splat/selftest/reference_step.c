@@ -45,7 +45,7 @@ static double lean_step(const struct exact_learner *learner, const struct exact_
     double squares = 0;
     for (int f = first + 3; f < fields; f += 3, count++)
         squares += gradient->fields[f] * gradient->fields[f];
-    double variance = fmax(learner->variance.fields[first], (1 - beta2) * squares / count);
+    double variance = fmax(learner->variance.fields[first], (1 - beta2) / 2 * squares / count);
     return gradient->fields[field] / (sqrt(variance / (1 - pow(beta2, number))) + EXACT_EPSILON);
 }
 

@@ -170,4 +170,5 @@ static bool refine(struct run *run, struct model *model, struct error *err)
            (!weighed || statistic_restart(model, STATISTIC_WEIGHT, err));
 }
 
-const struct strategy strategy_default = {course_choose, plan_step, refine};
+const struct strategy strategy_default = {course_choose, plan_step, refine,
+                                          .passes_per_deep_one = 4};

@@ -182,4 +182,4 @@ static bool refine(struct run *run, struct model *model, struct error *err)
     return ok;
 }
 
-const struct strategy strategy_mcmc = {choose, plan_step, refine};
+const struct strategy strategy_mcmc = {choose, plan_step, refine, .passes_per_deep_one = 1};

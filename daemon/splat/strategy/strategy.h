@@ -19,27 +19,6 @@ struct run {
     int64_t weighed_at; /* The step at which STATISTIC_WEIGHT last restarted. */
 };
 
-/* Only a deep pass over the views gives gradients and weights to Gaussians that are mostly hidden.
- * It comes once in so many. */
-static inline int64_t run_passes_per_deep_one(const struct run *run)
-{
-    return run->options->strategy == STRATEGY_DEFAULT ? 4 : 1;
-}
-
-static inline bool run_is_in_deep_pass(const struct run *run)
-{
-    int64_t pass = run->schedule.step / (int64_t)run->dataset->train_count;
-    return pass % run_passes_per_deep_one(run) == 0;
-}
-
-/* Whether a whole deep pass has counted toward the blend weights. */
-static inline bool run_has_weighed_every_view(const struct run *run)
-{
-    int64_t views = (int64_t)run->dataset->train_count;
-    int64_t period = views * run_passes_per_deep_one(run);
-    return run->schedule.step >= ROUND_UP(run->weighed_at, period) + views;
-}
-
 struct step_plan {
     struct sampling sampling;
     int sh_degree;
@@ -55,6 +34,10 @@ struct strategy {
 
     /* After every step but the last; the schedule has counted it. */
     bool (*refine)(struct run *run, struct model *model, struct error *err);
+
+    /* Only a deep pass over the views is sure to give gradients and weights to Gaussians that are
+     * mostly hidden. It comes once in so many. */
+    int64_t passes_per_deep_one;
 };
 
 extern const struct strategy strategy_default, strategy_classic, strategy_mcmc;
@@ -64,6 +47,20 @@ static inline const struct strategy *strategy_of(const struct splat_options *opt
     return options->strategy == STRATEGY_CLASSIC ? &strategy_classic
            : options->strategy == STRATEGY_MCMC  ? &strategy_mcmc
                                                  : &strategy_default;
+}
+
+static inline bool run_is_in_deep_pass(const struct run *run)
+{
+    int64_t pass = run->schedule.step / (int64_t)run->dataset->train_count;
+    return pass % strategy_of(run->options)->passes_per_deep_one == 0;
+}
+
+/* Whether a whole deep pass has counted toward the blend weights. */
+static inline bool run_has_weighed_every_view(const struct run *run)
+{
+    int64_t views = (int64_t)run->dataset->train_count;
+    int64_t period = views * strategy_of(run->options)->passes_per_deep_one;
+    return run->schedule.step >= ROUND_UP(run->weighed_at, period) + views;
 }
 
 /* From `start` at 0 to `end` at 1, by equal factors. */

@@ -83,8 +83,6 @@ FORMULA void lean_harmonics_step(const struct update_args *a, const struct vecto
                            (1.0f / (float)(end - 1));
         gains[c] = -lean_gain(pace, a->optimiser.rates.sh_rest,
                               field_load(v->arrays[ARRAY_COLOUR_MOMENTS], c), mean_square);
-        if (!stored)
-            gains[c] *= by->rgb[c];
     }
     for (int k = 1; k < end; k++) {
         for (int c = 0; c < 3; c++) {
@@ -92,7 +90,8 @@ FORMULA void lean_harmonics_step(const struct update_args *a, const struct vecto
             if (stored)
                 field_prefetch(stored_colour(a, ahead), 3 * k + c);
             field_add(v->arrays[ARRAY_COLOUR], 3 * k + c,
-                      gains[c] * (stored ? field_load(stored, 3 * k + c) : by->basis[k]));
+                      gains[c] *
+                          (stored ? field_load(stored, 3 * k + c) : by->rgb[c] * by->basis[k]));
         }
     }
 }
