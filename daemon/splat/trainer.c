@@ -94,14 +94,18 @@ static bool begin(struct trainer *t, double ends_at, struct error *err)
     return ok;
 }
 
+static bool time_limit_goes_on(const struct trainer *t, const struct state_facts *facts)
+{
+    return facts->seconds_of_schedule != 0 &&
+           (facts->time_limit == 0 || (facts->time_limit == t->asked.time_limit_seconds &&
+                                       facts->asked_steps == (double)t->asked.steps));
+}
+
 /* `ends_at` is the deadline of a limit that starts now. */
 static struct schedule timed_schedule_after(const struct trainer *t,
                                             const struct state_facts *facts, double ends_at)
 {
-    bool was_timed = facts->seconds_of_schedule != 0;
-    bool goes_on =
-        was_timed && (facts->time_limit == 0 || (facts->time_limit == t->asked.time_limit_seconds &&
-                                                 facts->asked_steps == (double)t->asked.steps));
+    bool was_timed = facts->seconds_of_schedule != 0, goes_on = time_limit_goes_on(t, facts);
     double now = clock_seconds(), progress = facts->progress;
     if (!goes_on && t->asked.steps && (!was_timed || progress >= 1))
         progress = fmin(facts->step / (double)t->asked.steps, 1);
@@ -130,6 +134,8 @@ static bool resume(struct trainer *t, const struct snapshot *checkpoint, double 
     bool longer = t->asked.steps > (int64_t)facts->planned_steps && !options->time_limit_seconds;
     options->max_gaussians = longer ? MAX(options->max_gaussians, saved_cap) : saved_cap;
     options->sh_degree = (int64_t)facts->sh_degree;
+    if (options->time_limit_seconds > 0 && time_limit_goes_on(t, facts))
+        options->steps = MAX((int64_t)facts->planned_steps, 1);
     t->memory_capped = facts->memory_capped != 0 && !longer;
     struct snapshot converted = {0};
     bool ok =

@@ -169,6 +169,18 @@ TEST(a_timed_job_keeps_the_time_that_it_had_left)
     snapshot_close(&s);
 }
 
+/* The guess depends on the cores and on the release, and the recipe is laid out by it. */
+TEST(a_timed_job_keeps_the_steps_that_were_guessed_for_it)
+{
+    struct snapshot s = {0};
+    REQUIRE(t, write_scene(t, 4) && advance(t, "{\"time_limit\": 100000}", 3, &s));
+    struct state_facts *stored = snapshot_find(&s, "facts")->data;
+    stored->planned_steps = 700;
+    CHECK(t, advance(t, "{\"time_limit\": 100000}", 4, &s) && facts_of(&s).planned_steps == 700);
+    CHECK(t, advance(t, "{\"time_limit\": 90000}", 5, &s) && facts_of(&s).planned_steps > 700);
+    snapshot_close(&s);
+}
+
 TEST(a_new_time_limit_counts_from_the_resume)
 {
     const struct {

@@ -44,7 +44,7 @@ static double detail_of(const struct dataset *d, double effort)
 /* A guess, which only sizes the model and the rates: the clock decides when the run ends. */
 static double effort_in_time(const struct dataset *d, enum device_type device, double seconds)
 {
-    double seconds_per_pixel = device == DEVICE_CPU ? 2.4e-8 / cores_available() : 5e-10;
+    double seconds_per_pixel = device == DEVICE_CPU ? 1.3e-8 / cores_available() : 5e-10;
     double draft_seconds = draft_steps(d) * fmax(d->pixels, 1e5) * seconds_per_pixel;
     double shaping_alone = pow(seconds / draft_seconds, 0.72);
     double half_polished = 2 * pow(seconds / draft_seconds / (1 + POLISH_STEP_COST), 0.72);
