@@ -13,7 +13,11 @@ enum { FEWEST_USEFUL = 100 };
 struct demand demand_of(const struct dataset *d, const struct splat_options *options,
                         enum device_type device, size_t devices)
 {
-    struct demand demand = {.device = device, .devices = devices, .options = options, .threads = 1};
+    struct demand demand = {.device = device,
+                            .devices = devices,
+                            .options = options,
+                            .threads = 1,
+                            .lean_harmonics = strategy_of(options)->lean_harmonics};
     for (size_t v = 0; v < d->scene.view_count; v++) {
         const struct photo *photo = &d->scene.views[v].photo;
         size_t pixels = (size_t)photo->width * (size_t)photo->height;
@@ -94,9 +98,12 @@ size_t demand_bytes(const struct demand *demand, size_t gaussians)
 {
     size_t held =
         is_sharded(demand) ? share_count(gaussians, 0, (unsigned)demand->devices) : gaussians;
+    struct model_arrays shape = {.count = held,
+                                 .colour_fields =
+                                     3 * sh_coefficients((int)demand->options->sh_degree),
+                                 .lean_harmonics = demand->lean_harmonics};
     /* A rebuild frees the records first, but the allocator may be unable to use their room. */
-    return model_peak_bytes((int)demand->options->sh_degree, held) +
-           demand_step_bytes(demand, gaussians);
+    return model_peak_bytes(&shape) + demand_step_bytes(demand, gaussians);
 }
 
 size_t demand_room(const struct demand *demand, size_t bytes)
@@ -144,8 +151,13 @@ bool budget_plan(const struct job_host *host, const struct device_offer *offer,
     struct dataset outline = {.train_count = survey.train_views, .pixels = survey.mean_pixels};
     struct seeding seeding;
     strategy_of(&options)->choose(&outline, offer->type, &options, &seeding);
-    struct demand demand = {
-        offer->type, offer->count, &options, survey.largest_pixels, survey.largest_photo_bytes, 1};
+    struct demand demand = {.device = offer->type,
+                            .devices = offer->count,
+                            .options = &options,
+                            .pixels = survey.largest_pixels,
+                            .photo_bytes = survey.largest_photo_bytes,
+                            .threads = 1,
+                            .lean_harmonics = strategy_of(&options)->lean_harmonics};
     size_t seeds = options.init[0] ? 0 : MIN(survey.points, seeding.most);
     plan->least_bytes = demand_bytes(&demand, seeds);
     plan->wanted_bytes =

@@ -11,6 +11,7 @@ struct demand {
     const struct splat_options *options; /* As the strategy filled them in. */
     size_t pixels, photo_bytes;          /* Of the largest photograph. */
     size_t threads;                      /* Of a CPU device; 1 until the devices are known. */
+    bool lean_harmonics;
 };
 
 struct demand demand_of(const struct dataset *d, const struct splat_options *options,

@@ -65,8 +65,10 @@ static bool open_part(struct model *model, const struct site *site, const struct
 bool model_open(struct model *model, const struct crew *crew, const struct model_arrays *host,
                 struct error *err)
 {
-    *model = (struct model){
-        .crew = crew, .count = host->count, .sh_degree = sh_degree_of(host->colour_fields)};
+    *model = (struct model){.crew = crew,
+                            .count = host->count,
+                            .sh_degree = sh_degree_of(host->colour_fields),
+                            .lean_harmonics = host->lean_harmonics};
     for (size_t i = 0; i < crew->count; i++)
         if (!open_part(model, &crew->sites[i], host, err))
             return false;
@@ -83,18 +85,17 @@ void model_close(struct model *model)
 
 struct model_arrays model_arrays(const struct model *model, size_t place)
 {
-    struct model_arrays view = {.count = model->parts[place].count,
-                                .colour_fields = 3 * sh_coefficients(model->sh_degree)};
+    struct model_arrays view = model_shape(model, model->parts[place].count);
     for (int i = 0; i < MODEL_ARRAYS; i++)
         view.arrays[i] = block_data(model->parts[place].arrays[i]);
     return view;
 }
 
-size_t model_peak_bytes(int sh_degree, size_t count)
+size_t model_peak_bytes(const struct model_arrays *shape)
 {
-    size_t all = count * (sizeof(uint32_t) + sizeof(struct geometry_edit)), largest = 0;
+    size_t all = shape->count * (sizeof(uint32_t) + sizeof(struct geometry_edit)), largest = 0;
     for (int i = 0; i < MODEL_ARRAYS; i++) {
-        size_t bytes = model_array_bytes(i, 3 * sh_coefficients(sh_degree), count);
+        size_t bytes = model_array_bytes(shape, i);
         all += bytes;
         largest = MAX(largest, bytes);
     }
@@ -165,8 +166,7 @@ bool model_download(const struct model *model, enum model_array array, float **h
 
 bool model_download_looks(const struct model *model, struct model_arrays *host, struct error *err)
 {
-    *host = (struct model_arrays){.count = model->count,
-                                  .colour_fields = 3 * sh_coefficients(model->sh_degree)};
+    *host = model_shape(model, model->count);
     return model_download(model, ARRAY_GEOMETRY, &host->arrays[ARRAY_GEOMETRY], err) &&
            model_download(model, ARRAY_COLOUR, &host->arrays[ARRAY_COLOUR], err);
 }
@@ -212,7 +212,7 @@ bool model_clamp(const struct model *model, enum model_array array, int field, f
         struct model_arrays part = model_arrays(model, i);
         struct clamp_args args = {.array = part.arrays[array],
                                   .count = part.count,
-                                  .fields = (int)array_fields((int)array, part.colour_fields),
+                                  .fields = (int)array_fields(&part, (int)array),
                                   .field = field,
                                   .low = low,
                                   .high = high};

@@ -22,6 +22,7 @@ struct model {
     struct model_piece parts[MAX_DEVICES]; /* By site. */
     size_t count;
     int sh_degree;
+    bool lean_harmonics;
     uint32_t generation; /* Counts the rebuilds. */
 
     /* Optional; see model_settle. */
@@ -48,13 +49,22 @@ void model_close(struct model *model);
 struct model_arrays model_arrays(const struct model *model, size_t place);
 size_t model_held_bytes(const struct model *model, size_t place);
 
-static inline size_t model_bytes(const struct model *model, enum model_array array, size_t count)
+/* The shape that so many of its Gaussians have, with no arrays. */
+static inline struct model_arrays model_shape(const struct model *model, size_t count)
 {
-    return model_array_bytes((int)array, 3 * sh_coefficients(model->sh_degree), count);
+    return (struct model_arrays){.count = count,
+                                 .colour_fields = 3 * sh_coefficients(model->sh_degree),
+                                 .lean_harmonics = model->lean_harmonics};
 }
 
-/* The most that a part's arrays take while it is rebuilt to so many Gaussians. */
-size_t model_peak_bytes(int sh_degree, size_t count);
+static inline size_t model_bytes(const struct model *model, enum model_array array, size_t count)
+{
+    struct model_arrays shape = model_shape(model, count);
+    return model_array_bytes(&shape, (int)array);
+}
+
+/* The most that a part's arrays take while it is rebuilt to this shape. */
+size_t model_peak_bytes(const struct model_arrays *shape);
 
 /* Comes before the model is judged or changed between steps. Gradients that are on their way are
  * applied, and memory that only steps need may be freed. */

@@ -220,8 +220,8 @@ bool operators_update(struct stream *stream, const struct site *site,
     const struct model_arrays *model = &update.view.model;
     bool applies = update.form == UPDATE_FUSED;
     if (applies) {
-        size_t geometry = model_array_bytes(ARRAY_GEOMETRY, model->colour_fields, model->count);
-        size_t colour = model_array_bytes(ARRAY_COLOUR, model->colour_fields, model->count);
+        size_t geometry = model_array_bytes(model, ARRAY_GEOMETRY);
+        size_t colour = model_array_bytes(model, ARRAY_COLOUR);
         if (!buffer_reserve(scratch, site->account, stream, geometry + colour, err))
             return false;
         update.geometry_gradient = buffer_data(scratch);

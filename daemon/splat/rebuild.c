@@ -53,7 +53,8 @@ static bool push_phase(const struct model *model, const struct work *works, enum
                        enum phase phase, struct error *err)
 {
     const struct crew *crew = model->crew;
-    size_t fields = array_fields((int)array, 3 * sh_coefficients(model->sh_degree));
+    struct model_arrays shape = model_shape(model, 0);
+    size_t fields = array_fields(&shape, (int)array);
     struct exchanging exchanges[MAX_DEVICES];
     struct access accesses[MAX_DEVICES];
     bool ok = true;

@@ -162,9 +162,8 @@ bool start_lay_out(const struct start *start, int sh_degree, struct model_arrays
 {
     int fields = 3 * sh_coefficients(sh_degree);
     *host = (struct model_arrays){.count = start->count, .colour_fields = fields};
-    host->arrays[ARRAY_GEOMETRY] =
-        calloc(1, model_array_bytes(ARRAY_GEOMETRY, fields, start->count));
-    host->arrays[ARRAY_COLOUR] = calloc(1, model_array_bytes(ARRAY_COLOUR, fields, start->count));
+    host->arrays[ARRAY_GEOMETRY] = calloc(1, model_array_bytes(host, ARRAY_GEOMETRY));
+    host->arrays[ARRAY_COLOUR] = calloc(1, model_array_bytes(host, ARRAY_COLOUR));
     if (!host->arrays[ARRAY_GEOMETRY] || !host->arrays[ARRAY_COLOUR])
         return error_set(err, ERR_MEMORY, "no host memory for %zu Gaussians", start->count);
     if (start->cloud.count)

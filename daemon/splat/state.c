@@ -5,8 +5,9 @@
 #include "base/clock.h"
 #include "splat/kernels/moments.h"
 
-/* Version 1 has each moment in an array of its own. */
-enum { STATE_VERSION = 2 };
+/* Version 1 has each moment in an array of its own. Before version 3, no model had lean harmonics.
+ */
+enum { STATE_VERSION = 3 };
 
 static const char *const array_names[MODEL_ARRAYS] = {
     [ARRAY_GEOMETRY] = "geometry", [ARRAY_GEOMETRY_MOMENTS] = "geometry_moments",
@@ -39,6 +40,7 @@ static struct state_facts facts_of(const struct trainer *t)
         .scale = d->scale,
         .antialias = d->antialias,
         .time_limit = t->asked.time_limit_seconds,
+        .lean_harmonics = t->model.lean_harmonics,
         .asked_steps = (double)t->asked.steps,
     };
     memcpy(facts.origin, d->origin, sizeof facts.origin);
@@ -101,12 +103,12 @@ bool state_read(const struct snapshot *snapshot, struct state *state, struct err
     struct model_arrays *model = &state->model;
     model->count = (size_t)state->facts.count;
     model->colour_fields = 3 * sh_coefficients((int)state->facts.sh_degree);
+    model->lean_harmonics = state->facts.lean_harmonics != 0;
     for (enum model_array i = 0; i < MODEL_ARRAYS; i++) {
         const void *data;
         if (state->facts.version == 1 && (i == ARRAY_GEOMETRY_MOMENTS || i == ARRAY_COLOUR_MOMENTS))
             continue;
-        if (!snapshot_get(snapshot, array_names[i],
-                          model_array_bytes(i, model->colour_fields, model->count), &data, err))
+        if (!snapshot_get(snapshot, array_names[i], model_array_bytes(model, i), &data, err))
             return false;
         model->arrays[i] = (float *)data;
     }
@@ -123,7 +125,7 @@ bool state_upgrade(const struct snapshot *snapshot, struct state *state, struct 
                  {ARRAY_COLOUR_MOMENTS, "colour_mean", "colour_variance"}};
     struct model_arrays *model = &state->model;
     for (size_t p = 0; state->facts.version == 1 && p < COUNT_OF(parts); p++) {
-        size_t bytes = model_array_bytes(parts[p].array, model->colour_fields, model->count);
+        size_t bytes = model_array_bytes(model, parts[p].array);
         const void *means, *variances;
         void *data;
         if (!snapshot_get(snapshot, parts[p].mean, bytes, &means, err) ||

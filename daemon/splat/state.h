@@ -13,6 +13,7 @@ struct state_facts {
     double seed_count, weighed_at, max_gaussians, memory_capped, loss;
     double origin[3], scale, export_offset[3], antialias, broken;
     double time_limit, asked_steps; /* The options. A timed state may lack both. */
+    double lean_harmonics;
 };
 
 /* It borrows from its snapshot. */

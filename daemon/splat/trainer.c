@@ -55,6 +55,7 @@ static bool open_model(struct trainer *t, const struct model_arrays *host, struc
     }
     t->demand =
         demand_of(&t->dataset, t->run.options, device_type(crew->sites->device), crew->ranks);
+    t->demand.lean_harmonics = host->lean_harmonics;
     t->demand.threads = device_threads(crew->sites->device);
     /* Every process must come to the same cap. */
     if (!crew_take_least(crew, &t->demand.threads, err) || !crew_take_least(crew, &limit, err) ||
@@ -72,8 +73,7 @@ static bool follow_seeds(const struct trainer *t, const struct model_arrays *hos
     bool ok = crew_check_same(&t->crew, shape, sizeof shape, "number of seeds", err);
     for (int i = 0; ok && i < MODEL_ARRAYS; i++)
         ok = !host->arrays[i] ||
-             crew_follow(&t->crew, host->arrays[i],
-                         model_array_bytes(i, host->colour_fields, host->count), err);
+             crew_follow(&t->crew, host->arrays[i], model_array_bytes(host, i), err);
     return ok;
 }
 
@@ -84,8 +84,9 @@ static bool begin(struct trainer *t, double ends_at, struct error *err)
     if (t->asked.sh_degree < 0)
         options->sh_degree = MAX(options->sh_degree, t->start.sh_degree);
     options->max_gaussians = MAX(options->max_gaussians, (int64_t)t->start.count);
-    bool ok = start_lay_out(&t->start, (int)options->sh_degree, &host, err) &&
-              follow_seeds(t, &host, err) && open_model(t, &host, err);
+    bool ok = start_lay_out(&t->start, (int)options->sh_degree, &host, err);
+    host.lean_harmonics = t->strategy->lean_harmonics;
+    ok = ok && follow_seeds(t, &host, err) && open_model(t, &host, err);
     host_model_free(&host);
     t->sh_degree_in_use = MIN(t->start.sh_degree, t->model.sh_degree);
     if (options->time_limit_seconds > 0)

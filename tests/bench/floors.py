@@ -15,7 +15,7 @@ OPERATIONS: dict[str, dict[str, int]] = {
     "project": {"gaussians": 33, "visible": 266, "visible_coefficients": 6},
     "bin": {},
     "blend": {"drawn_pairs": 238, "fragments": 16},  # Culling a pair against 8 rows of cells.
-    # SSIM, and 7 maps, each blurred twice by 3 taps or by 11.
+    # For each channel: the errors, SSIM, and 7 blurred maps. The wide window has 8 taps more.
     "loss": {"pixels": 3 * 85, "wide_pixels": 3 * 120},
     "blend_backward": {
         "replayed_pairs": 9 * 15,  # A pair sums 9 vectors, and 2 more for the statistics.

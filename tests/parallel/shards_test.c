@@ -6,6 +6,10 @@
 
 #define ASKED "\"steps\": 60, \"sh_degree\": 2, \"max_gaussians\": 900, \"exposure\": true"
 
+/* It has moments for every field, whose room the gradients take. */
+#define ASKED_OF_MCMC                                                                              \
+    ASKED ", \"strategy\": \"mcmc\", \"densify_from_iter\": 5, \"densification_interval\": 3"
+
 /* Sums in another order, and positions that are rounded from another origin. */
 #define TOLERANCE 1e-4
 
@@ -46,7 +50,7 @@ static bool take_gradients(struct test *t, struct device_settings devices,
 {
     struct venture v;
     struct task tasks[4];
-    bool ok = venture_open(t, &v, devices, ASKED, from);
+    bool ok = venture_open(t, &v, devices, ASKED_OF_MCMC, from);
     for (int field = 0; ok && field < STATISTIC_FIELDS; field++)
         ok = model_clamp(&v.trainer->model, ARRAY_STATISTICS, field, 0, 0, &v.err);
     for (size_t i = 0; ok && i < v.station.devices.count; i++) {
@@ -63,7 +67,7 @@ static bool take_gradients(struct test *t, struct device_settings devices,
 static double worst_error(const struct model_arrays *got, const struct model_arrays *wanted,
                           int array)
 {
-    size_t fields = array_fields(array, wanted->colour_fields);
+    size_t fields = array_fields(wanted, array);
     double worst = 0;
     for (size_t field = 0; field < fields; field++) {
         double error = 0, length = 0;
@@ -100,7 +104,8 @@ static void expect_close(struct test *t, const struct snapshot *got, const struc
 TEST(the_sharded_gradient_and_score_equal_those_of_one_device)
 {
     struct snapshot trained = {0};
-    bool ok = venture_write_scene(t, 44, 60, 4) && venture_advance(t, ONE_CPU, ASKED, 41, &trained);
+    bool ok = venture_write_scene(t, 44, 60, 4) &&
+              venture_advance(t, ONE_CPU, ASKED_OF_MCMC, 41, &trained);
     for (size_t i = 0; ok && i < COUNT_OF(cases); i++) {
         struct snapshot wanted = {0};
         struct loss_terms whole, terms;

@@ -115,7 +115,9 @@ TEST(a_cloud_holds_the_gaussians_that_show_in_order)
         geometry[field_index(GEOMETRY_FIELDS, FIELD_ROTATION, i)] = 1;
         geometry[field_index(GEOMETRY_FIELDS, FIELD_OPACITY_LOGIT, i)] = i % 3 ? -9.0f : 0.0f;
     }
-    struct model_arrays host = {{[ARRAY_GEOMETRY] = geometry, [ARRAY_COLOUR] = colour}, COUNT, 3};
+    struct model_arrays host = {.arrays = {[ARRAY_GEOMETRY] = geometry, [ARRAY_COLOUR] = colour},
+                                .count = COUNT,
+                                .colour_fields = 3};
     struct cloud cloud;
     struct error err;
     REQUIRE(t, cloud_of_model(&host, &(struct file_frame){.scale = 1}, &cloud, &err));

@@ -99,7 +99,7 @@ static bool write_version_1(const struct snapshot *from, struct snapshot *to, st
 
 TEST(a_checkpoint_of_version_1_resumes_with_its_moments)
 {
-    const char *asked = "{\"steps\": 20, \"sh_degree\": 1}";
+    const char *asked = "{\"steps\": 20, \"sh_degree\": 1, \"strategy\": \"classic\"}";
     struct snapshot current = {0}, old = {0};
     struct error err;
     bool ok = write_scene(t, 4) && advance(t, asked, 12, &current) &&
@@ -114,6 +114,30 @@ TEST(a_checkpoint_of_version_1_resumes_with_its_moments)
             "'%s' differs", current.arrays[i].name);
     snapshot_close(&current);
     snapshot_close(&old);
+}
+
+/* Every strategy's model had all its moments then, as only the papers' have now. */
+TEST(a_checkpoint_of_version_2_keeps_training_with_every_moment)
+{
+    const char *asked = "{\"steps\": 20, \"sh_degree\": 1}";
+    struct snapshot s = {0}, fresh = {0};
+    struct state state;
+    struct error err;
+    REQUIRE(t,
+            write_scene(t, 4) && advance(t, asked, 20, &fresh) &&
+                advance(t, "{\"steps\": 20, \"sh_degree\": 1, \"strategy\": \"classic\"}", 8, &s));
+    CHECK(t, 4 * snapshot_find(&fresh, "colour_moments")->bytes ==
+                 snapshot_find(&fresh, "colour")->bytes);
+    struct snapshot_array *facts = (struct snapshot_array *)snapshot_find(&s, "facts");
+    ((struct state_facts *)facts->data)->version = 2;
+    facts->bytes = offsetof(struct state_facts, lean_harmonics);
+    REQUIRE(t, advance(t, asked, 20, &s) && state_read(&s, &state, &err));
+    size_t moved = 0;
+    for (size_t i = 0; !state.model.lean_harmonics && i < state.model.count; i++)
+        moved += state.model.arrays[ARRAY_COLOUR_MOMENTS][field_index(12, 11, i)] != 0;
+    CHECK(t, state.facts.step == 20 && moved > state.model.count / 2);
+    snapshot_close(&s);
+    snapshot_close(&fresh);
 }
 
 TEST(only_a_large_model_is_saved_without_a_copy)

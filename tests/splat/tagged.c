@@ -5,6 +5,8 @@
 
 enum { SH_DEGREE = 1, COLOUR_FIELDS = 12, TAGS_PER_GAUSSIAN = 16 * MODEL_ARRAYS };
 
+static const struct model_arrays shape = {.colour_fields = COLOUR_FIELDS};
+
 static float tag_of(size_t origin, int array, size_t field)
 {
     return (float)(1 + origin * TAGS_PER_GAUSSIAN + 16 * (size_t)array + field);
@@ -70,7 +72,7 @@ bool tagged_upload(struct test *t, struct tagged *m)
     model_close(&m->model);
     bool ok = host && model_open(&m->model, &m->crew, &blank, &err);
     for (int a = 0; ok && a < MODEL_ARRAYS; a++) {
-        size_t fields = array_fields(a, COLOUR_FIELDS);
+        size_t fields = array_fields(&shape, a);
         for (size_t i = 0; i < slots; i++)
             for (size_t f = 0; f < fields; f++)
                 host[field_index(fields, f, i)] = i < m->count ? value_of(m, i, a, f) : 0;
@@ -86,7 +88,7 @@ static void check_tags(struct test *t, float *const arrays[MODEL_ARRAYS], size_t
                        const struct tagged_gaussian *g)
 {
     for (int a = ARRAY_GEOMETRY + 1; a < ARRAY_STATISTICS; a++) {
-        size_t fields = array_fields(a, COLOUR_FIELDS);
+        size_t fields = array_fields(&shape, a);
         for (size_t f = 0; f < fields; f++) {
             bool zero = (g->fresh && a != ARRAY_COLOUR) ||
                         (g->opacity_restarted && a < ARRAY_COLOUR && f == FIELD_OPACITY_LOGIT);
@@ -126,7 +128,7 @@ bool tagged_download(struct test *t, struct tagged *m)
         check_tags(t, arrays, i, &m->gaussians[i]);
     }
     for (int a = 0; a < MODEL_ARRAYS; a++) {
-        size_t fields = array_fields(a, COLOUR_FIELDS);
+        size_t fields = array_fields(&shape, a);
         for (size_t i = m->count; i % BLOCK_GAUSSIANS; i++)
             for (size_t f = 0; f < fields; f++)
                 CHECK(t, arrays[a][field_index(fields, f, i)] == 0);

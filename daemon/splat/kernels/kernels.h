@@ -79,10 +79,6 @@ struct learning_rates {
 struct optimiser {
     struct learning_rates rates;
     float beta1, beta2;
-    /* The higher bands keep no moments. They move by their gradient alone, and borrow the variance
-     * of their channel's first coefficient. That counts as at least (1 - beta2) / 2 times their
-     * gradients' mean square, a bound that the gradient of one view never meets. */
-    bool lean_harmonics;
     float settling; /* Rates are divided by (longest axis * settling)^2, where that is above 1. */
     /* Zero: only Gaussians with a gradient move, each with a bias correction of its own.
      * Otherwise all move, and this is the step's number, from 1. */

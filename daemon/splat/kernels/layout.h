@@ -64,27 +64,30 @@ enum model_array {
     MODEL_ARRAYS,
 };
 
-FORMULA size_t array_fields(int array, int colour_fields)
-{
-    if (array <= ARRAY_GEOMETRY_MOMENTS)
-        return GEOMETRY_FIELDS;
-    if (array <= ARRAY_COLOUR_MOMENTS)
-        return (size_t)colour_fields;
-    return array == ARRAY_UPDATES ? 1 : STATISTIC_FIELDS;
-}
-
-/* At least a block, so that an empty model needs no special case. */
-FORMULA size_t model_array_bytes(int array, int colour_fields, size_t count)
-{
-    size_t blocks = count ? (count + BLOCK_GAUSSIANS - 1) / BLOCK_GAUSSIANS : 1;
-    return blocks * BLOCK_GAUSSIANS * array_fields(array, colour_fields) * sizeof(float);
-}
-
 struct model_arrays {
     float *arrays[MODEL_ARRAYS];
     size_t count;
     int colour_fields;
+    bool lean_harmonics; /* Only the first coefficient has moments; see lean_gain. */
 };
+
+FORMULA size_t array_fields(const struct model_arrays *model, int array)
+{
+    if (array <= ARRAY_GEOMETRY_MOMENTS)
+        return GEOMETRY_FIELDS;
+    if (array <= ARRAY_COLOUR_MOMENTS)
+        return array == ARRAY_COLOUR_MOMENTS && model->lean_harmonics
+                   ? 3
+                   : (size_t)model->colour_fields;
+    return array == ARRAY_UPDATES ? 1 : STATISTIC_FIELDS;
+}
+
+/* At least a block, so that an empty model needs no special case. */
+FORMULA size_t model_array_bytes(const struct model_arrays *model, int array)
+{
+    size_t blocks = model->count ? (model->count + BLOCK_GAUSSIANS - 1) / BLOCK_GAUSSIANS : 1;
+    return blocks * BLOCK_GAUSSIANS * array_fields(model, array) * sizeof(float);
+}
 
 /* x right, y down, z forward; the top-left pixel's centre is (0.5, 0.5). */
 struct camera {

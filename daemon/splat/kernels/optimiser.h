@@ -50,11 +50,15 @@ FORMULA real adam_step(const struct adam_pace *pace, real rate, real gradient, r
     return rate * pace->correction * (mean * real_rough_rsqrt(variance + ADAM_EPSILON_SQUARED));
 }
 
-/* A lean coefficient's step for each unit of its gradient. `moments` are the first coefficient's,
- * after its step, and `mean_square` is of the channel's higher gradients, or zero for one view. */
-FORMULA real lean_gain(const struct adam_pace *pace, float rate, real moments, real mean_square)
+/* With lean harmonics, a higher coefficient moves by its gradient times this: it has no momentum,
+ * and borrows the variance in the `moments` of its channel's first coefficient, after that one's
+ * step. The sum of the squares of the channel's higher gradients bounds the step. It may be zero
+ * for the gradient of one view, which never meets that bound. */
+FORMULA real lean_gain(const struct adam_pace *pace, float rate, real moments, real squares,
+                       int coefficients)
 {
-    real variance = real_max(variance_in(moments), 0.5f * pace->variance_gain * mean_square);
+    real least = pace->variance_gain * squares * (0.5f / fmaxf((float)coefficients - 1, 1));
+    real variance = real_max(variance_in(moments), least);
     return rate * pace->lean_correction * real_rough_rsqrt(variance + ADAM_EPSILON_SQUARED);
 }
 

@@ -154,13 +154,12 @@ FORMULA struct reach reach_of(const struct footprint *f, const struct sighting *
     real half_width = real_rough_sqrt(sigmas_squared * (f->xx + o->dilation));
     real half_height = real_rough_sqrt(sigmas_squared * (f->yy + o->dilation));
     real zero = real_all(0.0f), x = s->x - 0.5f, y = s->y - 0.5f;
-    r.left = real_ceil(real_max(x - half_width, zero));
-    r.top = real_ceil(real_max(y - half_height, zero));
-    r.right = real_floor(real_min(x + half_width, o->x.last));
-    r.bottom = real_floor(real_min(y + half_height, o->y.last));
+    r.left = real_ceil(real_min(real_max(x - half_width, zero), o->x.size));
+    r.top = real_ceil(real_min(real_max(y - half_height, zero), o->y.size));
+    r.right = real_floor(real_max(real_min(x + half_width, o->x.last), zero));
+    r.bottom = real_floor(real_max(real_min(y + half_height, o->y.last), zero));
     r.shows = (s->depth > o->near) & (squared > 1.0f / (255.0f * 255.0f)) &
-              (f->determinant < 1e30f) & (x - half_width <= o->x.last) & (x + half_width >= 0.0f) &
-              (y - half_height <= o->y.last) & (y + half_height >= 0.0f);
+              (f->determinant < 1e30f) & (x + half_width >= 0.0f) & (y + half_height >= 0.0f);
     r.shows = r.shows & (r.left <= r.right) & (r.top <= r.bottom);
     return r;
 }

@@ -182,7 +182,7 @@ static void judge_learner(struct trial *t, const struct update_args *args, size_
         /* Epsilon may stand inside the root or outside it, and before the correction or after. */
         double share = STEP_RELATIVE + mean_doubt / (fabs(mean) + FLOAT_TINY) +
                        2 * EXACT_EPSILON / (sqrt(variance) + EXACT_EPSILON);
-        if (args->optimiser.lean_harmonics && f >= EXACT_COLOUR + 3) { /* From a stored variance. */
+        if (before.lean_harmonics && f >= EXACT_COLOUR + 3) { /* From a stored variance. */
             double borrowed = want[1].variance.fields[EXACT_COLOUR + (f - EXACT_COLOUR) % 3];
             share = STEP_RELATIVE + MOMENT_PRECISION +
                     2 * EXACT_EPSILON / (sqrt(borrowed) + EXACT_EPSILON);

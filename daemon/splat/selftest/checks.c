@@ -61,6 +61,8 @@ static const struct check checks[] = {
     {"behind_the_camera", check_scene,
      {.width = 33, .height = 17, .count = 140, .depth = {0.21, 3}, .behind_every = 2,
       .dense = true}},
+    {"in_the_camera_plane", check_scene,
+     {.width = 33, .height = 17, .count = 140, .in_plane_every = 3}},
     {"bands_not_yet_in_use", check_scene,
      {.width = 33, .height = 17, .count = 140, .sh_degree = 1, .spare_bands = 2, .dense = true,
       .no_statistics = true}},

@@ -131,6 +131,7 @@ double reference_adam(struct exact_moments *moments, double gradient, double bet
 struct exact_learner {
     struct exact_gaussian value, mean, variance;
     double updates;
+    bool lean_harmonics;
 };
 
 struct exact_gaussian reference_penalty_gradient(const struct exact_gaussian *gaussian,

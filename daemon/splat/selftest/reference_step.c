@@ -67,7 +67,7 @@ void reference_update(struct exact_learner *learner, const struct exact_gaussian
     double number = o->dense_step ? (double)o->dense_step : learner->updates;
     for (int f = 0; f < fields; f++) {
         struct exact_moments m = {learner->mean.fields[f], learner->variance.fields[f]};
-        double step = o->lean_harmonics && f >= EXACT_COLOUR + 3
+        double step = learner->lean_harmonics && f >= EXACT_COLOUR + 3
                           ? lean_step(learner, gradient, f, fields, o->beta2, number)
                           : reference_adam(&m, gradient->fields[f] + penalty.fields[f], o->beta1,
                                            o->beta2, number);

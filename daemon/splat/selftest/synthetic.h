@@ -18,6 +18,7 @@ struct recipe {
     struct range depth;   /* No two Gaussians are so close that their order is in doubt. */
     struct range outside; /* How far a centre is from the middle, with 1 at the image's edge. */
     int behind_every;     /* Every n-th is behind the camera or its near plane. */
+    int in_plane_every;   /* Every n-th lies beside the camera, at no depth. */
     int broken_every;     /* Every n-th has a value that is not finite, or no rotation. */
     bool off_centre;
     bool clustered;                     /* A block's Gaussians lie together, as in Morton order. */

@@ -68,14 +68,14 @@ static struct project_args prepare_view(struct rig *rig, const struct selftest_l
 {
     struct recipe recipe = recipe_of(load);
     size_t count = load->gaussians, slots = padded_count(count);
-    struct project_args view = {
-        .model = {.count = count, .colour_fields = 3 * sh_coefficients(load->sh_degree)},
-        .camera = synthetic_camera(&recipe, rig->subject.seed),
-        .sh_degree = load->sh_degree,
-        .screen.count = count};
+    struct project_args view = {.model = {.count = count,
+                                          .colour_fields = 3 * sh_coefficients(load->sh_degree),
+                                          .lean_harmonics = true},
+                                .camera = synthetic_camera(&recipe, rig->subject.seed),
+                                .sh_degree = load->sh_degree,
+                                .screen.count = count};
     for (int a = 0; a < MODEL_ARRAYS; a++)
-        view.model.arrays[a] =
-            rig_device(rig, array_bytes(count, array_fields(a, view.model.colour_fields)));
+        view.model.arrays[a] = rig_device(rig, model_array_bytes(&view.model, a));
     view.screen.records = rig_device(rig, slots * sizeof *view.screen.records);
     view.screen.gradients = rig_device(rig, slots * sizeof *view.screen.gradients);
     view.screen.visible = rig_device(rig, visibility_bytes(count));

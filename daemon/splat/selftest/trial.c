@@ -4,6 +4,11 @@
 
 #include "splat/kernels/moments.h"
 
+static int fields_with_moments(const struct trial *t)
+{
+    return EXACT_COLOUR + (int)array_fields(&t->view.model, ARRAY_COLOUR_MOMENTS);
+}
+
 /* Every other Gaussian is new. The rest have moments of about a gradient's size. */
 static void draw_history(struct trial *t, struct exact_learner *learner, size_t gaussian)
 {
@@ -11,7 +16,7 @@ static void draw_history(struct trial *t, struct exact_learner *learner, size_t 
     if (gaussian % 2 == 0)
         return;
     learner->updates = floor(exp(random_between(r, 0, 9)));
-    for (int f = 0; f < EXACT_COLOUR + t->view.model.colour_fields; f++) {
+    for (int f = 0; f < fields_with_moments(t); f++) {
         double size = exp(random_between(r, -14, -6));
         float mean = (float)(size * random_between(r, -1, 1)), variance = (float)(size * size);
         moments_unpack(moments_pack(mean, variance), &mean, &variance);
@@ -20,12 +25,12 @@ static void draw_history(struct trial *t, struct exact_learner *learner, size_t 
     }
 }
 
-static void allocate_mirrors(struct trial *t, int colour_fields)
+static void allocate_mirrors(struct trial *t, const struct model_arrays *shape)
 {
     struct rig *rig = t->rig;
     size_t count = t->recipe.count, slots = padded_count(count);
     for (int a = 0; a < MODEL_ARRAYS; a++)
-        t->arrays[a] = rig_mirror(rig, array_bytes(count, array_fields(a, colour_fields)));
+        t->arrays[a] = rig_mirror(rig, array_bytes(count, array_fields(shape, a)));
     t->geometry_gradient = rig_mirror(rig, t->arrays[ARRAY_GEOMETRY].bytes);
     t->colour_gradient = rig_mirror(rig, t->arrays[ARRAY_COLOUR].bytes);
     t->records = rig_mirror(rig, slots * sizeof(struct record));
@@ -39,18 +44,20 @@ static void allocate_mirrors(struct trial *t, int colour_fields)
 void trial_open(struct trial *t, struct rig *rig, const struct recipe *recipe)
 {
     *t = (struct trial){.rig = rig, .recipe = *recipe};
-    int colour_fields = 3 * sh_coefficients(recipe->sh_degree + recipe->spare_bands);
-    allocate_mirrors(t, colour_fields);
+    struct model_arrays shape = {.count = recipe->count,
+                                 .colour_fields =
+                                     3 * sh_coefficients(recipe->sh_degree + recipe->spare_bands),
+                                 .lean_harmonics = recipe->lean_harmonics};
+    allocate_mirrors(t, &shape);
     if (rig->stopped)
         return;
     uint64_t seed = random_next(&rig->random);
-    t->view =
-        (struct project_args){.model = {.count = recipe->count, .colour_fields = colour_fields},
-                              .camera = synthetic_camera(recipe, seed),
-                              .sh_degree = recipe->sh_degree,
-                              .min_alpha = recipe->min_alpha,
-                              .screen = {t->records.device, t->record_gradients.device,
-                                         t->visible.device, recipe->count}};
+    t->view = (struct project_args){.model = shape,
+                                    .camera = synthetic_camera(recipe, seed),
+                                    .sh_degree = recipe->sh_degree,
+                                    .min_alpha = recipe->min_alpha,
+                                    .screen = {t->records.device, t->record_gradients.device,
+                                               t->visible.device, recipe->count}};
     for (int a = 0; a < MODEL_ARRAYS; a++)
         t->view.model.arrays[a] = t->arrays[a].device;
     t->blend =
@@ -67,6 +74,7 @@ void trial_open(struct trial *t, struct rig *rig, const struct recipe *recipe)
         memset(t->blend.background, 0, sizeof t->blend.background);
     for (size_t i = 0; i < recipe->count; i++) {
         t->learners[i].value = synthetic_gaussian(recipe, &t->view.camera, seed, i);
+        t->learners[i].lean_harmonics = recipe->lean_harmonics;
         draw_history(t, &t->learners[i], i);
     }
     trial_upload_model(t);
@@ -74,9 +82,9 @@ void trial_open(struct trial *t, struct rig *rig, const struct recipe *recipe)
 
 static struct field_arrays host_arrays(const struct trial *t, bool moments)
 {
+    int colour = moments ? ARRAY_COLOUR_MOMENTS : ARRAY_COLOUR;
     return (struct field_arrays){t->arrays[moments ? ARRAY_GEOMETRY_MOMENTS : ARRAY_GEOMETRY].host,
-                                 t->arrays[moments ? ARRAY_COLOUR_MOMENTS : ARRAY_COLOUR].host,
-                                 t->view.model.colour_fields};
+                                 t->arrays[colour].host, (int)array_fields(&t->view.model, colour)};
 }
 
 void trial_upload_model(struct trial *t)
@@ -86,7 +94,7 @@ void trial_upload_model(struct trial *t)
     for (size_t i = 0; i < padded_count(t->recipe.count); i++) {
         const struct exact_learner *learner = &t->learners[i];
         fields_write(host_arrays(t, false), i, &learner->value);
-        for (int f = 0; f < EXACT_COLOUR + t->view.model.colour_fields; f++)
+        for (int f = 0; f < fields_with_moments(t); f++)
             *field_of(host_arrays(t, true), i, f) =
                 moments_pack((float)learner->mean.fields[f], (float)learner->variance.fields[f]);
         ((float *)t->arrays[ARRAY_UPDATES].host)[i] = (float)learner->updates;
@@ -106,7 +114,7 @@ struct exact_learner trial_learner(const struct trial *t, size_t i)
 {
     struct exact_learner learner = {.value = fields_read(host_arrays(t, false), i),
                                     .updates = ((const float *)t->arrays[ARRAY_UPDATES].host)[i]};
-    for (int f = 0; f < EXACT_COLOUR + t->view.model.colour_fields; f++) {
+    for (int f = 0; f < fields_with_moments(t); f++) {
         float mean, variance;
         moments_unpack(*field_of(host_arrays(t, true), i, f), &mean, &variance);
         learner.mean.fields[f] = mean;
@@ -139,7 +147,6 @@ struct update_args trial_update_args(const struct trial *t, enum update_form for
                                             .sh_rest = 8e-4f},
                                   .beta1 = t->recipe.dense ? 0.9f : 0.8f,
                                   .beta2 = t->recipe.dense ? 0.999f : 0.99f,
-                                  .lean_harmonics = t->recipe.lean_harmonics,
                                   .dense_step = t->recipe.dense ? 1 + t->recipe.count % 50 : 0};
     if (t->recipe.sh_degree >= 2)
         optimiser.settling = 6;

@@ -150,5 +150,5 @@ static bool refine(struct run *run, struct model *model, struct error *err)
             model_clamp(model, ARRAY_GEOMETRY_MOMENTS, FIELD_OPACITY_LOGIT, 0, 0, err));
 }
 
-const struct strategy strategy_classic = {choose, paper_plan_step, refine,
-                                          .passes_per_deep_one = 1};
+const struct strategy strategy_classic = {
+    .choose = choose, .plan_step = paper_plan_step, .refine = refine, .passes_per_deep_one = 1};

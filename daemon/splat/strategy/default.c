@@ -81,7 +81,6 @@ static void plan_step(const struct run *run, struct step_plan *plan)
                   .sh_rest = 0.006f * wander * look / (float)fmax(detail / 2.5, 1)},
         .beta1 = 0.7f,
         .beta2 = 0.8f,
-        .lean_harmonics = true,
         .settling = course.polishing ? 1 / (SETTLED_SIZE * run->dataset->depth) : 0,
     };
 }
@@ -170,5 +169,10 @@ static bool refine(struct run *run, struct model *model, struct error *err)
            (!weighed || statistic_restart(model, STATISTIC_WEIGHT, err));
 }
 
-const struct strategy strategy_default = {course_choose, plan_step, refine,
-                                          .passes_per_deep_one = 4};
+const struct strategy strategy_default = {
+    .choose = course_choose,
+    .plan_step = plan_step,
+    .refine = refine,
+    .passes_per_deep_one = 4,
+    .lean_harmonics = true,
+};

@@ -182,4 +182,5 @@ static bool refine(struct run *run, struct model *model, struct error *err)
     return ok;
 }
 
-const struct strategy strategy_mcmc = {choose, plan_step, refine, .passes_per_deep_one = 1};
+const struct strategy strategy_mcmc = {
+    .choose = choose, .plan_step = plan_step, .refine = refine, .passes_per_deep_one = 1};

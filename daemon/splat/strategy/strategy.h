@@ -38,6 +38,7 @@ struct strategy {
     /* Only a deep pass over the views is sure to give gradients and weights to Gaussians that are
      * mostly hidden. It comes once in so many. */
     int64_t passes_per_deep_one;
+    bool lean_harmonics; /* For a new model. */
 };
 
 extern const struct strategy strategy_default, strategy_classic, strategy_mcmc;

@@ -15,8 +15,7 @@ static bool upload_model(struct subject *s, struct device *device, const struct 
     *part =
         (struct figure_part){device, {.count = host->count, .colour_fields = host->colour_fields}};
     s->figure.part_count = 1;
-    size_t bytes = model_array_bytes(ARRAY_GEOMETRY, host->colour_fields, host->count) +
-                   model_array_bytes(ARRAY_COLOUR, host->colour_fields, host->count);
+    size_t bytes = model_array_bytes(host, ARRAY_GEOMETRY) + model_array_bytes(host, ARRAY_COLOUR);
     if (bytes > s->room_bytes)
         return error_set(err, ERR_MEMORY,
                          "its %zu MiB would crowd the job that trains on %s; look again after that",
@@ -26,8 +25,7 @@ static bool upload_model(struct subject *s, struct device *device, const struct 
     for (size_t i = 0; i < COUNT_OF(looks); i++) {
         void *data;
         if (!upload_alone(s->figure.engine, device, s->account, host->arrays[looks[i]],
-                          model_array_bytes(looks[i], host->colour_fields, host->count), &data,
-                          err))
+                          model_array_bytes(host, looks[i]), &data, err))
             return error_prefix(err, "a model of %zu Gaussians", host->count);
         part->model.arrays[looks[i]] = data;
     }

@@ -4,7 +4,7 @@
 #include "splat/kernels/cpu/tile.h"
 
 enum {
-    BATCH_PAIRS = 512,             /* Long loops for each cell, within the first cache level. */
+    BATCH_PAIRS = 512,             /* Long loops for each cell, over fields that stay in L1. */
     BLANK_PAIR = BATCH_PAIRS,      /* A place that draws nothing. */
     BATCH_ROOM = BATCH_PAIRS + 16, /* For a vector's store at any place. */
     FIRST_COLUMN_SHIFT = 16,

@@ -23,6 +23,7 @@ struct endings {
 struct canvas {
     struct cell cells[TILE_CELLS];
     uint64_t open, replayed;           /* The cells that had not ended when the batch began. */
+    uint64_t lit;                      /* Those that would take another pair. */
     float drawn_limit, replayed_limit; /* The transmittance at which a cell ends. */
     size_t drawn_pairs, drawn_cells;
     struct batch batch;
@@ -86,6 +87,7 @@ FORMULA void draw_cell(struct canvas *canvas, size_t index, const uint32_t *firs
             canvas->endings.drawn[(uint16_t)*pen.next] |= (uint64_t)1 << index;
     }
     canvas->cells[index] = cell;
+    canvas->lit &= ~((uint64_t)!lanes_above(cell.transmittance, canvas->drawn_limit) << index);
     canvas->drawn_cells += (size_t)(MIN(pen.next, end) - first);
 }
 
@@ -128,8 +130,8 @@ OWN_REGISTERS struct pair *keep_pairs(struct canvas *canvas, const struct listin
         to += (met & replayed) != 0;
         drawn += (met & open) != 0;
     }
-    canvas->open = open;
-    canvas->replayed = replayed;
+    canvas->open = open & canvas->lit;
+    canvas->replayed = replayed & canvas->lit;
     canvas->drawn_pairs += drawn;
     return to;
 }
@@ -152,10 +154,13 @@ FORMULA void tile_store(const struct cell *cells, struct tile_place place,
 
 static void canvas_clear(struct canvas *canvas, struct tile_place place, const struct blend_args *a)
 {
-    for (size_t i = 0; i < TILE_CELLS; i++)
-        canvas->cells[i] = (struct cell){
-            .transmittance = first_transmittance(place, a->image, cell_x(i), cell_y(i))};
-    canvas->open = canvas->replayed = UINT64_MAX;
+    canvas->lit = 0;
+    for (size_t i = 0; i < TILE_CELLS; i++) {
+        real light = first_transmittance(place, a->image, cell_x(i), cell_y(i));
+        canvas->cells[i] = (struct cell){.transmittance = light};
+        canvas->lit |= (uint64_t)(lanes_above(light, 0) != 0) << i;
+    }
+    canvas->open = canvas->replayed = canvas->lit;
     canvas->drawn_limit = a->min_transmittance;
     canvas->replayed_limit = MAX(a->min_backward_transmittance, a->min_transmittance);
     canvas->drawn_pairs = canvas->drawn_cells = 0;

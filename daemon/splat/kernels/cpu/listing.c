@@ -38,7 +38,7 @@ const struct listing *list_by_depth(const struct workspace *w, const struct tile
                                     void *scratch)
 {
     uint32_t *arrays[SCRATCH_ARRAYS];
-    size_t room = array_room(tile->count), count = 0;
+    size_t room = array_room(w->longest_list), count = 0;
     for (size_t i = 0; i < SCRATCH_ARRAYS; i++)
         arrays[i] = (uint32_t *)scratch + i * room;
     const struct posting *postings =

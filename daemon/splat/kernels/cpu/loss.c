@@ -38,7 +38,7 @@ static void loss_task(void *context, size_t task, unsigned thread)
                       .end = sweep->args.halo_above + sweep->rows * (index + 1) / sweep->strips,
                       .row_floats = sweep->row_floats,
                       .rows = sweep->scratch + thread * sweep->thread_floats};
-    s.photo_row = s.rows + STRIP_ROWS * s.row_floats;
+    s.photo_row = s.rows + MOST_SCRATCH_ROWS * s.row_floats;
     s.by_row = sweep->by_row + (size_t)s.channel * (size_t)height;
     if (s.args.ssim_weight == 0)
         sweep_without_ssim(s);
@@ -58,7 +58,8 @@ bool cpu_loss(struct stream *stream, const void *args, struct error *err)
     sweep.strips = CLAMP(sweep.rows / MIN_STRIP_ROWS, 1, (int)team_size(team));
     /* An odd number of cache lines spreads the rows over the cache's sets. */
     sweep.row_floats = image_padded(image.width) + (size_t)3 * MARGIN;
-    sweep.thread_floats = STRIP_ROWS * sweep.row_floats + image_padded(sweep.args.target.width);
+    sweep.thread_floats =
+        MOST_SCRATCH_ROWS * sweep.row_floats + image_padded(sweep.args.target.width);
     size_t floats = sweep.thread_floats * team_seats(team), rows = 3 * (size_t)image.height;
     if (!buffer_reserve(&w->scratch, w->account, stream,
                         floats * sizeof(float) + rows * sizeof(struct loss_terms), err))

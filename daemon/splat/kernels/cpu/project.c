@@ -13,7 +13,7 @@ struct projecting {
 
 FORMULA real pack_pixel(real x, real y)
 {
-    return (real)(ints_truncate(x) | ints_truncate(y) << 16);
+    return (real)((uints)ints_truncate(x) | (uints)ints_truncate(y) << 16);
 }
 
 enum { BLOCKS_AHEAD = 2, BLOCKS_AT_ONCE = 8 };
@@ -38,8 +38,7 @@ FORMULA void colour_prefetch(struct vector v, int degree, int part)
         field_prefetch(v.colour, part * sh_coefficients(degree) + f);
 }
 
-/* Returns a bit for each lane that shows. The shape is one long chain, so the colour's independent
- * work lies within it. */
+/* Returns a bit for each lane that shows. */
 FORMULA unsigned project_vector(const struct projecting *p, struct vector v, struct vector ahead,
                                 int degree)
 {

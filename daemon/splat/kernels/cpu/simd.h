@@ -94,7 +94,7 @@ FORMULA real real_floor(real value)
 
 FORMULA real real_ceil(real value) { return -real_floor(-value); }
 
-/* To 2e-7. */
+/* To 2e-7, for positive, finite numbers. */
 FORMULA real real_rsqrt(real x)
 {
 #if LANES == 16 /* A root and a division would take the divider for 30 cycles. */

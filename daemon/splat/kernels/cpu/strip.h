@@ -7,10 +7,10 @@
 #include "splat/kernels/ssim.h"
 
 enum {
-    MARGIN = 16,       /* Zeros on both sides of a row, in floats. */
-    MOMENT_MAPS = 4,   /* x, y, x^2 + y^2 and x y, with x the image and y the target */
-    GRADIENT_MAPS = 3, /* SSIM's derivative by the blurred x, x^2 and x y */
-    STRIP_ROWS = 128,  /* Of scratch, for any sweep. */
+    MARGIN = 16,             /* Zeros on both sides of a row, in floats. */
+    MOMENT_MAPS = 4,         /* x, y, x^2 + y^2 and x y, with x the image and y the target */
+    GRADIENT_MAPS = 3,       /* SSIM's derivative by the blurred x, x^2 and x y */
+    MOST_SCRATCH_ROWS = 128, /* Of any sweep. */
     ROWS_AHEAD = 4,
 };
 
@@ -19,7 +19,7 @@ struct strip {
     struct loss_args args;
     int channel, width, top, end;
     size_t row_floats;
-    float *rows;               /* [STRIP_ROWS][row_floats] */
+    float *rows;               /* [MOST_SCRATCH_ROWS][row_floats] */
     float *photo_row;          /* [target.width], summed down the box */
     struct loss_terms *by_row; /* [height] sums, added in order afterwards */
 };

@@ -16,7 +16,7 @@ enum {
     SCRATCH_ROWS = TARGET_ROW + SOURCE_RING,
 };
 
-_Static_assert((int)SCRATCH_ROWS <= (int)STRIP_ROWS, "the sweep fits in a strip's scratch");
+_Static_assert((int)SCRATCH_ROWS <= (int)MOST_SCRATCH_ROWS, "the sweep fits in a strip's scratch");
 
 FORMULA float *source_row(const struct strip *s, int first_row, int y)
 {

@@ -14,7 +14,7 @@ enum {
     SCRATCH_ROWS = FIRST_BLURRED_ROW + MOMENT_MAPS * BATCH_ROWS,
 };
 
-_Static_assert((int)SCRATCH_ROWS <= (int)STRIP_ROWS, "the sweep fits in a strip's scratch");
+_Static_assert((int)SCRATCH_ROWS <= (int)MOST_SCRATCH_ROWS, "the sweep fits in a strip's scratch");
 
 FORMULA size_t ring_place(int y) { return (unsigned)(y + 2 * RING_ROWS) % RING_ROWS; }
 

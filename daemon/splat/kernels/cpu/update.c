@@ -9,15 +9,14 @@ FORMULA struct vector vector_at(const struct model_arrays *model, size_t first)
 {
     struct vector v = {.first = first};
     for (int i = 0; i < MODEL_ARRAYS; i++)
-        v.arrays[i] =
-            model->arrays[i] + field_index(array_fields(i, model->colour_fields), 0, first);
+        v.arrays[i] = model->arrays[i] + field_index(array_fields(model, i), 0, first);
     return v;
 }
 
 /* The coefficients that have moments. */
 FORMULA int adam_coefficients(const struct update_args *a)
 {
-    return a->optimiser.lean_harmonics ? 1 : sh_coefficients(a->view.sh_degree);
+    return a->view.model.lean_harmonics ? 1 : sh_coefficients(a->view.sh_degree);
 }
 
 FORMULA float *stored_geometry(const struct update_args *a, const struct vector *v)
@@ -77,12 +76,10 @@ FORMULA void lean_harmonics_step(const struct update_args *a, const struct vecto
     int end = sh_coefficients(a->view.sh_degree);
     real gains[3];
     for (int c = 0; c < 3; c++) {
-        real mean_square = real_all(0.0f);
+        real squares = real_all(0.0f), moments = field_load(v->arrays[ARRAY_COLOUR_MOMENTS], c);
         for (int k = 1; stored && k < end; k++)
-            mean_square += field_load(stored, 3 * k + c) * field_load(stored, 3 * k + c) *
-                           (1.0f / (float)(end - 1));
-        gains[c] = -lean_gain(pace, a->optimiser.rates.sh_rest,
-                              field_load(v->arrays[ARRAY_COLOUR_MOMENTS], c), mean_square);
+            squares += field_load(stored, 3 * k + c) * field_load(stored, 3 * k + c);
+        gains[c] = -lean_gain(pace, a->optimiser.rates.sh_rest, moments, squares, end);
     }
     for (int k = 1; k < end; k++) {
         for (int c = 0; c < 3; c++) {
@@ -126,7 +123,7 @@ FORMULA void vector_adam(const struct updating *u, struct vector v, struct vecto
         }
         rate = real_all(o.rates.sh_rest);
     }
-    if (o.lean_harmonics)
+    if (u->args.view.model.lean_harmonics)
         lean_harmonics_step(&u->args, &v, &ahead, &pace, by, stored);
 }
 

@@ -64,6 +64,6 @@ FORMULA void inputs_prefetch(const struct update_args *a, const struct vector *v
     for (int f = part; a->statistics && f < STATISTIC_FIELDS; f += 3)
         field_prefetch(v->arrays[ARRAY_STATISTICS], f);
     field_prefetch(v->arrays[ARRAY_COLOUR_MOMENTS], part);
-    for (int k = 1; !a->optimiser.lean_harmonics && k < sh_coefficients(degree); k++)
+    for (int k = 1; !a->view.model.lean_harmonics && k < sh_coefficients(degree); k++)
         field_prefetch(v->arrays[ARRAY_COLOUR_MOMENTS], 3 * k + part);
 }

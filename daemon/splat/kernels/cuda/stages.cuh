@@ -84,7 +84,7 @@ DEVICE column column_of(float *array, size_t fields, size_t gaussian)
 
 DEVICE column model_column(const model_arrays &model, int array, size_t gaussian)
 {
-    return column_of(model.arrays[array], array_fields(array, model.colour_fields), gaussian);
+    return column_of(model.arrays[array], array_fields(&model, array), gaussian);
 }
 
 /* One word of visibility bits for each warp of Gaussians. */

@@ -53,13 +53,13 @@ DEVICE adam_pace begin_adam(const updating &u, size_t gaussian,
 }
 
 /* For the three channels of coefficient k, from 0 up. Here and below, all loads come before the
- * first store, so that they are in flight together. With lean harmonics, `lean` holds the mean
- * squares that lean_gain takes, and the first coefficient turns them into its results. */
+ * first store, so that they are in flight together. With lean harmonics, `lean` holds the squares
+ * that lean_gain takes, and the first coefficient turns them into its results. */
 DEVICE void colour_adam(const update_args &a, size_t gaussian, int k, const adam_pace &pace,
                         float (&values)[3], const float (&gradient)[3], float (&lean)[3])
 {
     const optimiser &o = a.optimiser;
-    if (k > 0 && o.lean_harmonics) {
+    if (k > 0 && a.view.model.lean_harmonics) {
         for (int c = 0; c < 3; c++)
             values[c] -= lean[c] * gradient[c];
     } else {
@@ -69,8 +69,9 @@ DEVICE void colour_adam(const update_args &a, size_t gaussian, int k, const adam
         for (int c = 0; c < 3; c++)
             values[c] -= adam_step(&pace, rate, gradient[c], &both[c]);
         column_store(stored, 3 * k, both);
-        for (int c = 0; o.lean_harmonics && c < 3; c++)
-            lean[c] = lean_gain(&pace, o.rates.sh_rest, both[c], lean[c]);
+        for (int c = 0; a.view.model.lean_harmonics && c < 3; c++)
+            lean[c] = lean_gain(&pace, o.rates.sh_rest, both[c], lean[c],
+                                sh_coefficients(a.view.sh_degree));
     }
     column_store(model_column(a.view.model, ARRAY_COLOUR, gaussian), 3 * k, values);
 }
@@ -205,9 +206,9 @@ static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) apply_gradients(updati
     adam_pace pace = begin_adam(u, gaussian, geometry);
     int end = sh_coefficients(a.view.sh_degree);
     float lean[3] = {};
-    for (int k = 1; a.optimiser.lean_harmonics && k < end; k++)
+    for (int k = 1; model.lean_harmonics && k < end; k++)
         for (int c = 0; c < 3; c++)
-            lean[c] += by_colour[3 * k + c] * by_colour[3 * k + c] / (float)(end - 1);
+            lean[c] += by_colour[3 * k + c] * by_colour[3 * k + c];
     for (int k = 0; k < end; k++) {
         float values[3], gradient[3];
         column_load(model_column(model, ARRAY_COLOUR, gaussian), 3 * k, values);
