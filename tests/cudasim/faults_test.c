@@ -215,6 +215,22 @@ TEST(a_block_reused_too_early_is_caught)
     }
 }
 
+TEST(a_later_read_does_not_hide_the_read_that_a_write_races_with)
+{
+    for (int faulty = 0; faulty < 2; faulty++) {
+        struct bench b;
+        bench_open(&b);
+        copy(b.middle, b.in, b.first);
+        copy(b.out, b.in, b.second);
+        copy(b.out, b.in, b.second);
+        if (!faulty)
+            follow(&b);
+        cudaMemsetAsync(b.in, 0, BYTES, b.second);
+        cudaStreamSynchronize(b.first); /* So its read runs before the others. */
+        expect(t, &b, faulty ? "races with a read" : NULL);
+    }
+}
+
 TEST(pinned_memory_is_read_as_late_as_can_be)
 {
     struct bench b;
@@ -267,6 +283,23 @@ TEST(the_sort_is_stable_on_its_bits_and_wants_scratch_and_room)
         cudaFree(args.scratch);
         for (unsigned i = 0; i < N && !in_place; i++)
             CHECK(t, b.got[i] == i % (N / 2) / 2 * 4 + i / (N / 2) * 2 + i % 2);
+    }
+}
+
+TEST(the_sort_fails_where_a_kernel_would)
+{
+    for (enum cudasim_point point = CUDASIM_LAUNCH; point <= CUDASIM_KERNEL; point++) {
+        const cudaError_t failure = cudaErrorLaunchFailure;
+        struct bench b;
+        size_t bytes = 0;
+        bench_open(&b);
+        struct planted_cub_args args = {NULL, &bytes, {b.in, b.middle}, {b.in, b.out}, N, 1, 2};
+        planted_sort(args, b.second);
+        cudaMalloc(&args.scratch, bytes);
+        cudasim_inject(point, 0, failure);
+        CHECK(t, planted_sort(args, b.second) == (point == CUDASIM_LAUNCH ? failure : cudaSuccess));
+        CHECK(t, bench_close(&b) == (point == CUDASIM_KERNEL ? failure : cudaSuccess));
+        cudaFree(args.scratch);
     }
 }
 

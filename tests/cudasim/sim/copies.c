@@ -115,6 +115,10 @@ static bool permute(void *to, const void *from, void *spoiled, const struct rank
 static void run_sort(void *payload)
 {
     const struct cudasim_sort *sort = payload;
+    cudaError_t *poison = &sim.poison[sim.running->device];
+    *poison = sim_injected(CUDASIM_KERNEL);
+    if (*poison != cudaSuccess)
+        return;
     struct ranked *order = sim_calloc(sort->count * sizeof *order);
     bool ok = spoil(sort->scratch, sort->scratch_bytes);
     for (size_t i = 0; ok && i < sort->count; i++) {
@@ -140,6 +144,8 @@ cudaError_t cudasim_sort(const struct cudasim_sort *sort, cudaStream_t stream)
 {
     sim_lock();
     cudaError_t status = sim_check_stream(stream);
+    if (status == cudaSuccess && sort->count)
+        status = sim_injected(CUDASIM_LAUNCH);
     if (status != cudaSuccess || !sort->count)
         return sim_unlock(status);
     bool doubled = sort->spoiled_keys;

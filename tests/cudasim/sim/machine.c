@@ -27,8 +27,15 @@ __attribute__((constructor)) static void sim_open(void)
         .capability = 90,
         .memory_bytes = (size_t)2 << 30,
     };
-    static const char *const points[] = {
-        "launch:", "kernel:", "copy:", "malloc:", "host_alloc:", "nccl_error:", "nccl_stall:"};
+    static const char *const points[CUDASIM_POINTS] = {
+        [CUDASIM_LAUNCH] = "launch:",
+        [CUDASIM_KERNEL] = "kernel:",
+        [CUDASIM_COPY] = "copy:",
+        [CUDASIM_MALLOC] = "malloc:",
+        [CUDASIM_HOST_ALLOC] = "host_alloc:",
+        [CUDASIM_NCCL_ERROR] = "nccl_error:",
+        [CUDASIM_NCCL_STALL] = "nccl_stall:",
+    };
     const char *wanted = getenv("CUDASIM_FAIL");
     for (size_t i = 0; wanted && i < COUNT_OF(points); i++)
         if (strncmp(wanted, points[i], strlen(points[i])) == 0)

@@ -22,6 +22,7 @@ struct allocation {
     size_t bytes;
     int device;
     struct history *words;   /* Device memory only. */
+    uint32_t *earlier_reads; /* A stamp for each word; NULL until two streams read unordered. */
     struct allocation *next; /* Pinned memory only. */
 };
 
@@ -99,12 +100,34 @@ static bool refuse(enum access access, size_t bytes, const char *reason)
     return false;
 }
 
+static size_t word_count(size_t bytes) { return bytes / 4 + 1; }
+
+/* A write that follows this read need not follow the one that it replaces, so that one is kept. */
+static void note_read(struct allocation *allocation, size_t i, uint32_t stamp,
+                      const struct work *work)
+{
+    uint32_t *latest = &allocation->words[i].read;
+    if (*latest != stamp && !is_before(*latest, work)) {
+        if (!allocation->earlier_reads)
+            allocation->earlier_reads =
+                sim_map(word_count(allocation->bytes) * sizeof stamp, PROT_READ | PROT_WRITE);
+        allocation->earlier_reads[i] = *latest;
+    }
+    *latest = stamp;
+}
+
+static bool follows_reads(const struct allocation *allocation, size_t i, const struct work *work)
+{
+    return is_before(allocation->words[i].read, work) &&
+           (!allocation->earlier_reads || is_before(allocation->earlier_reads[i], work));
+}
+
 bool memory_access(const void *address, size_t bytes, enum access access)
 {
     const struct work *work = sim.running;
     if (!memory_is_device(address))
         return refuse(access, bytes, "is in host memory");
-    const struct allocation *allocation = owners[((const char *)address - arena) / CHUNK_BYTES];
+    struct allocation *allocation = owners[((const char *)address - arena) / CHUNK_BYTES];
     if (!allocation || !holds(allocation, address, bytes))
         return refuse(access, bytes, "is out of bounds, or of freed memory");
     if (sim_thread && allocation->device != work->device)
@@ -117,9 +140,12 @@ bool memory_access(const void *address, size_t bytes, enum access access)
         struct history *word = &allocation->words[i];
         if (!is_before(word->written, work))
             return refuse(access, bytes, "races with a write on another stream");
-        if (access == ACCESS_WRITE && !is_before(word->read, work))
+        if (access != ACCESS_WRITE)
+            note_read(allocation, i, stamp, work);
+        else if (follows_reads(allocation, i, work))
+            word->written = stamp;
+        else
             return refuse(access, bytes, "races with a read on another stream");
-        *(access == ACCESS_WRITE ? &word->written : &word->read) = stamp;
         fresh = fresh && ((const uint32_t *)allocation->data)[i] == POISON;
     }
     return !fresh || refuse(access, bytes, "is of fresh memory, which nothing has written");
@@ -155,7 +181,7 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes)
     return sim_unlock(sim_status());
 }
 
-static size_t history_bytes(size_t bytes) { return (bytes / 4 + 1) * sizeof(struct history); }
+static size_t history_bytes(size_t bytes) { return word_count(bytes) * sizeof(struct history); }
 
 /* On a GPU this deadlocks only now and then. */
 static void lock_to_allocate(const char *call)
@@ -181,8 +207,11 @@ cudaError_t cudaMalloc(void **out, size_t bytes)
         return sim_unlock(cudaSuccess);
 
     struct allocation *allocation = sim_calloc(sizeof *allocation);
-    *allocation = (struct allocation){arena + used_chunks * CHUNK_BYTES, bytes, device,
-                                      sim_map(history_bytes(bytes), PROT_READ | PROT_WRITE), NULL};
+    *allocation =
+        (struct allocation){.data = arena + used_chunks * CHUNK_BYTES,
+                            .bytes = bytes,
+                            .device = device,
+                            .words = sim_map(history_bytes(bytes), PROT_READ | PROT_WRITE)};
     for (size_t i = 0; i < chunks; i++)
         owners[used_chunks + i] = allocation;
     used_chunks += chunks + 1;
@@ -209,6 +238,8 @@ cudaError_t cudaFree(void *data)
         owners[first + i] = NULL;
     madvise(data, allocation->bytes, MADV_DONTNEED);
     munmap(allocation->words, history_bytes(allocation->bytes));
+    if (allocation->earlier_reads)
+        munmap(allocation->earlier_reads, word_count(allocation->bytes) * sizeof(uint32_t));
     used_bytes[allocation->device] -= allocation->bytes;
     sim.counts.live_objects--;
     free(allocation);
@@ -224,8 +255,10 @@ cudaError_t cudaHostAlloc(void **out, size_t bytes, unsigned flags)
     if (status != cudaSuccess)
         return sim_unlock(status);
     struct allocation *allocation = sim_calloc(sizeof *allocation);
-    *allocation = (struct allocation){sim_map(bytes, PROT_READ | PROT_WRITE), bytes,
-                                      sim_current_device(), NULL, pinned};
+    *allocation = (struct allocation){.data = sim_map(bytes, PROT_READ | PROT_WRITE),
+                                      .bytes = bytes,
+                                      .device = sim_current_device(),
+                                      .next = pinned};
     pinned = allocation;
     sim.counts.allocations++;
     sim.counts.live_objects++;
