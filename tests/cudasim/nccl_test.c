@@ -108,6 +108,7 @@ static void poll_both(struct pair *p)
 
 enum mistake {
     USES_STREAM_TOO_SOON,
+    WAITS_TOO_SOON,
     CALLS_AGAIN_TOO_SOON,
     ALLOCATES,
     WAITS_ALONE,
@@ -122,6 +123,8 @@ static void sum_with(struct pair *p, enum mistake mistake)
     sum_on(p, 0, 4);
     if (mistake == USES_STREAM_TOO_SOON)
         cudaMemsetAsync(p->data[0], 0, 4, p->streams[0]);
+    if (mistake == WAITS_TOO_SOON)
+        cudaStreamSynchronize(p->streams[0]);
     if (mistake == CALLS_AGAIN_TOO_SOON)
         sum_on(p, 0, 4);
     settle(p, 0);
@@ -142,6 +145,7 @@ TEST(the_model_catches_each_broken_rule)
 {
     const char *const faults[] = {
         [USES_STREAM_TOO_SOON] = "a stream is used while",
+        [WAITS_TOO_SOON] = "a stream is used while",
         [CALLS_AGAIN_TOO_SOON] = "its last call is in progress",
         [ALLOCATES] = "cudaMalloc is called while",
         [WAITS_ALONE] = "the host waits for a collective",

@@ -101,14 +101,20 @@ void sim_finish_device(int device)
             sim_finish_stream(&streams[s]);
 }
 
+static void check_unreserved(cudaStream_t stream)
+{
+    if (stream->reserved)
+        sim_fault(cudaErrorLaunchFailure,
+                  "a stream is used while NCCL's call on it is in progress");
+}
+
 /* Stricter than CUDA, which has a default stream and lets copies use another device's stream. */
 cudaError_t sim_check_stream(cudaStream_t stream)
 {
     if (sim_status() != cudaSuccess)
         return sim_status();
-    if (stream && stream->reserved)
-        sim_fault(cudaErrorLaunchFailure,
-                  "a stream is used while NCCL's call on it is in progress");
+    if (stream)
+        check_unreserved(stream);
     bool usable = stream && stream->open && stream->device == sim_current_device();
     return usable ? cudaSuccess : cudaErrorInvalidResourceHandle;
 }
@@ -154,6 +160,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *out, unsigned flags)
 cudaError_t cudaStreamDestroy(cudaStream_t stream)
 {
     sim_lock();
+    check_unreserved(stream);
     stream->open = false;
     sim.counts.live_objects--;
     return sim_unlock(finish(&stream->clock, stream->device));
@@ -162,15 +169,14 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream)
 cudaError_t cudaStreamQuery(cudaStream_t stream)
 {
     sim_lock();
-    if (stream->reserved)
-        sim_fault(cudaErrorLaunchFailure,
-                  "a stream is polled while NCCL's call on it is in progress");
+    check_unreserved(stream);
     return sim_unlock(query(&stream->clock, stream->device));
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 {
     sim_lock();
+    check_unreserved(stream);
     return sim_unlock(wait_for(&stream->clock, stream->device));
 }
 
