@@ -12,11 +12,8 @@
 #define __global__
 #define __device__
 #define __host__
-#define __constant__
-#define __grid_constant__
 #define __forceinline__ inline __attribute__((always_inline))
 #define __launch_bounds__(...)
-#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __shared__ static /* Blocks run one at a time. */
 
 /* Only kernels with one argument, and only through their typed pointer. */

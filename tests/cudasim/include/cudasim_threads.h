@@ -17,18 +17,11 @@ inline int __syncthreads_count(int agrees, int line = __builtin_LINE())
     return cudasim_barrier(agrees, line).agreed;
 }
 
-inline int __syncthreads_or(int agrees, int line = __builtin_LINE())
-{
-    return cudasim_barrier(agrees, line).agreed != 0;
-}
-
 inline int __syncthreads_and(int agrees, int line = __builtin_LINE())
 {
     return cudasim_barrier(!agrees, line).agreed == 0;
 }
 
-inline void __threadfence() {}
-inline void __threadfence_block() {}
 inline void __syncwarp(unsigned mask = ~0u) { cudasim_warp(CUDASIM_SYNC, mask, 0, 0); }
 
 inline unsigned __ballot_sync(unsigned mask, int agrees)
@@ -88,21 +81,4 @@ inline T __shfl_xor_sync(unsigned mask, T value, int flipped, int width = warpSi
 
 CUDASIM_ATOMIC(atomicAdd, old + value)
 CUDASIM_ATOMIC(atomicSub, old - value)
-CUDASIM_ATOMIC(atomicExch, value)
-CUDASIM_ATOMIC(atomicMin, value < old ? value : old)
 CUDASIM_ATOMIC(atomicMax, value > old ? value : old)
-CUDASIM_ATOMIC(atomicAnd, (old & value))
-CUDASIM_ATOMIC(atomicOr, old | value)
-CUDASIM_ATOMIC(atomicXor, old ^ value)
-CUDASIM_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
-
-template <typename T>
-__attribute__((no_sanitize("thread"), noinline)) T
-atomicCAS(T *address, std::common_type_t<T> expected, std::common_type_t<T> value)
-{
-    cudasim_atomic(address, sizeof(T));
-    T old = *address;
-    if (old == expected)
-        *address = value;
-    return old;
-}

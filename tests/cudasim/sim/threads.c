@@ -11,7 +11,9 @@ struct thread {
     struct running_thread running;
     void *stack_pointer;
     uint3 index;
-    unsigned mask; /* These four are of the warp operation that it waits in. */
+
+    /* Of the warp operation that it waits in. */
+    unsigned mask;
     enum cudasim_warp_op op;
     int source_lane;
     uint64_t value, result;

@@ -1,5 +1,5 @@
-/* Stands in for CUB's sums. They add in the input's type, whatever the output's, and may work in
- * place. A null scratch pointer only asks for the scratch's size. */
+/* Stands in for CUB's sums. They add in the input's type, or in int if that is narrower, whatever
+ * the output's, and may work in place. A null scratch pointer only asks for the scratch's size. */
 #pragma once
 
 #include <cuda_runtime.h>
