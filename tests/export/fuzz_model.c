@@ -8,8 +8,11 @@
 #include "splat/export/arrange.h"
 #include "splat/export/sog.h"
 #include "splat/export/zip.h"
+#include "tests/support/fuzz_target.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
+/* Each format, upright or not and cropped or not. Writing is slow, so one input in eight does it.
+ */
+enum { WRITINGS = CLOUD_FORMATS * 2 * 2, CHOICES = 8 * WRITINGS };
 
 static bool pack_sog(const char *path, const uint8_t *data, size_t bytes, struct error *err)
 {
@@ -30,8 +33,9 @@ static void write_again(struct cloud *cloud, const char *path, size_t choice)
 {
     struct placement placement;
     struct error err;
-    if (cloud_arrange(cloud, &(struct upright){.mode = choice / 4 % 2},
-                      &(struct crop){.mode = choice / 8 % 2}, NULL, &placement, &err) &&
+    if (cloud_arrange(cloud, &(struct upright){.mode = choice / CLOUD_FORMATS % 2},
+                      &(struct crop){.mode = choice / CLOUD_FORMATS / 2 % 2}, NULL, &placement,
+                      &err) &&
         !cloud_write(cloud, choice % CLOUD_FORMATS, path, &(struct cloud_writing){.threads = 1},
                      &err) &&
         err.code != ERR_INPUT)
@@ -52,8 +56,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         choice += data[i];
     struct cloud cloud;
     if (cloud_load(&cloud, path, &(struct cloud_reading){.memory_bytes = 1 << 20}, &err) &&
-        cloud.count <= 64 && choice % 128 < 16)
-        write_again(&cloud, path, choice);
+        cloud.count <= 64 && choice % CHOICES < WRITINGS)
+        write_again(&cloud, path, choice % CHOICES);
     cloud_free(&cloud);
     close(fd);
     return 0;

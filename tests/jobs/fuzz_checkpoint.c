@@ -4,8 +4,7 @@
 #include <zlib.h>
 
 #include "jobs/checkpoint.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
+#include "tests/support/fuzz_target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
@@ -20,6 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     struct checkpoint checkpoint = {0};
     struct error err = {0};
     FILE *file = fmemopen(copy, bytes + 1, "rb");
+    if (!file)
+        abort();
     if (!checkpoint_parse(&checkpoint, file, bytes, &err) && err.code != ERR_INPUT &&
         err.code != ERR_USAGE)
         abort();

@@ -2,8 +2,7 @@
 #include <stdlib.h>
 
 #include "proto/frame.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
+#include "tests/support/fuzz_target.h"
 
 static void check_body(const char *body, size_t bytes)
 {

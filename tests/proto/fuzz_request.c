@@ -8,10 +8,9 @@
 #include "proto/message.h"
 #include "proto/methods.h"
 #include "splat/options.h"
+#include "tests/support/fuzz_target.h"
 
 #define REQUEST "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"%s\",\"params\":"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
 
 static void take_request(const char *body, size_t bytes)
 {

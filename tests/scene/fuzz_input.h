@@ -1,11 +1,10 @@
-/* What the fuzz targets share. */
+/* What the fuzz targets of scenes share. */
 #pragma once
 
 #include <stdlib.h>
 
 #include "splat/scene/source.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
+#include "tests/support/fuzz_target.h"
 
 /* The caller closes the stream. */
 static inline struct source_file fuzz_file(const uint8_t *data, size_t bytes)

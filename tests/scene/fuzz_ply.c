@@ -1,3 +1,4 @@
+/* A PLY point cloud. Whatever is accepted must have at least three bytes for each point. */
 #include "splat/scene/point_cloud.h"
 #include "tests/scene/fuzz_input.h"
 

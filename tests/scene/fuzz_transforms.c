@@ -1,3 +1,4 @@
+/* A transforms.json. Each row of an accepted frame's rotation must have unit length. */
 #include <math.h>
 
 #include "splat/scene/loose_json.h"

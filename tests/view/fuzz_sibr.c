@@ -4,8 +4,7 @@
 
 #include "net/view/sibr_request.h"
 #include "proto/frame.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
+#include "tests/support/fuzz_target.h"
 
 static bool is_drawable(const struct frame_request *frame)
 {
