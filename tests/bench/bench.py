@@ -1,69 +1,34 @@
 """Measures a training run of the real programs, then each kernel variant against the reference."""
 
 import argparse
-import json
 import os
 import subprocess
 import sys
-import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import floors
 import peer
 import status
+from harness import (
+    BUILD,
+    PRIVATE,
+    Cost,
+    Report,
+    benchmark,
+    demo_scene,
+    measure,
+    megabytes,
+    percentile,
+    row,
+    train,
+)
 
-BUILD = Path(os.environ.get("GTRAIN_BUILD", Path(__file__).resolve().parents[2] / "build"))
-CLIENT = BUILD / "client/ctl/gtrainctl"
-DAEMON = BUILD / "daemon/gtraind"
 KERNEL_BENCH = BUILD / "tests/bench/kernel_bench"
 MACHINE_BENCH = BUILD / "tests/bench/machine_bench"
 DEFAULT_STEPS = 2000
 
 
-@dataclass
-class Cost:
-    wall_seconds: float
-    peak_resident_bytes: int
-
-
-def measure(command: list[str], log: Path, env: dict[str, str] | None = None) -> Cost:
-    """The peak is that of the largest process: the command, or a child that it waited for."""
-    with log.open("wb") as output:
-        start = time.monotonic()
-        with subprocess.Popen(command, stdout=output, stderr=output, env=env) as process:
-            _, wait_status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(wait_status)
-        seconds = time.monotonic() - start
-    if process.returncode:
-        last_lines = "\n".join(log.read_text(errors="replace").splitlines()[-10:])
-        raise RuntimeError(f"{command[0]} ended with code {process.returncode}:\n{last_lines}")
-    return Cost(seconds, usage.ru_maxrss * 1024)
-
-
-def demo_scene(folder: Path, *options: str) -> Path:
-    command = [str(CLIENT), "demo", "--scene-only", "-o", str(folder), *options]
-    subprocess.run(command, check=True, capture_output=True)
-    return folder / "scene"
-
-
-def train(scene: Path, options: list[str], folder: Path) -> tuple[Cost, dict[str, Any]]:
-    command = [str(CLIENT), "train", str(scene), "--private", "-o", str(folder), *options]
-    cost = measure(command, folder.with_suffix(".log"))
-    return cost, json.loads((folder / "report.json").read_text())
-
-
-def row(label: str, value: str) -> None:
-    print(f"  {label:<24}{value}", flush=True)
-
-
-def megabytes(count: float) -> str:
-    return f"{count / 1e6:.1f} MB"
-
-
-def print_run(cost: Cost, report: dict[str, Any]) -> None:
+def print_run(cost: Cost, report: Report) -> None:
     steps, seconds = report["steps"], report["train_seconds"]
     row("wall time", f"{cost.wall_seconds:.2f} s")
     row("training", f"{seconds:.2f} s for {steps:,} steps")
@@ -82,7 +47,7 @@ def print_run(cost: Cost, report: dict[str, Any]) -> None:
         row(name, f"{spent:8.3f} s {1e3 * spent / steps:9.3f} ms a step {spent / total:7.1%}")
 
 
-def print_floors(report: dict[str, Any], label: str, rates: floors.Rates) -> None:
+def print_floors(report: Report, label: str, rates: floors.Rates) -> None:
     print(
         f"\nFloors, at the {label} {rates.operations / 1e9:.0f} G multiply-adds a second, and"
         f" {rates.bytes / 1e9:.0f} GB a second over {megabytes(report['peak_bytes'])}"
@@ -109,7 +74,7 @@ def compare_one_core(scene: Path, options: list[str], scratch: Path, all_cores: 
     print("\nOne core against all", flush=True)
     os.sched_setaffinity(0, {min(processors)})
     try:
-        _, report = train(scene, options, scratch / "one-core")
+        _, report = train(scene, [*PRIVATE, *options], scratch)
     finally:
         os.sched_setaffinity(0, processors)
     one_core = report["steps"] / report["train_seconds"]
@@ -119,14 +84,14 @@ def compare_one_core(scene: Path, options: list[str], scratch: Path, all_cores: 
     row("speed-up", f"{all_cores / one_core:.2f} on {cores}")
 
 
-def measure_status(scene: Path, options: list[str], scratch: Path) -> None:
+def measure_status(scene: Path, options: list[str]) -> None:
     print("\nRound trips of status while training", flush=True)
-    seconds = sorted(status.round_trips(DAEMON, CLIENT, scene, options, scratch / "state"))
+    seconds = sorted(status.round_trips(scene, options))
     if not seconds:
         raise RuntimeError("the job ended before a round trip was timed; give more --steps")
     row("requests", f"{len(seconds):,}")
     for label, percent in ("median", 50), ("99th percentile", 99), ("slowest", 100):
-        row(label, f"{1e3 * status.percentile(seconds, percent):.2f} ms")
+        row(label, f"{1e3 * percentile(seconds, percent):.2f} ms")
 
 
 def compare_peer(args: argparse.Namespace, scratch: Path, ours: Cost) -> None:
@@ -179,7 +144,7 @@ def run(args: argparse.Namespace, options: list[str], scratch: Path) -> None:
         peer.copy_training_views(scene, scratch / "peer", args.holdout)
 
     print(f"Training {args.scene or 'the demo scene'} with {' '.join(options)}", flush=True)
-    cost, report = train(scene, options, scratch / "all-cores")
+    cost, report = train(scene, [*PRIVATE, *options], scratch)
     print_run(cost, report)
     if report["work"] and len(report["devices"]) == 1:
         rates = floors.measure_rates(MACHINE_BENCH, report["kernels"], report["peak_bytes"])
@@ -188,7 +153,7 @@ def run(args: argparse.Namespace, options: list[str], scratch: Path) -> None:
     if args.scaling:
         compare_one_core(scene, options, scratch, report["steps"] / report["train_seconds"])
     if args.latency:
-        measure_status(scene, options, scratch)
+        measure_status(scene, options)
     if args.peer:
         compare_peer(args, scratch, cost)
     if not args.no_kernels:
@@ -198,13 +163,8 @@ def run(args: argparse.Namespace, options: list[str], scratch: Path) -> None:
 
 def main() -> None:
     args, options = parse_arguments(sys.argv[1:])
-    try:
-        with tempfile.TemporaryDirectory(prefix="gtrain-bench-") as scratch:
-            run(args, options, Path(scratch))
-    except (RuntimeError, OSError, subprocess.SubprocessError) as error:
-        sys.exit(f"bench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    with benchmark("bench") as scratch:
+        run(args, options, scratch)
 
 
 if __name__ == "__main__":

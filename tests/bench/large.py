@@ -1,7 +1,6 @@
 """Measures how a run grows with its Gaussians, pixels and views, on enlarged demo scenes."""
 
 import argparse
-import json
 import math
 import struct
 import subprocess
@@ -15,7 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from bench import CLIENT, demo_scene, measure, megabytes, row
+import harness
+from harness import PRIVATE, benchmark, demo_scene, megabytes, read_report, row, train_command
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
@@ -23,6 +23,7 @@ from support.demo_files import CAMERA, IMAGE, DemoFiles, read_demo_files  # noqa
 
 # Every pixel of every step, and a few rebuilds, with a model that stays at its limit.
 STEADY = ["--strategy=classic", "--densify-from-iter=0", "--densify-grad-threshold=1"]
+FIRST_STEP_WORDS = "Gaussians on"  # The trainer logs them just before its loop.
 
 
 @dataclass(frozen=True)
@@ -95,10 +96,6 @@ def enlarge(demo: Path, size: Size) -> Path:
         return pool.submit(write_scene, demo, size).result()
 
 
-def train_command(scene: Path, options: list[str]) -> list[str]:
-    return [str(CLIENT), "train", str(scene), "--private", "-o", str(scene / "out"), *options]
-
-
 def train(
     demo: Path, size: Size, steps: int, sh_degree: int, rebuilds: int = 1, *more: str
 ) -> Result:
@@ -106,8 +103,7 @@ def train(
     interval = steps // (rebuilds + 1) + 1
     options = [*STEADY, f"--steps={steps}", f"--densification-interval={interval}"]
     options += [f"--sh-degree={sh_degree}", f"--max-gaussians={size.gaussians}"]
-    cost = measure(train_command(scene, [*options, *more]), scene / "log")
-    report = json.loads((scene / "out/report.json").read_text())
+    cost, report = harness.train(scene, [*PRIVATE, *options, *more], demo.parent)
     return Result(report["train_seconds"] / steps, report["peak_bytes"], cost.peak_resident_bytes)
 
 
@@ -146,16 +142,18 @@ def measure_memory(demo: Path, size: Size) -> None:
 def measure_start(demo: Path, size: Size) -> None:
     print(f"\nThe wait around the loop, for {size}", flush=True)
     scene = enlarge(demo, size)
-    command = train_command(scene, ["--steps=300", "--holdout=8"])
-    start, began = time.monotonic(), math.nan
+    command = train_command(scene, [*PRIVATE, "--steps=300", "--holdout=8"], scene / "out")
+    start, began = time.monotonic(), None
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         for line in process.stderr or []:
-            if b"Gaussians on" in line and math.isnan(began):
+            if began is None and FIRST_STEP_WORDS.encode() in line:
                 began = time.monotonic() - start
     seconds = time.monotonic() - start
     if process.returncode:
         raise RuntimeError(f"gtrainctl ended with code {process.returncode}")
-    report = json.loads((scene / "out/report.json").read_text())
+    if began is None:
+        raise RuntimeError(f"no line of the log has {FIRST_STEP_WORDS!r}, to mark the first step")
+    report = read_report(scene / "out")
     row("before the first step", f"{began:.2f} s")
     row("after the last", f"{seconds - began - report['train_seconds']:.2f} s")
 
@@ -168,14 +166,11 @@ def main() -> None:
     def sized(*numbers: int) -> Size:
         return Size(*(max(number // shrink, 4) for number in numbers))
 
-    try:
-        with tempfile.TemporaryDirectory(prefix="gtrain-bench-") as scratch:
-            demo = demo_scene(Path(scratch))
-            measure_growth(demo, sized(40_000, 480, 360, 64), max(64 // shrink, 4))
-            measure_memory(demo, sized(1_000_000, 1600, 1060, 8))
-            measure_start(demo, sized(100_000, 1224, 816, 300))
-    except (RuntimeError, OSError, subprocess.SubprocessError) as error:
-        sys.exit(f"large: {error}")
+    with benchmark("large") as scratch:
+        demo = demo_scene(scratch)
+        measure_growth(demo, sized(40_000, 480, 360, 64), max(64 // shrink, 4))
+        measure_memory(demo, sized(1_000_000, 1600, 1060, 8))
+        measure_start(demo, sized(100_000, 1224, 816, 300))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,12 @@
 """Measures what the engine takes for an op, and what host ops that block leave of four devices."""
 
 import argparse
-import json
 import subprocess
-import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-from bench import BUILD, CLIENT, demo_scene, measure, row
-from service import serving
+from harness import BUILD, DAEMON, Report, benchmark, demo_scene, row, serving, train
 
 DEVICES = 4
 BLOCK_MS = 20
@@ -24,13 +19,9 @@ class Trainer:
     def __init__(self, scene: Path, steps: int, socket: Path) -> None:
         self.scene, self.steps, self.socket = scene, steps, socket
 
-    def train(self, steps: int, flags: list[str]) -> dict[str, Any]:
-        out = Path(tempfile.mkdtemp(dir=self.scene.parent))
-        command = [str(CLIENT), "train", str(self.scene), "-o", str(out), *OPTIONS]
-        command += [f"--socket={self.socket}", f"--steps={steps}", *flags]
-        measure(command, out.with_suffix(".log"))
-        report: dict[str, Any] = json.loads((out / "report.json").read_text())
-        return report
+    def train(self, steps: int, flags: list[str]) -> Report:
+        options = [*OPTIONS, f"--socket={self.socket}", f"--steps={steps}", *flags]
+        return train(self.scene, options, self.scene.parent)[1]
 
     def one_job(self, devices: int) -> float:
         """Views a second. Each replica takes a view, and has a host op of its own."""
@@ -49,7 +40,7 @@ class Trainer:
 def blocking_ops(scratch: Path, steps: int) -> None:
     plugin = f"--plugin={BUILD}/tests/plugins/probe.so"
     devices = "--devices=" + ",".join(f"cpu:{i}" for i in range(DEVICES))
-    with serving("daemon/gtraind", plugin, devices) as service:
+    with serving(DAEMON, plugin, devices) as service:
         trainer = Trainer(demo_scene(scratch, *SCENE), steps, service.path)
         print(f"\nViews a second, with a host op that holds each device up for {BLOCK_MS} ms")
         for label, pace in ("one job", trainer.one_job), ("a job each", trainer.separate_jobs):
@@ -63,15 +54,10 @@ def main() -> None:
     )
     parser.add_argument("--steps", type=int, default=200, help="steps on each device (200)")
     args = parser.parse_args()
-    try:
+    with benchmark("plugins") as scratch:
         print("The engine, with ops that do nothing", flush=True)
         subprocess.run([BUILD / "tests/bench/engine_bench"], check=True)
-        with tempfile.TemporaryDirectory(prefix="gtrain-bench-") as name:
-            blocking_ops(Path(name), args.steps)
-    except (RuntimeError, OSError, subprocess.SubprocessError) as error:
-        sys.exit(f"plugins: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+        blocking_ops(scratch, args.steps)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,16 @@
 """Measures what a second device of one core gives: a faster job, more jobs, and a larger scene."""
 
 import argparse
-import json
 import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-from bench import CLIENT, DAEMON, demo_scene, measure, megabytes, physical_cores, row
+from bench import physical_cores
+from harness import DAEMON, PRIVATE, Report, benchmark, demo_scene, megabytes, row, serving, train
 
-Report = dict[str, Any]
 Figures = dict[str, float]
 DEVICES = ["cpu:0", "cpu:1"]
 REPLICATE = ["--parallel=replicate"]
@@ -39,32 +34,19 @@ class Trainer:
         return "--devices=" + ",".join(DEVICES[:count])
 
     def run(self, flags: list[str], env: dict[str, str] | None = None) -> Report:
-        out = Path(tempfile.mkdtemp(dir=self.scratch))
-        command = [str(CLIENT), "train", str(self.scene), "-o", str(out), *self.options, *flags]
-        measure(command, out.with_suffix(".log"), env)
-        report: Report = json.loads((out / "report.json").read_text())
-        return report
+        return train(self.scene, [*self.options, *flags], self.scratch, env)[1]
 
     def together(self, count: int, flags: list[str], link_speed: float = 0) -> Report:
         env = os.environ | {"GTRAIN_LINK_SPEED": str(link_speed or "")}
-        return self.run(["--private", self.pin(count), f"--device-count={count}", *flags], env)
+        return self.run([*PRIVATE, self.pin(count), f"--device-count={count}", *flags], env)
 
     def two_jobs(self, count: int) -> float:
         """Seconds from submitting two jobs to one daemon until both have their results."""
-        state = Path(tempfile.mkdtemp(dir=self.scratch))
-        socket = state / "gtrain.sock"
-        command = [str(DAEMON), f"--state-dir={state}", f"--socket={socket}", "--listen=off"]
-        command += ["--http=off"]
-        with subprocess.Popen([*command, self.pin(count)], stderr=subprocess.DEVNULL) as daemon:
-            try:
-                while not socket.exists() and daemon.poll() is None:
-                    time.sleep(0.01)
-                start = time.monotonic()
-                with ThreadPoolExecutor() as pool:
-                    list(pool.map(self.run, [[f"--socket={socket}"]] * 2))
-                return time.monotonic() - start
-            finally:
-                daemon.terminate()
+        with serving(DAEMON, "--http=off", self.pin(count)) as service:
+            start = time.monotonic()
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(self.run, [[f"--socket={service.path}"]] * 2))
+            return time.monotonic() - start
 
 
 def describe(label: str, report: Report, alone: Report) -> float:
@@ -115,11 +97,12 @@ def slowed_link(trainer: Trainer) -> Figures:
         transfer = share * fast["train_seconds"]
         speed = fast["sent_bytes_per_step"] * fast["steps"] / transfer
         row("link", f"{megabytes(speed)} a second, so {transfer:.2f} s of transfers")
+        hidden = {}
         for label, flags in ("one buffer", REPLICATE), ("double buffer", DOUBLED):
             slow = trainer.together(2, flags, speed)
-            hidden = 1 - (idle_seconds(slow) - idle_seconds(fast)) / transfer
-            row(label, f"{slow['train_seconds']:7.2f} s, which hides {hidden:.0%}")
-        figures[f"hidden of {share:.0%}"] = hidden
+            hidden[label] = 1 - (idle_seconds(slow) - idle_seconds(fast)) / transfer
+            row(label, f"{slow['train_seconds']:7.2f} s, which hides {hidden[label]:.0%}")
+        figures[f"hidden of {share:.0%}"] = hidden["double buffer"]
     return figures
 
 
@@ -151,19 +134,13 @@ def main() -> None:
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="for a noisy machine")
     args, options = parser.parse_known_args()
     scene = Path(options.pop(0)).resolve() if options and options[0][:1] != "-" else None
-    try:
-        with tempfile.TemporaryDirectory(prefix="gtrain-bench-") as name:
-            scratch = Path(name)
-            options = ["--holdout=8", f"--steps={args.steps}", *options]
-            trainer = Trainer(scene or demo_scene(scratch), options, scratch)
-            cores = physical_cores(set(trainer.cores))
-            print(f"Training with {' '.join(options)}, on 2 threads of {cores} physical cores")
-            for part in [args.only] if args.only else PARTS:
-                repeat(PARTS[part], trainer, args.repeat)
-    except (RuntimeError, OSError, subprocess.SubprocessError) as error:
-        sys.exit(f"scaling: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    with benchmark("scaling") as scratch:
+        options = ["--holdout=8", f"--steps={args.steps}", *options]
+        trainer = Trainer(scene or demo_scene(scratch), options, scratch)
+        cores = physical_cores(set(trainer.cores))
+        print(f"Training with {' '.join(options)}, on 2 threads of {cores} physical cores")
+        for part in [args.only] if args.only else PARTS:
+            repeat(PARTS[part], trainer, args.repeat)
 
 
 if __name__ == "__main__":

@@ -2,81 +2,20 @@
 
 import argparse
 import contextlib
-import json
-import os
 import resource
-import socket
 import statistics
-import subprocess
-import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from bench import BUILD, demo_scene
-from status import LENGTH, percentile, receive, time_status
+from harness import BUILD, DAEMON, benchmark, demo_scene, percentile, serving, timed_call
 
-TINY = "tests/jobs/gtraind-tiny"
-
-
-class Service:
-    def __init__(self, pid: int, path: Path) -> None:
-        self.pid, self.path = pid, path
-        self.connection = self.connect()
-
-    def connect(self) -> socket.socket:
-        connection = socket.socket(socket.AF_UNIX)
-        connection.connect(str(self.path))
-        return connection
-
-    def call(self, method: str, **params: Any) -> Any:
-        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
-        self.connection.sendall(LENGTH.pack(len(body)) + body)
-        (length,) = LENGTH.unpack(receive(self.connection, LENGTH.size))
-        return json.loads(receive(self.connection, length))["result"]
-
-    def run(self, scene: Path = Path("/"), **options: Any) -> Any:
-        job = self.call("wait", id=self.call("submit", input=str(scene), options=options)["id"])
-        if job["state"] != "done":
-            raise RuntimeError(f"the job is {job['state']}: {job['error']}")
-        return job
-
-    def resident_mib(self) -> float:
-        pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
-        return pages * resource.getpagesize() / 2**20
-
-    def descriptors(self) -> int:
-        return len(os.listdir(f"/proc/{self.pid}/fd"))
-
-    def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-@contextlib.contextmanager
-def serving(program: str, *flags: str) -> Iterator[Service]:
-    with tempfile.TemporaryDirectory(prefix="gtrain-") as state:
-        log = Path(state) / "log"
-        command = [str(BUILD / program), "--state-dir", state, "--config=/dev/null"]
-        command += ["--listen=off", "--http=127.0.0.1:0", *flags]
-        with log.open("w") as stderr, subprocess.Popen(command, stderr=stderr) as process:
-            try:
-                while "is ready" not in log.read_text():
-                    if process.poll() is not None:
-                        raise RuntimeError(log.read_text())
-                    time.sleep(0.01)
-                service = Service(process.pid, Path(state) / "gtrain.sock")
-                with service.connection:
-                    yield service
-            finally:
-                process.terminate()
+TINY = BUILD / "tests/jobs/gtraind-tiny"
 
 
 def measure_checkpoints(scene: Path, steps: int, rounds: int) -> None:
     """One checkpoint is lost in the noise of a run, so this takes many and divides."""
     every = max(steps // 100, 1)
-    with serving("daemon/gtraind", "--checkpoint-interval", "off") as service:
+    with serving(DAEMON, "--checkpoint-interval", "off") as service:
         runs = [
             service.run(scene, steps=steps, checkpoint_every=choice)["summary"]["train_seconds"]
             for _ in range(rounds)
@@ -102,7 +41,8 @@ def measure_queue(jobs: int, connections: int, idle_seconds: float) -> None:
         with contextlib.ExitStack() as stack:
             crowd = [stack.enter_context(service.connect()) for _ in range(connections)]
             timings = sorted(
-                time_status(crowd[i % connections], 1 + i * 7919 % jobs)[0] for i in range(jobs)
+                timed_call(crowd[i % connections], "status", id=1 + i * 7919 % jobs)[0]
+                for i in range(jobs)
             )
             median, slow = (1e3 * percentile(timings, percent) for percent in (50, 99))
             print(
@@ -126,13 +66,15 @@ def main() -> None:
     parser.add_argument("--connections", type=int, default=1000)
     parser.add_argument("--idle-seconds", type=float, default=10)
     args = parser.parse_args()
+    if args.steps and (args.steps < 2 or args.rounds < 1):
+        parser.error("checkpoints need at least 2 --steps and 1 of --rounds")
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    with tempfile.TemporaryDirectory(prefix="gtrain-") as scratch:
+    with benchmark("service") as scratch:
         if args.steps:
-            scene = args.scene.resolve() if args.scene else demo_scene(Path(scratch))
+            scene = args.scene.resolve() if args.scene else demo_scene(scratch)
             measure_checkpoints(scene, args.steps, args.rounds)
-    measure_queue(args.jobs, args.connections, args.idle_seconds)
+        measure_queue(args.jobs, args.connections, args.idle_seconds)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,11 @@ import pytest
 
 import bench
 import floors
+import harness
 import peer
 import run
 import status
+import viewers
 
 
 def images_bin(names):
@@ -53,8 +55,8 @@ def test_train_options_pass_through_with_the_defaults(given, passed_on):
 
 def test_percentiles_are_by_nearest_rank():
     values = list(range(1, 201))
-    assert [status.percentile(values, p) for p in (50, 99, 100)] == [100, 198, 200]
-    assert status.percentile([7], 99) == 7
+    assert [harness.percentile(values, p) for p in (50, 99, 100)] == [100, 198, 200]
+    assert harness.percentile([7], 99) == 7
 
 
 def test_a_floor_is_the_longer_of_its_two_times():
@@ -63,11 +65,45 @@ def test_a_floor_is_the_longer_of_its_two_times():
     assert floors.floor_of("loss", work, floors.Rates(1e9, 9e3)) == floors.Floor(3, "memory")
 
 
-def test_a_scene_that_cannot_be_trained_ends_with_the_cause(tmp_path):
-    command = [sys.executable, bench.__file__, tmp_path / "nowhere"]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    assert result.returncode == 1
-    assert "nowhere" in result.stderr and "Traceback" not in result.stderr
+def failure_of(program, *arguments):
+    command = [sys.executable, Path(__file__).with_name(program), *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert result.returncode and "Traceback" not in result.stderr, result.stdout + result.stderr
+    return result
+
+
+@pytest.mark.parametrize("program", ["bench.py", "service.py", "viewers.py"])
+def test_a_scene_that_cannot_be_trained_ends_with_the_cause(tmp_path, program):
+    result = failure_of(program, tmp_path / "nowhere")
+    assert result.returncode == 1 and "nowhere" in result.stderr
+
+
+def test_too_few_steps_for_a_checkpoint_are_refused():
+    assert "at least 2 --steps" in failure_of("service.py", "--steps=1").stderr
+
+
+@pytest.fixture
+def small_scene(tmp_path):
+    return harness.demo_scene(tmp_path, "--scene-size=32x24", "--scene-views=8")
+
+
+def test_frames_that_fail_are_not_timed(small_scene, monkeypatch):
+    monkeypatch.setattr(viewers, "WARMING_FRAMES", 1)
+    flags = ["--listen=127.0.0.1:0", "--http=127.0.0.1:0"]
+    with harness.serving(harness.DAEMON, *flags) as service:
+        watchers = viewers.Viewers(service, service.run(small_scene, steps=2)["id"], 32, 24)
+        with watchers.page() as show, pytest.raises(RuntimeError, match="cannot be 0x24"):
+            show(watchers.cameras[0] | {"width": 0})
+        with pytest.raises(RuntimeError, match="SIBR: the daemon drew 0 of 3"):
+            viewers.measure_streaming(service, watchers, 3)  # No job runs, and none is chosen.
+
+
+def test_the_users_config_is_not_read(small_scene, tmp_path, monkeypatch):
+    (tmp_path / "gtrain").mkdir()
+    (tmp_path / "gtrain/gtraind.conf").write_text("no-such-key = 1\n")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    harness.train(small_scene, [*harness.PRIVATE, "--steps=2"], tmp_path)
+    status.round_trips(small_scene, ["--steps=2"])
 
 
 def test_every_measurement_is_printed_for_the_demo_scene(build, tmp_path):

@@ -8,7 +8,6 @@ import json
 import math
 import socket
 import statistics
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,9 +16,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from bench import demo_scene
-from service import Service, serving
-from status import LENGTH, percentile
+from harness import (
+    DAEMON,
+    RpcError,
+    Service,
+    benchmark,
+    decode_result,
+    demo_scene,
+    encode_request,
+    percentile,
+    receive_frame,
+    send_frame,
+    serving,
+)
 
 Camera = dict[str, Any]
 Show = Callable[[Camera], None]
@@ -47,25 +56,36 @@ class Viewers:
         return contextlib.closing(http.client.HTTPConnection(self.link.netloc))
 
     def post(self, link: http.client.HTTPConnection, method: str, **params: Any) -> Any:
-        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        body = encode_request(method, params)
         link.request("POST", self.link.path + "rpc", body, {"Accept": "application/octet-stream"})
         response = link.getresponse()
         data = response.read()
-        return json.loads(response.getheader("Gtrain-Reply") or data).get("result", {})
+        if response.status != http.HTTPStatus.OK:
+            raise RuntimeError(f"{method} failed: HTTP {response.status} {response.reason}")
+        return decode_result(method, response.getheader("Gtrain-Reply") or data)
 
-    def counted_seconds(self) -> float:
+    def frame(self, link: http.client.HTTPConnection, camera: Camera, **params: Any) -> Any:
+        """Empty while the job starts or saves, when it has nothing to show."""
+        try:
+            return self.post(link, "frame", id=self.job, camera=camera, **params)
+        except RpcError as error:
+            if error.code != "not_found":
+                raise
+            return {}
+
+    def counted(self, unit: str) -> float:
+        """The daemon's own total of its viewers' `frames` or `seconds`."""
         with self.connect() as link:
             link.request("GET", self.link.path + "metrics")
             text = link.getresponse().read().decode()
-        return float(text.partition("\ngtrain_viewer_seconds_total ")[2].split()[0])
+        return float(text.partition(f"\ngtrain_viewer_{unit}_total ")[2].split()[0])
 
     @contextlib.contextmanager
     def page(self) -> Iterator[Show]:
         with self.connect() as link:
 
             def show(camera: Camera) -> None:
-                frame = self.post(link, "frame", id=self.job, camera=camera, quality=DRAFT_QUALITY)
-                self.frames += "bytes" in frame
+                self.frames += "bytes" in self.frame(link, camera, quality=DRAFT_QUALITY)
 
             yield show
 
@@ -75,12 +95,10 @@ class Viewers:
         with socket.create_connection(("127.0.0.1", self.sibr_port)) as link:
 
             def show(camera: Camera) -> None:
-                body = json.dumps(sibr_request(camera)).encode()
-                link.sendall(LENGTH.pack(len(body)) + body)
+                send_frame(link, json.dumps(sibr_request(camera)).encode())
                 if reads:
                     link.recv_into(pixels, 0, socket.MSG_WAITALL)
-                    (length,) = LENGTH.unpack(link.recv(LENGTH.size, socket.MSG_WAITALL))
-                    self.frames += len(link.recv(length, socket.MSG_WAITALL) if length else b"") > 0
+                    self.frames += len(receive_frame(link)) > 0
 
             yield show
 
@@ -98,7 +116,7 @@ class Viewers:
                 self.post(link, "list", last=LISTED_JOBS)
                 self.post(link, "devices")
                 self.post(link, "metrics", id=self.job)
-                frame = self.post(link, "frame", id=self.job, camera=self.cameras[0], since=step)
+                frame = self.frame(link, self.cameras[0], since=step)
                 self.frames += "step" in frame
                 step = frame.get("step", step)
                 self.stop.wait(IDLE_POLL_SECONDS)
@@ -140,14 +158,20 @@ WAYS: dict[str, Callable[[Viewers], object]] = {
 def measure_streaming(service: Service, viewers: Viewers, frames: int) -> None:
     for name, viewer in [("SIBR", viewers.sibr()), ("page", viewers.page())]:
         timings = []
+        cameras = itertools.cycle(viewers.cameras)  # The same one twice running is not drawn again.
         with viewer as show:
-            for camera in itertools.islice(itertools.cycle(viewers.cameras[::-1]), WARMING_FRAMES):
+            for camera in itertools.islice(cameras, WARMING_FRAMES):
                 show(camera)
+            drawn_before = viewers.counted("frames")
             before, cpu_before = service.resident_mib(), service.cpu_seconds()
-            for camera in itertools.islice(itertools.cycle(viewers.cameras), frames):
+            for camera in itertools.islice(cameras, frames):
                 start = time.perf_counter()
                 show(camera)
                 timings.append(time.perf_counter() - start)
+        # SIBR's protocol has no errors: a frame that fails comes as the last one again.
+        drawn = viewers.counted("frames") - drawn_before
+        if drawn != frames:
+            raise RuntimeError(f"{name}: the daemon drew {drawn:.0f} of {frames} frames")
         print(
             f"  {name}: {frames / sum(timings):.1f} frames a second, 95th percentile "
             f"{1e3 * percentile(sorted(timings), 95):.1f} ms, "
@@ -160,20 +184,20 @@ def watch_training(
     service: Service, viewers: Viewers, way: str, scene: Path, options: dict[str, Any]
 ) -> tuple[float, float, int]:
     """The seconds of training, those that the daemon counted as the viewer's, and the frames."""
-    counted = viewers.counted_seconds()
+    counted = viewers.counted("seconds")
     viewers.stop.clear()
     viewers.frames = 0
-    viewers.job = service.call("submit", input=str(scene), options=options)["id"]
+    viewers.job = service.submit(scene, options)
     while service.call("status", id=viewers.job)["state"] == "queued":
         time.sleep(0.01)
     with ThreadPoolExecutor(1) as pool:
         watching = pool.submit(WAYS[way], viewers)
         try:
-            seconds = service.call("wait", id=viewers.job)["summary"]["train_seconds"]
+            seconds = service.wait(viewers.job)["summary"]["train_seconds"]
         finally:
             viewers.stop.set()
         watching.result()
-    return seconds, viewers.counted_seconds() - counted, viewers.frames
+    return seconds, viewers.counted("seconds") - counted, viewers.frames
 
 
 def measure_costs(
@@ -207,9 +231,9 @@ def main() -> None:
     args = parser.parse_args()
     options = {"steps": args.steps, "holdout": 8}
     flags = ["--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--viewer-share", args.viewer_share]
-    with tempfile.TemporaryDirectory(prefix="gtrain-") as scratch:
-        scene = args.scene.resolve() if args.scene else demo_scene(Path(scratch))
-        with serving("daemon/gtraind", *flags) as service:
+    with benchmark("viewers") as scratch:
+        scene = args.scene.resolve() if args.scene else demo_scene(scratch)
+        with serving(DAEMON, *flags) as service:
             job = service.run(scene, **options)
             viewers = Viewers(service, job["id"], *args.size)
             gaussians = job["summary"]["gaussians"]
