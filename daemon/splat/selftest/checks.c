@@ -17,6 +17,17 @@ static void check_tails(struct rig *rig, const struct recipe *recipe)
     }
 }
 
+/* A vector is projected if any of its lanes may show, so only a lone Gaussian shows a wrong cull.
+ */
+static void check_alone(struct rig *rig, const struct recipe *recipe)
+{
+    for (int i = 0; i < 150; i++) {
+        struct trial t;
+        trial_open(&t, rig, recipe);
+        trial_project(&t);
+    }
+}
+
 /* The rig has one workspace, which these leave larger and smaller in turn. */
 static void check_reuse(struct rig *rig, const struct recipe *recipe)
 {
@@ -61,6 +72,9 @@ static const struct check checks[] = {
     {"behind_the_camera", check_scene,
      {.width = 33, .height = 17, .count = 140, .depth = {0.21, 3}, .behind_every = 2,
       .dense = true}},
+    {"alone_beyond_an_edge", check_alone,
+     {.width = 16, .height = 16, .count = 1, .sigma_px = {1, 4}, .thinness = {1, 1.01},
+      .opacity = {0.9, 0.99}, .outside = {1.3, 2.6}}},
     {"in_the_camera_plane", check_scene,
      {.width = 33, .height = 17, .count = 140, .in_plane_every = 3}},
     {"bands_not_yet_in_use", check_scene,

@@ -85,8 +85,10 @@ static double draw_position(const struct recipe *recipe, const struct camera *c,
         depth = random_below(r, 2) ? -depth : random_between(r, 0, 0.99 * NEAR);
     double point[3] = {((place[0] + 1) / 2 * c->width - c->cx) / c->fx * depth,
                        ((place[1] + 1) / 2 * c->height - c->cy) / c->fy * depth, depth};
-    if (recipe->in_plane_every && index % (size_t)recipe->in_plane_every == 0)
-        point[2] = 0; /* Once it is rounded, its pixel lies beyond any integer. */
+    if (recipe->in_plane_every && index % (size_t)recipe->in_plane_every == 0) {
+        point[0] *= 1000; /* Its pixel lies beyond any integer. */
+        point[2] = 0;
+    }
     for (int k = 0; k < 3; k++) {
         position[k] = c->centre[k];
         for (int i = 0; i < 3; i++)
