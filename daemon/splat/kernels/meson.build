@@ -8,6 +8,8 @@ cpu_kernel_sources = files(
 cpu_kernel_args = ['-g1', '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
 if sanitized # The rest is built quickly there, but the tests spend their time in these.
   cpu_kernel_args += '-O2'
+  # GCC 12 takes the frames that catch a use after return to be aligned to 64 bytes. They are to 32.
+  cpu_kernel_args += cc.get_supported_arguments('--param=asan-use-after-return=0')
 else # Interleaves independent chains, which a core that two threads share cannot see past.
   cpu_kernel_args += cc.get_supported_arguments('-fschedule-insns', '-fsched-pressure')
 endif
