@@ -13,11 +13,7 @@ enum { FEWEST_USEFUL = 100 };
 struct demand demand_of(const struct dataset *d, const struct splat_options *options,
                         enum device_type device, size_t devices)
 {
-    struct demand demand = {.device = device,
-                            .devices = devices,
-                            .options = options,
-                            .threads = 1,
-                            .lean_harmonics = strategy_of(options)->lean_harmonics};
+    struct demand demand = {.device = device, .devices = devices, .options = options, .threads = 1};
     for (size_t v = 0; v < d->scene.view_count; v++) {
         const struct photo *photo = &d->scene.views[v].photo;
         size_t pixels = (size_t)photo->width * (size_t)photo->height;

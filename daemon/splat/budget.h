@@ -11,7 +11,7 @@ struct demand {
     const struct splat_options *options; /* As the strategy filled them in. */
     size_t pixels, photo_bytes;          /* Of the largest photograph. */
     size_t threads;                      /* Of a CPU device; 1 until the devices are known. */
-    bool lean_harmonics;
+    bool lean_harmonics;                 /* The model's; a resumed one may lack its strategy's. */
 };
 
 struct demand demand_of(const struct dataset *d, const struct splat_options *options,

@@ -19,6 +19,7 @@ from harness import (
     measure,
     megabytes,
     percentile,
+    physical_cores,
     row,
     train,
 )
@@ -61,12 +62,6 @@ def print_floors(report: Report, label: str, rates: floors.Rates) -> None:
     for name, floor in stages.items():
         compare(name, floor.seconds, report["op_seconds"][name], f"; {floor.bound}")
     compare("whole step", sum(f.seconds for f in stages.values()), report["train_seconds"], "")
-
-
-def physical_cores(processors: set[int]) -> int:
-    topology = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
-    paths = [Path(topology.format(number)) for number in processors]
-    return len({path.read_text() if path.exists() else path for path in paths})
 
 
 def compare_one_core(scene: Path, options: list[str], scratch: Path, all_cores: float) -> None:

@@ -51,6 +51,12 @@ def percentile(ordered: list[float], percent: float) -> float:
     return ordered[math.ceil(len(ordered) * percent / 100) - 1]
 
 
+def physical_cores(processors: set[int]) -> int:
+    topology = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+    paths = [Path(topology.format(number)) for number in processors]
+    return len({path.read_text() if path.exists() else path for path in paths})
+
+
 @dataclass
 class Cost:
     wall_seconds: float

@@ -8,8 +8,18 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bench import physical_cores
-from harness import DAEMON, PRIVATE, Report, benchmark, demo_scene, megabytes, row, serving, train
+from harness import (
+    DAEMON,
+    PRIVATE,
+    Report,
+    benchmark,
+    demo_scene,
+    megabytes,
+    physical_cores,
+    row,
+    serving,
+    train,
+)
 
 Figures = dict[str, float]
 DEVICES = ["cpu:0", "cpu:1"]

@@ -102,7 +102,7 @@ def test_the_users_config_is_not_read(small_scene, tmp_path, monkeypatch):
     (tmp_path / "gtrain").mkdir()
     (tmp_path / "gtrain/gtraind.conf").write_text("no-such-key = 1\n")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    harness.train(small_scene, [*harness.PRIVATE, "--steps=2"], tmp_path)
+    assert harness.train(small_scene, [*harness.PRIVATE, "--steps=2"], tmp_path)[1]["steps"] == 2
     status.round_trips(small_scene, ["--steps=2"])
 
 

@@ -22,8 +22,8 @@ struct endings {
 
 struct canvas {
     struct cell cells[TILE_CELLS];
-    uint64_t open, replayed;           /* The cells that had not ended when the batch began. */
-    uint64_t lit;                      /* Those that would take another pair. */
+    uint64_t open;                     /* The cells that would take another pair. */
+    uint64_t replayed;                 /* Those whose replay had not ended when the batch began. */
     float drawn_limit, replayed_limit; /* The transmittance at which a cell ends. */
     size_t drawn_pairs, drawn_cells;
     struct batch batch;
@@ -87,7 +87,7 @@ FORMULA void draw_cell(struct canvas *canvas, size_t index, const uint32_t *firs
             canvas->endings.drawn[(uint16_t)*pen.next] |= (uint64_t)1 << index;
     }
     canvas->cells[index] = cell;
-    canvas->lit &= ~((uint64_t)!lanes_above(cell.transmittance, canvas->drawn_limit) << index);
+    canvas->open &= ~((uint64_t)!lanes_above(cell.transmittance, canvas->drawn_limit) << index);
     canvas->drawn_cells += (size_t)(MIN(pen.next, end) - first);
 }
 
@@ -116,11 +116,12 @@ OWN_REGISTERS void draw_row(struct canvas *canvas, size_t row)
     }
 }
 
-/* Writes the batch's pairs that are to be replayed, and returns their end. */
+/* Writes the batch's pairs that are to be replayed, and returns their end. `open` has the cells
+ * that were so when it began. */
 OWN_REGISTERS struct pair *keep_pairs(struct canvas *canvas, const struct listing *listings,
-                                      size_t count, struct pair *to)
+                                      size_t count, uint64_t open, struct pair *to)
 {
-    uint64_t open = canvas->open, replayed = canvas->replayed;
+    uint64_t replayed = canvas->replayed;
     size_t drawn = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t met = canvas->batch.cells[i];
@@ -130,8 +131,7 @@ OWN_REGISTERS struct pair *keep_pairs(struct canvas *canvas, const struct listin
         to += (met & replayed) != 0;
         drawn += (met & open) != 0;
     }
-    canvas->open = open & canvas->lit;
-    canvas->replayed = replayed & canvas->lit;
+    canvas->replayed = replayed & canvas->open;
     canvas->drawn_pairs += drawn;
     return to;
 }
@@ -154,13 +154,13 @@ FORMULA void tile_store(const struct cell *cells, struct tile_place place,
 
 static void canvas_clear(struct canvas *canvas, struct tile_place place, const struct blend_args *a)
 {
-    canvas->lit = 0;
+    canvas->open = 0;
     for (size_t i = 0; i < TILE_CELLS; i++) {
         real light = first_transmittance(place, a->image, cell_x(i), cell_y(i));
         canvas->cells[i] = (struct cell){.transmittance = light};
-        canvas->lit |= (uint64_t)(lanes_above(light, 0) != 0) << i;
+        canvas->open |= (uint64_t)(lanes_above(light, 0) != 0) << i;
     }
-    canvas->open = canvas->replayed = canvas->lit;
+    canvas->replayed = canvas->open;
     canvas->drawn_limit = a->min_transmittance;
     canvas->replayed_limit = MAX(a->min_backward_transmittance, a->min_transmittance);
     canvas->drawn_pairs = canvas->drawn_cells = 0;
@@ -184,9 +184,10 @@ static void blend_task(void *context, size_t task, unsigned thread)
         batch_fill(&canvas.batch, a.screen.records, listings, count, place, b->faintest_level);
         memset(canvas.endings.replayed, 0, count * sizeof *canvas.endings.replayed);
         memset(canvas.endings.drawn, 0, count * sizeof *canvas.endings.drawn);
+        uint64_t open = canvas.open;
         for (size_t row = 0; row < TILE_SIDE_CELLS; row++)
             draw_row(&canvas, row);
-        kept = keep_pairs(&canvas, listings, count, kept);
+        kept = keep_pairs(&canvas, listings, count, open, kept);
     }
     tile->count = (uint32_t)(kept - pairs);
     tile->drawn = (uint32_t)canvas.drawn_pairs;

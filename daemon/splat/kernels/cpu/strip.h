@@ -56,6 +56,28 @@ FORMULA real image_values(const struct strip *s, const float *row, int x)
     return s->args.gradient.planes ? value : rounded_to_byte(value);
 }
 
+/* Image and target as SSIM sees them: zero wherever a pixel does not count. */
+struct compared {
+    real ours, theirs;
+};
+
+FORMULA struct compared compared_at(const struct strip *s, const float *image, const float *target,
+                                    int x)
+{
+    __builtin_prefetch(image + ROWS_AHEAD * image_padded(s->width) + x);
+    mask counted = lanes_counted(s, target, x);
+    return (struct compared){real_keep(counted, image_values(s, image, x)),
+                             real_keep(counted, real_load(target + x))};
+}
+
+FORMULA void moments_of(struct compared c, real moments[MOMENT_MAPS])
+{
+    moments[0] = c.ours;
+    moments[1] = c.theirs;
+    moments[2] = real_fma(c.ours, c.ours, c.theirs * c.theirs);
+    moments[3] = c.ours * c.theirs;
+}
+
 FORMULA void read_target_row(const struct strip *s, int y, float *to)
 {
     target_row_read(&s->args.target, s->channel, y, s->width, s->photo_row, to);

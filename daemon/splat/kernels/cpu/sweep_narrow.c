@@ -41,7 +41,6 @@ FORMULA real blur_down(real *older, const real *old, real latest)
     return sum;
 }
 
-/* Image and target, with zeros wherever a pixel does not count. */
 FORMULA void read_row(const struct strip *s, int y)
 {
     float *ours = source_row(s, OURS_ROW, y), *theirs = source_row(s, THEIRS_ROW, y);
@@ -54,10 +53,9 @@ FORMULA void read_row(const struct strip *s, int y)
     float *target = source_row(s, TARGET_ROW, y);
     read_target_row(s, y, target);
     for (int x = 0; x < s->width; x += LANES) {
-        __builtin_prefetch(image + ROWS_AHEAD * image_padded(s->width) + x);
-        mask counted = lanes_counted(s, target, x);
-        real_store(ours + x, real_keep(counted, image_values(s, image, x)));
-        real_store(theirs + x, real_keep(counted, real_load(target + x)));
+        struct compared c = compared_at(s, image, target, x);
+        real_store(ours + x, c.ours);
+        real_store(theirs + x, c.theirs);
     }
 }
 
@@ -71,15 +69,13 @@ FORMULA float compare_row(const struct strip *s, int y)
     int inside = row_is_inside(s, y) ? s->width : 0;
     real sum = real_all(0.0f);
     for (int x = 0; x < s->width; x += LANES, older += MOMENT_MAPS, old += MOMENT_MAPS) {
-        real taps[MOMENT_MAPS][3], means[MOMENT_MAPS];
-        for (int i = 0; i < 3; i++) {
-            real a = taps[0][i] = real_load(ours + x + i - 1),
-                 b = taps[1][i] = real_load(theirs + x + i - 1);
-            taps[2][i] = real_fma(a, a, b * b);
-            taps[3][i] = a * b;
-        }
+        real taps[3][MOMENT_MAPS], means[MOMENT_MAPS];
+        for (int i = 0; i < 3; i++)
+            moments_of(
+                (struct compared){real_load(ours + x + i - 1), real_load(theirs + x + i - 1)},
+                taps[i]);
         for (int m = 0; m < MOMENT_MAPS; m++)
-            means[m] = blur_down(older + m, old + m, blur(taps[m][0], taps[m][1], taps[m][2])) *
+            means[m] = blur_down(older + m, old + m, blur(taps[0][m], taps[1][m], taps[2][m])) *
                        (1 / TAPS);
         struct ssim_terms terms =
             ssim_terms_of(lane_indices() < inside - x, means[0], means[1], means[2], means[3]);

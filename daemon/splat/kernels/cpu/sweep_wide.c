@@ -91,18 +91,9 @@ FORMULA void add_moment_row(const struct strip *s, int y)
         return;
     }
     const float *image = image_row(s->args.image, s->channel, y), *target = target_row(s, y);
-    size_t ahead = ROWS_AHEAD * image_padded(s->width);
     read_target_row(s, y, target_row(s, y));
-    for (int x = 0; x < s->width; x += LANES, moments += MOMENT_MAPS) {
-        __builtin_prefetch(image + ahead + x);
-        mask counted = lanes_counted(s, target, x);
-        real a = real_keep(counted, image_values(s, image, x));
-        real b = real_keep(counted, real_load(target + x));
-        moments[0] = a;
-        moments[1] = b;
-        moments[2] = real_fma(a, a, b * b);
-        moments[3] = a * b;
-    }
+    for (int x = 0; x < s->width; x += LANES, moments += MOMENT_MAPS)
+        moments_of(compared_at(s, image, target, x), moments);
 }
 
 /* Returns the sum of SSIM on row y, which is `row` in its batch. */
