@@ -139,8 +139,9 @@ def test_a_scene_is_uploaded_once_by_either_client(start_daemon, files, folder, 
         (files / "empty").write_text("changed")
         assert submit(files) != there
         assert submit(files.rename(folder / "home/readable")) == folder / "home/readable"
-        option = client.submit(folder / "home", read=Path("state/format_version"))
-        assert "/uploads/" in option.status().options["read"]
+        with pytest.raises(gtrain.JobFailedError) as failure:  # It reads only within its input.
+            client.submit(folder / "home", read=Path("state/format_version")).wait()
+        assert "/uploads/" in failure.value.status.options["read"]
 
 
 def test_tcp_needs_the_token(daemon, files, monkeypatch):
