@@ -9,7 +9,8 @@
 enum {
     KEY_BITS = 30,
     LEAST_KEY = 1 << 23, /* Smaller floats are flushed to zero. */
-    LEAF_ROWS = 8,       /* These fit in registers. */
+    LEAF_ROWS = 8,
+    HELD_ROWS = LANES == 16 ? 16 : 8, /* These fit in registers. */
     FEW_PAIRS = 12,
 };
 
@@ -21,79 +22,105 @@ FORMULA void rows_order(real *low, real *high)
 }
 
 /* In each run of rows, orders every row with the one that `mirror` or half the run leads to. */
-FORMULA void leaf_order(real rows[LEAF_ROWS], int run, bool mirror)
+FORMULA void held_order(real *held, int count, int run, bool mirror)
 {
-#pragma GCC unroll 8
-    for (int i = 0; i < LEAF_ROWS; i++)
+#pragma GCC unroll 16
+    for (int i = 0; i < count; i++)
         if (i % run < run / 2)
-            rows_order(&rows[i], &rows[i ^ (mirror ? run - 1 : run / 2)]);
+            rows_order(&held[i], &held[i ^ (mirror ? run - 1 : run / 2)]);
 }
 
-/* Sorts columns that are bitonic. */
-static void merge_columns(real *rows, size_t count)
+/* Sorts each run, whose halves are sorted with `mirror`, and which is bitonic without. */
+FORMULA void held_merge(real *held, int count, int run, bool mirror)
 {
-    for (size_t half = count / 2; half >= LEAF_ROWS; half /= 2)
-        for (real *run = rows; run < rows + count; run += 2 * half)
-            for (size_t i = 0; i < half; i += 4)
+    held_order(held, count, run, mirror);
 #pragma GCC unroll 4
-                for (size_t j = i; j < i + 4; j++)
-                    rows_order(&run[j], &run[half + j]);
-    for (real *leaf = rows; leaf < rows + count; leaf += LEAF_ROWS) {
-        leaf_order(leaf, 8, false);
-        leaf_order(leaf, 4, false);
-        leaf_order(leaf, 2, false);
-    }
+    for (int step = 1; step < __builtin_ctz(run); step++)
+        held_order(held, count, run >> step, false);
 }
 
-static void sort_columns(real *rows, size_t count)
+/* The first steps of held_merge, which leave each run in `parts` bitonic parts. Stores limit the
+ * network, so a row takes all of these steps while it is in a register. */
+FORMULA void runs_split(real *rows, size_t count, size_t run, int parts, bool mirror)
 {
-    for (real *leaf = rows; leaf < rows + count; leaf += LEAF_ROWS) {
-        leaf_order(leaf, 2, true);
-        leaf_order(leaf, 4, true);
-        leaf_order(leaf, 2, false);
-        leaf_order(leaf, 8, true);
-        leaf_order(leaf, 4, false);
-        leaf_order(leaf, 2, false);
-    }
-    for (size_t half = LEAF_ROWS; half < count; half *= 2) {
-        for (real *run = rows; run < rows + count; run += 2 * half) {
-            for (size_t i = 0; i < half; i++)
-                rows_order(&run[i], &run[2 * half - 1 - i]);
-            merge_columns(run, half);
-            merge_columns(run + half, half);
+    ptrdiff_t stride = (ptrdiff_t)run / parts, back = mirror ? -stride : stride;
+    for (real *first = rows; first < rows + count; first += run) {
+        for (ptrdiff_t i = 0; i < stride; i++) {
+            real *low = first + i, *high = first + run / 2 + (mirror ? stride - 1 - i : i);
+            const real *from = mirror ? first + run - 1 - i : high;
+            real held[HELD_ROWS];
+#pragma GCC unroll 8
+            for (int p = 0; p < parts / 2; p++) {
+                held[p] = low[p * stride];
+                held[parts / 2 + p] = from[p * back];
+            }
+            held_merge(held, parts, parts, false);
+#pragma GCC unroll 8
+            for (int p = 0; p < parts / 2; p++) {
+                low[p * stride] = held[p];
+                high[p * stride] = held[parts / 2 + p];
+            }
         }
     }
 }
 
-/* The lesser of each pair of lanes where the lane's number lacks `bit`, and else the greater. */
-FORMULA real lanes_ordered(real own, real other, int bit)
+/* As held_merge, for runs of LEAF_ROWS or more. */
+static void runs_merge(real *rows, size_t count, size_t run, bool mirror)
 {
-    return real_select((lane_indices() & bit) == 0, real_min(own, other), real_max(own, other));
+    for (; run > LEAF_ROWS * (HELD_ROWS / 2); run /= HELD_ROWS, mirror = false)
+        runs_split(rows, count, run, HELD_ROWS, mirror);
+    if (run == 8 * LEAF_ROWS)
+        runs_split(rows, count, run, 8, mirror);
+    else if (run == 4 * LEAF_ROWS)
+        runs_split(rows, count, run, 4, mirror);
+    else if (run == 2 * LEAF_ROWS)
+        runs_split(rows, count, run, 2, mirror);
+    runs_split(rows, count, LEAF_ROWS, LEAF_ROWS, false);
 }
 
-/* Makes one sorted sequence of each `span` columns, whose halves are sorted. */
+static void sort_leaves(real *rows, size_t count)
+{
+    for (real *leaf = rows; leaf < rows + count; leaf += LEAF_ROWS)
+#pragma GCC unroll 3
+        for (int step = 0; step < __builtin_ctz(LEAF_ROWS); step++)
+            held_merge(leaf, LEAF_ROWS, 2 << step, true);
+}
+
+/* In each span of lanes, interleaves one half of `a` with that of `b`. */
+FORMULA ints zip_sources(int span, int half)
+{
+    ints lane = lane_indices();
+    return (lane & -span) + half * (span / 2) + ((lane & (span - 1)) >> 1) + (lane & 1) * LANES;
+}
+
+/* Makes each `span` columns, whose halves are sorted, bitonic and ordered among each other. A zip
+ * brings the lanes to compare into two vectors, and one zip more restores their places. */
 FORMULA void merge_lanes(real *rows, size_t count, int span)
 {
+    ints low = zip_sources(span, 0), high = zip_sources(span, 1);
     for (real *top = rows, *bottom = rows + count - 1; top < bottom; top++, bottom--) {
-        real a = lanes_ordered(*top, lanes_exchanged(*bottom, span - 1), span / 2);
-        real b = lanes_ordered(*bottom, lanes_exchanged(*top, span - 1), span / 2);
+        real a = lanes_pick(*top, *bottom, low), b = lanes_pick(*bottom, *top, low ^ (span - 1));
 #pragma GCC unroll 4
-        for (int bit = span / 4; bit > 0; bit /= 2) {
-            a = lanes_ordered(a, lanes_exchanged(a, bit), bit);
-            b = lanes_ordered(b, lanes_exchanged(b, bit), bit);
+        for (int step = 0; step < __builtin_ctz(span); step++) {
+            real least = real_min(a, b), most = real_max(a, b);
+            a = lanes_pick(least, most, low);
+            b = lanes_pick(least, most, high);
         }
         *top = a;
         *bottom = b;
     }
-    merge_columns(rows, count);
 }
 
 static void sort_keys(real *rows, size_t count)
 {
-    sort_columns(rows, count);
+    sort_leaves(rows, count);
+    for (size_t run = 2 * LEAF_ROWS; run <= count; run *= 2)
+        runs_merge(rows, count, run, true);
 #pragma GCC unroll 4
-    for (int span = 2; span <= LANES; span *= 2)
-        merge_lanes(rows, count, span);
+    for (int step = 0; step < __builtin_ctz(LANES); step++) {
+        merge_lanes(rows, count, 2 << step);
+        runs_merge(rows, count, count, false);
+    }
 }
 
 static unsigned bit_length(size_t value)
