@@ -21,10 +21,11 @@ FORMULA struct adam_pace adam_pace_of(mask moves, real updates, real longest_axi
 {
     struct adam_pace pace;
     real zero = real_all(0.0f);
-    real size = real_max(longest_axis * o->settling, real_all(1.0f));
+    real size = real_min(real_max(longest_axis * o->settling, real_all(1.0f)), real_all(1e8f));
     real age = o->dense_step ? real_all((float)o->dense_step) : updates;
     real mean_bias = 1.0f - real_exp(age * log_beta1);
-    real correction = real_sqrt(1.0f - real_exp(age * log_beta2)) / (mean_bias * size * size);
+    real variance_bias = 1.0f - real_exp(age * log_beta2), divisor = mean_bias * (size * size);
+    real correction = variance_bias * real_rough_rsqrt(variance_bias * (divisor * divisor));
     /* A moment often changes by less than its last bit. Added before the lower half is cut off,
      * multiples of the golden ratio round it up just as often as it deserves. */
     pace.dither = (uints)ints_truncate(updates) * 0x9e3779b9u >> 16;
@@ -57,7 +58,7 @@ FORMULA real adam_step(const struct adam_pace *pace, real rate, real gradient, r
 FORMULA real lean_gain(const struct adam_pace *pace, float rate, real moments, real squares,
                        int coefficients)
 {
-    real least = pace->variance_gain * squares * (0.5f / fmaxf((float)coefficients - 1, 1));
+    real least = pace->variance_gain * squares * (0.5f / (float)(coefficients > 1 ? coefficients - 1 : 1));
     real variance = real_max(variance_in(moments), least);
     return rate * pace->lean_correction * real_rough_rsqrt(variance + ADAM_EPSILON_SQUARED);
 }
@@ -73,10 +74,12 @@ FORMULA float geometry_rate(const struct learning_rates *rates, int field)
 /* One value that is not finite, or whose square is not, would spoil the moments for good. */
 FORMULA mask gradient_is_sound(const real by_geometry[GEOMETRY_FIELDS], const real by_rgb[3])
 {
-    real size = real_abs(by_rgb[0]) + real_abs(by_rgb[1]) + real_abs(by_rgb[2]);
+    real squares[3]; /* Three short chains. */
+    for (int c = 0; c < 3; c++)
+        squares[c] = by_rgb[c] * by_rgb[c];
     for (int i = 0; i < GEOMETRY_FIELDS; i++)
-        size = size + real_abs(by_geometry[i]);
-    return size < 1e15f;
+        squares[i % 3] = real_fma(by_geometry[i], by_geometry[i], squares[i % 3]);
+    return squares[0] + squares[1] + squares[2] < 1e30f;
 }
 
 FORMULA real penalty_gradient(const struct optimiser *o, int field, real value)
