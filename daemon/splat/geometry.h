@@ -17,13 +17,13 @@ _Static_assert(sizeof(struct geometry) == GEOMETRY_FIELDS * sizeof(float), "one 
 static inline struct geometry geometry_at(const float *array, size_t gaussian)
 {
     const float *fields = array + field_index(GEOMETRY_FIELDS, 0, gaussian);
-    struct geometry g = {.opacity_logit = fields[(size_t)FIELD_OPACITY_LOGIT * BLOCK_GAUSSIANS]};
+    struct geometry g = {.opacity_logit = fields[(size_t)FIELD_OPACITY_LOGIT * BUNDLE_GAUSSIANS]};
     for (size_t j = 0; j < 3; j++) {
-        g.position[j] = fields[(FIELD_POSITION + j) * BLOCK_GAUSSIANS];
-        g.log_scale[j] = fields[(FIELD_LOG_SCALE + j) * BLOCK_GAUSSIANS];
+        g.position[j] = fields[(FIELD_POSITION + j) * BUNDLE_GAUSSIANS];
+        g.log_scale[j] = fields[(FIELD_LOG_SCALE + j) * BUNDLE_GAUSSIANS];
     }
     for (size_t j = 0; j < 4; j++)
-        g.rotation[j] = fields[(FIELD_ROTATION + j) * BLOCK_GAUSSIANS];
+        g.rotation[j] = fields[(FIELD_ROTATION + j) * BUNDLE_GAUSSIANS];
     return g;
 }
 

@@ -16,7 +16,7 @@ splat_dep = declare_dependency(
     'splat',
     'budget.c', 'crew.c', 'dataset.c', 'exposures.c', 'frame.c', 'geometry.c', 'model.c', 'neighbours.c', 'photo_store.c', 'pipeline.c',
     'model_export.c', 'placement.c', 'results.c', 'review.c', 'schedule.c', 'scores.c',
-    'seeds.c', 'site.c', 'splat.c', 'start.c', 'state.c', 'trainer.c',
+    'seeds.c', 'site.c', 'splat.c', 'start.c', 'state.c', 'state_upgrade.c', 'trainer.c',
     'operators.c', 'rebuild.c', 'steps.c', 'parallel/division.c', 'parallel/replicas.c', 'parallel/shard.c',
     'parallel/shard_pixels.c', 'parallel/shard_records.c', 'parallel/shares.c', 'parallel/stepper.c',
     'strategy/census.c', 'strategy/classic.c', 'strategy/course.c', 'strategy/default.c',

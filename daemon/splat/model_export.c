@@ -123,13 +123,13 @@ bool model_export_snapshot(const struct snapshot *snapshot, const char *folder, 
     char path[PATH_MAX];
     struct state state;
     struct cloud cloud = {0};
-    if (!state_read(snapshot, &state, err) || !path_format(path, err, "%s/model.ply", folder))
-        return false;
+    bool ok = state_open(snapshot, &state, err) && path_format(path, err, "%s/model.ply", folder);
     const struct state_facts *f = &state.facts;
     struct file_frame frame =
         file_frame_of(f->origin, f->export_offset, f->scale, f->antialias != 0);
-    bool ok = cloud_of_model(&state.model, &frame, &cloud, err) &&
-              cloud_write(&cloud, FORMAT_PLY, path, &(struct cloud_writing){0}, err);
+    ok = ok && cloud_of_model(&state.model, &frame, &cloud, err) &&
+         cloud_write(&cloud, FORMAT_PLY, path, &(struct cloud_writing){0}, err);
     cloud_free(&cloud);
+    state_close(&state);
     return ok;
 }

@@ -3,17 +3,19 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "splat/kernels/moments.h"
+#include "splat/state_upgrade.h"
 
-/* Version 1 has each moment in an array of its own. Before version 3, no model had lean harmonics.
- */
-enum { STATE_VERSION = 3 };
+enum { STATE_VERSION = 4 }; /* state_upgrade.h describes the earlier ones. */
 
-static const char *const array_names[MODEL_ARRAYS] = {
-    [ARRAY_GEOMETRY] = "geometry", [ARRAY_GEOMETRY_MOMENTS] = "geometry_moments",
-    [ARRAY_COLOUR] = "colour",     [ARRAY_COLOUR_MOMENTS] = "colour_moments",
-    [ARRAY_UPDATES] = "updates",   [ARRAY_STATISTICS] = "statistics",
-};
+const char *state_array_name(enum model_array array)
+{
+    static const char *const names[MODEL_ARRAYS] = {
+        [ARRAY_GEOMETRY] = "geometry", [ARRAY_GEOMETRY_MOMENTS] = "geometry_moments",
+        [ARRAY_COLOUR] = "colour",     [ARRAY_COLOUR_MOMENTS] = "colour_moments",
+        [ARRAY_UPDATES] = "updates",   [ARRAY_STATISTICS] = "statistics",
+    };
+    return names[array];
+}
 
 static struct state_facts facts_of(const struct trainer *t)
 {
@@ -58,9 +60,9 @@ static bool save_array(const struct model *model, enum model_array array, struct
     if (snapshot->may_borrow && model->count >= LARGE_MODEL_GAUSSIANS && !crew->sharded &&
         device_type(crew->sites->device) == DEVICE_CPU)
         return scope_wait_variable(crew->scope, model->parts->variable, err) &&
-               snapshot_borrow(snapshot, array_names[array], model_arrays(model, 0).arrays[array],
-                               bytes, err);
-    return snapshot_add(snapshot, array_names[array], bytes, &host, err) &&
+               snapshot_borrow(snapshot, state_array_name(array),
+                               model_arrays(model, 0).arrays[array], bytes, err);
+    return snapshot_add(snapshot, state_array_name(array), bytes, &host, err) &&
            model_download_into(model, array, host, err);
 }
 
@@ -90,10 +92,10 @@ static bool facts_are_sound(const struct state_facts *f)
            f->scale > 0;
 }
 
-bool state_read(const struct snapshot *snapshot, struct state *state, struct error *err)
+bool state_open(const struct snapshot *snapshot, struct state *state, struct error *err)
 {
     const struct snapshot_array *facts = snapshot_find(snapshot, "facts");
-    *state = (struct state){0};
+    *state = (struct state){.snapshot = snapshot};
     if (facts)
         memcpy(&state->facts, facts->data, MIN(facts->bytes, sizeof state->facts));
     if (state->facts.version > STATE_VERSION)
@@ -104,40 +106,22 @@ bool state_read(const struct snapshot *snapshot, struct state *state, struct err
     model->count = (size_t)state->facts.count;
     model->colour_fields = 3 * sh_coefficients((int)state->facts.sh_degree);
     model->lean_harmonics = state->facts.lean_harmonics != 0;
+    if (state->facts.version < STATE_VERSION) {
+        if (!state_upgrade(snapshot, (int)state->facts.version, model, &state->upgraded, err))
+            return false;
+        state->snapshot = &state->upgraded;
+    }
     for (enum model_array i = 0; i < MODEL_ARRAYS; i++) {
         const void *data;
-        if (state->facts.version == 1 && (i == ARRAY_GEOMETRY_MOMENTS || i == ARRAY_COLOUR_MOMENTS))
-            continue;
-        if (!snapshot_get(snapshot, array_names[i], model_array_bytes(model, i), &data, err))
+        if (!snapshot_get(state->snapshot, state_array_name(i), model_array_bytes(model, i), &data,
+                          err))
             return false;
         model->arrays[i] = (float *)data;
     }
     return true;
 }
 
-bool state_upgrade(const struct snapshot *snapshot, struct state *state, struct snapshot *made,
-                   struct error *err)
-{
-    static const struct {
-        enum model_array array;
-        const char *mean, *variance;
-    } parts[] = {{ARRAY_GEOMETRY_MOMENTS, "geometry_mean", "geometry_variance"},
-                 {ARRAY_COLOUR_MOMENTS, "colour_mean", "colour_variance"}};
-    struct model_arrays *model = &state->model;
-    for (size_t p = 0; state->facts.version == 1 && p < COUNT_OF(parts); p++) {
-        size_t bytes = model_array_bytes(model, parts[p].array);
-        const void *means, *variances;
-        void *data;
-        if (!snapshot_get(snapshot, parts[p].mean, bytes, &means, err) ||
-            !snapshot_get(snapshot, parts[p].variance, bytes, &variances, err) ||
-            !snapshot_add(made, array_names[parts[p].array], bytes, &data, err))
-            return false;
-        float *packed = model->arrays[parts[p].array] = data;
-        for (size_t i = 0; i < bytes / sizeof *packed; i++)
-            packed[i] = moments_pack(((const float *)means)[i], ((const float *)variances)[i]);
-    }
-    return true;
-}
+void state_close(struct state *state) { snapshot_close(&state->upgraded); }
 
 bool state_check_scene(const struct snapshot *snapshot, const struct scene *scene,
                        struct error *err)

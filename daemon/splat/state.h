@@ -16,18 +16,21 @@ struct state_facts {
     double lean_harmonics;
 };
 
-/* It borrows from its snapshot. */
+/* It borrows from its snapshot, and is not to be copied. */
 struct state {
     struct state_facts facts;
     struct model_arrays model;
+    const struct snapshot *snapshot; /* The one that was given, or else `upgraded`. */
+    struct snapshot upgraded;        /* A copy of an earlier version, in today's layout. */
 };
 
-MUST_CHECK bool state_save(struct trainer *t, struct snapshot *snapshot, struct error *err);
-MUST_CHECK bool state_read(const struct snapshot *snapshot, struct state *state, struct error *err);
+const char *state_array_name(enum model_array array);
 
-/* A state of version 1 lacks its moments until this converts them, into arrays of `made`. */
-MUST_CHECK bool state_upgrade(const struct snapshot *snapshot, struct state *state,
-                              struct snapshot *made, struct error *err);
+MUST_CHECK bool state_save(struct trainer *t, struct snapshot *snapshot, struct error *err);
+
+/* The caller closes it, also after a failure. */
+MUST_CHECK bool state_open(const struct snapshot *snapshot, struct state *state, struct error *err);
+void state_close(struct state *state);
 
 /* Refuses a snapshot of another scene. */
 MUST_CHECK bool state_check_scene(const struct snapshot *snapshot, const struct scene *scene,

@@ -121,14 +121,11 @@ static struct schedule timed_schedule_after(const struct trainer *t,
     return s;
 }
 
-static bool resume(struct trainer *t, const struct snapshot *checkpoint, double ends_at,
-                   struct error *err)
+static bool resume(struct trainer *t, const struct state *state, double ends_at, struct error *err)
 {
     struct splat_options *options = t->run.options;
-    struct state state;
-    const struct state_facts *facts = &state.facts;
-    if (!state_read(checkpoint, &state, err) ||
-        !state_check_scene(checkpoint, &t->dataset.scene, err))
+    const struct state_facts *facts = &state->facts;
+    if (!state_check_scene(state->snapshot, &t->dataset.scene, err))
         return false;
     /* What the recipe chose stands, on any device. More steps may earn a larger model. */
     int64_t saved_cap = (int64_t)facts->max_gaussians;
@@ -138,11 +135,7 @@ static bool resume(struct trainer *t, const struct snapshot *checkpoint, double 
     if (options->time_limit_seconds > 0 && time_limit_goes_on(t, facts))
         options->steps = MAX((int64_t)facts->planned_steps, 1);
     t->memory_capped = facts->memory_capped != 0 && !longer;
-    struct snapshot converted = {0};
-    bool ok =
-        state_upgrade(checkpoint, &state, &converted, err) && open_model(t, &state.model, err);
-    snapshot_close(&converted);
-    if (!ok)
+    if (!open_model(t, &state->model, err))
         return false;
     t->model.generation = (uint32_t)facts->generation;
     t->sh_degree_in_use = (int)facts->sh_degree_in_use;
@@ -184,22 +177,33 @@ static bool choose(struct trainer *t, struct error *err)
     return ok;
 }
 
-bool trainer_open(struct trainer *t, const struct job_devices *devices, struct error *err)
+/* `saved` is NULL for a new job. */
+static bool open_parts(struct trainer *t, const struct job_devices *devices,
+                       const struct state *saved, struct error *err)
 {
     const struct splat_options *options = t->run.options;
-    const struct snapshot *checkpoint = devices->checkpoint;
+    const struct snapshot *checkpoint = saved ? saved->snapshot : NULL;
     /* Posing and time in the queue do not count towards a limit. */
     double ends_at = clock_seconds() - t->prepare_seconds + options->time_limit_seconds;
-    if (!crew_open(&t->crew, devices, t->asked.parallel, err) || !choose(t, err) ||
-        !(checkpoint ? resume(t, checkpoint, ends_at, err) : begin(t, ends_at, err)) ||
-        !crew_follow(&t->crew, &t->run.schedule, sizeof t->run.schedule, err) ||
-        !stepper_open(&t->stepper, &t->model, options->double_buffer, checkpoint, err) ||
-        !open_photos(t, err) ||
-        !scope_add_variable(devices->scope, &t->batches[0].loss.arrival, err) ||
-        !scope_add_variable(devices->scope, &t->batches[1].loss.arrival, err) ||
-        (options->exposure &&
-         !exposures_open(&t->exposures, &t->stepper, t->dataset.train_count, checkpoint, err)) ||
-        !operators_open(&t->operators, devices, &t->crew, &t->run.schedule, err))
+    return crew_open(&t->crew, devices, t->asked.parallel, err) && choose(t, err) &&
+           (saved ? resume(t, saved, ends_at, err) : begin(t, ends_at, err)) &&
+           crew_follow(&t->crew, &t->run.schedule, sizeof t->run.schedule, err) &&
+           stepper_open(&t->stepper, &t->model, options->double_buffer, checkpoint, err) &&
+           open_photos(t, err) &&
+           scope_add_variable(devices->scope, &t->batches[0].loss.arrival, err) &&
+           scope_add_variable(devices->scope, &t->batches[1].loss.arrival, err) &&
+           (!options->exposure ||
+            exposures_open(&t->exposures, &t->stepper, t->dataset.train_count, checkpoint, err)) &&
+           operators_open(&t->operators, devices, &t->crew, &t->run.schedule, err);
+}
+
+bool trainer_open(struct trainer *t, const struct job_devices *devices, struct error *err)
+{
+    struct state saved = {0};
+    bool ok = (!devices->checkpoint || state_open(devices->checkpoint, &saved, err)) &&
+              open_parts(t, devices, devices->checkpoint ? &saved : NULL, err);
+    state_close(&saved);
+    if (!ok)
         return false;
     start_close(&t->start);
     t->first_step = t->run.schedule.step;

@@ -88,7 +88,7 @@ static void expect_close(struct test *t, const struct snapshot *got, const struc
     const int arrays[] = {ARRAY_GEOMETRY_MOMENTS, ARRAY_COLOUR_MOMENTS, ARRAY_STATISTICS};
     struct state a, b;
     struct error err;
-    REQUIRE(t, state_read(got, &a, &err) && state_read(wanted, &b, &err));
+    REQUIRE(t, state_open(got, &a, &err) && state_open(wanted, &b, &err));
     REQUIRE(t, b.model.count > (size_t)4 * BLOCK_GAUSSIANS);
     for (size_t i = 0; i < COUNT_OF(arrays); i++) {
         double error = worst_error(&a.model, &b.model, arrays[i]);

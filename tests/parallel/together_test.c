@@ -7,6 +7,7 @@
 #include "splat/state.h"
 #include "splat/strategy/census.h"
 #include "tests/parallel/venture.h"
+#include "tests/splat/old_state.h"
 
 #define SMALL "\"steps\": 47, \"sh_degree\": 1, \"max_gaussians\": 500, \"holdout\": 3"
 #define OPTIONS SMALL ", \"exposure\": true, \"background\": \"random\""
@@ -96,6 +97,21 @@ TEST(replicas_resume_to_the_same_bytes) { expect_same_bytes(t, 3, OPTIONS REPLIC
 TEST(double_buffering_resumes_to_the_same_bytes) { expect_same_bytes(t, 2, OPTIONS DOUBLED); }
 TEST(sharded_mcmc_resumes_to_the_same_bytes) { expect_same_bytes(t, 2, MCMC); }
 TEST(double_buffered_mcmc_resumes_to_the_same_bytes) { expect_same_bytes(t, 3, MCMC DOUBLED); }
+
+TEST(a_checkpoint_of_version_3_resumes_with_its_pending_gradients)
+{
+    struct snapshot whole = {0}, old = {0};
+    if (SIMULATED)
+        SKIP(t, "only CPU devices promise the same bytes");
+    bool ok = write_scene(t) &&
+              venture_advance(t, station_devices(2), OPTIONS DOUBLED, INT64_MAX, &whole) &&
+              venture_advance(t, station_devices(2), OPTIONS DOUBLED, 38, &old) &&
+              snapshot_find(&old, "pending_gradients") && state_make_version_3(&old) &&
+              venture_advance(t, station_devices(2), OPTIONS DOUBLED, INT64_MAX, &old);
+    CHECK(t, ok && snapshots_are_equal(&whole, &old));
+    snapshot_close(&whole);
+    snapshot_close(&old);
+}
 
 TEST(a_checkpoint_goes_on_in_any_mode_on_any_devices)
 {

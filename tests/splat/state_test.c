@@ -6,8 +6,10 @@
 #include "proto/json.h"
 #include "splat/export/formats.h"
 #include "splat/kernels/moments.h"
+#include "splat/model_export.h"
 #include "splat/state.h"
 #include "tests/splat/job_rig.h"
+#include "tests/splat/old_state.h"
 
 static bool write_scene(struct test *t, int views)
 {
@@ -33,7 +35,9 @@ static struct state_facts facts_of(const struct snapshot *snapshot)
 {
     struct state state;
     struct error err;
-    return state_read(snapshot, &state, &err) ? state.facts : (struct state_facts){0};
+    bool ok = state_open(snapshot, &state, &err);
+    state_close(&state);
+    return ok ? state.facts : (struct state_facts){0};
 }
 
 static void expect_same_bytes(struct test *t, const char *asked)
@@ -103,8 +107,8 @@ TEST(a_checkpoint_of_version_1_resumes_with_its_moments)
     struct snapshot current = {0}, old = {0};
     struct error err;
     bool ok = write_scene(t, 4) && advance(t, asked, 12, &current) &&
-              write_version_1(&current, &old, &err) && advance(t, asked, 20, &current) &&
-              advance(t, asked, 20, &old);
+              state_make_version_3(&current) && write_version_1(&current, &old, &err) &&
+              advance(t, asked, 20, &current) && advance(t, asked, 20, &old);
     CHECK(t, ok && old.count == current.count);
     for (size_t i = 0; ok && i < MODEL_ARRAYS; i++)
         CHECK_THAT(
@@ -128,16 +132,40 @@ TEST(a_checkpoint_of_version_2_keeps_training_with_every_moment)
                 advance(t, "{\"steps\": 20, \"sh_degree\": 1, \"strategy\": \"classic\"}", 8, &s));
     CHECK(t, 4 * snapshot_find(&fresh, "colour_moments")->bytes ==
                  snapshot_find(&fresh, "colour")->bytes);
+    REQUIRE(t, state_make_version_3(&s));
     struct snapshot_array *facts = (struct snapshot_array *)snapshot_find(&s, "facts");
     ((struct state_facts *)facts->data)->version = 2;
     facts->bytes = offsetof(struct state_facts, lean_harmonics);
-    REQUIRE(t, advance(t, asked, 20, &s) && state_read(&s, &state, &err));
+    REQUIRE(t, advance(t, asked, 20, &s) && state_open(&s, &state, &err));
     size_t moved = 0;
     for (size_t i = 0; !state.model.lean_harmonics && i < state.model.count; i++)
         moved += state.model.arrays[ARRAY_COLOUR_MOMENTS][field_index(12, 11, i)] != 0;
     CHECK(t, state.facts.step == 20 && moved > state.model.count / 2);
     snapshot_close(&s);
     snapshot_close(&fresh);
+}
+
+static bool export_cloud(struct test *t, const struct snapshot *s, struct cloud *cloud)
+{
+    char path[PATH_MAX];
+    struct error err;
+    return model_export_snapshot(s, test_folder(t), &err) &&
+           path_format(path, &err, "%s/model.ply", test_folder(t)) &&
+           cloud_load(cloud, path, &(struct cloud_reading){0}, &err);
+}
+
+TEST(a_checkpoint_of_version_3_exports_the_same_model)
+{
+    struct snapshot s = {0};
+    struct cloud current = {0}, old = {0};
+    bool ok = write_scene(t, 4) && advance(t, "{\"steps\": 20, \"sh_degree\": 1}", 12, &s) &&
+              export_cloud(t, &s, &current) && state_make_version_3(&s) &&
+              export_cloud(t, &s, &old);
+    CHECK(t, ok && old.count == current.count && old.count > BLOCK_GAUSSIANS &&
+                 memcmp(old.rows, current.rows, old.count * cloud_row_bytes(1)) == 0);
+    cloud_free(&current);
+    cloud_free(&old);
+    snapshot_close(&s);
 }
 
 TEST(only_a_large_model_is_saved_without_a_copy)
@@ -246,12 +274,12 @@ TEST(absurd_facts_and_short_arrays_are_refused)
     REQUIRE(t, write_scene(t, 4) && advance(t, "{\"steps\": 9}", 3, &s));
     struct state_facts *facts = snapshot_find(&s, "facts")->data, sound = *facts;
     facts->count += 1000;
-    CHECK(t, !state_read(&s, &state, &err) && strstr(err.text, "'geometry' has"));
+    CHECK(t, !state_open(&s, &state, &err) && strstr(err.text, "'geometry' has"));
     facts->count = NAN;
-    CHECK(t, !state_read(&s, &state, &err));
+    CHECK(t, !state_open(&s, &state, &err));
     *facts = sound;
     facts->version++;
-    CHECK(t, !state_read(&s, &state, &err) && strstr(err.text, "later version"));
+    CHECK(t, !state_open(&s, &state, &err) && strstr(err.text, "later version"));
     snapshot_close(&s);
 }
 

@@ -15,13 +15,14 @@
 #define FORMULA static inline __attribute__((always_inline))
 #endif
 
-/* A per-Gaussian array is [block][field][BLOCK_GAUSSIANS] floats, with zeros past the count. */
-enum { BLOCK_GAUSSIANS = 128 };
+/* A per-Gaussian array is [bundle][field][BUNDLE_GAUSSIANS] floats, so a vector's fields are
+ * consecutive cache lines. It has whole blocks, with zeros past the count. */
+enum { BUNDLE_GAUSSIANS = 16, BLOCK_GAUSSIANS = 128 };
 
 FORMULA size_t field_index(size_t fields, size_t field, size_t gaussian)
 {
-    return (gaussian / BLOCK_GAUSSIANS * fields + field) * BLOCK_GAUSSIANS +
-           gaussian % BLOCK_GAUSSIANS;
+    return (gaussian / BUNDLE_GAUSSIANS * fields + field) * BUNDLE_GAUSSIANS +
+           gaussian % BUNDLE_GAUSSIANS;
 }
 
 enum geometry_field {

@@ -25,7 +25,7 @@ FORMULA struct adam_pace adam_pace_of(mask moves, real updates, real longest_axi
     real age = o->dense_step ? real_all((float)o->dense_step) : updates;
     real mean_bias = 1.0f - real_exp(age * log_beta1);
     real variance_bias = 1.0f - real_exp(age * log_beta2), divisor = mean_bias * (size * size);
-    real correction = variance_bias * real_rough_rsqrt(variance_bias * (divisor * divisor));
+    real correction = variance_bias * real_rsqrt(variance_bias * (divisor * divisor));
     /* A moment often changes by less than its last bit. Added before the lower half is cut off,
      * multiples of the golden ratio round it up just as often as it deserves. */
     pace.dither = (uints)ints_truncate(updates) * 0x9e3779b9u >> 16;
@@ -58,7 +58,8 @@ FORMULA real adam_step(const struct adam_pace *pace, real rate, real gradient, r
 FORMULA real lean_gain(const struct adam_pace *pace, float rate, real moments, real squares,
                        int coefficients)
 {
-    real least = pace->variance_gain * squares * (0.5f / (float)(coefficients > 1 ? coefficients - 1 : 1));
+    real least =
+        pace->variance_gain * squares * (0.5f / (float)(coefficients > 1 ? coefficients - 1 : 1));
     real variance = real_max(variance_in(moments), least);
     return rate * pace->lean_correction * real_rough_rsqrt(variance + ADAM_EPSILON_SQUARED);
 }

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#define PENDING_SUM "pending_gradients"
 #define PENDING_RULE "pending_rule_1" /* The number changes with struct batch_rule. */
 
 size_t replicas_fields(int sh_degree)

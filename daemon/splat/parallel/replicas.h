@@ -6,6 +6,9 @@
 #include "runtime/reducer.h"
 #include "splat/pipeline.h"
 
+/* In a snapshot: the gradients of the geometry, then of the colour, and then the statistics. */
+#define PENDING_SUM "pending_gradients"
+
 /* What applying a batch's gradients needs. */
 struct batch_rule {
     struct optimiser optimiser;

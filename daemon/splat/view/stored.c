@@ -85,15 +85,15 @@ static bool load_checkpoint(struct subject *s, const struct stored_job *job, str
 {
     struct state state;
     struct cloud cloud = {0};
-    if (!state_read(job->checkpoint, &state, err))
-        return false;
+    bool ok = state_open(job->checkpoint, &state, err);
     const struct state_facts *f = &state.facts;
     const struct file_frame frame =
         file_frame_of(f->origin, f->origin, f->scale, f->antialias != 0);
     struct placement placed = PLACEMENT_UNCHANGED;
     memcpy(placed.origin, f->origin, sizeof placed.origin);
-    bool ok = cloud_of_model(&state.model, &frame, &cloud, err) &&
-              subject_load_cloud(s, job->device, &cloud, placed, err);
+    ok = ok && cloud_of_model(&state.model, &frame, &cloud, err) &&
+         subject_load_cloud(s, job->device, &cloud, placed, err);
+    state_close(&state);
     cloud_free(&cloud);
     return ok;
 }

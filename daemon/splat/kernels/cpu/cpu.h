@@ -111,12 +111,12 @@ FORMULA void bytes_prefetch(const void *first, size_t bytes, bool to_write)
 /* `vector` points to the first field of LANES Gaussians. */
 FORMULA real field_load(const float *vector, int field)
 {
-    return real_load(vector + (size_t)field * BLOCK_GAUSSIANS);
+    return real_load(vector + (size_t)field * BUNDLE_GAUSSIANS);
 }
 
 FORMULA void field_store(float *vector, int field, real value)
 {
-    real_store(vector + (size_t)field * BLOCK_GAUSSIANS, value);
+    real_store(vector + (size_t)field * BUNDLE_GAUSSIANS, value);
 }
 
 /* Before it is clamped. */
@@ -131,10 +131,10 @@ FORMULA real channel_of(const float *colour, int channel, const real *basis, int
 /* One vector's arithmetic is shorter than a miss. */
 enum { VECTORS_AHEAD = 32 / LANES };
 
-/* The stride of the fields defeats the hardware's prefetcher. */
+/* The hardware's prefetcher cannot know which vectors are skipped. */
 FORMULA void field_prefetch(const float *vector, int field)
 {
-    __builtin_prefetch(vector + (size_t)field * BLOCK_GAUSSIANS);
+    __builtin_prefetch(vector + (size_t)field * BUNDLE_GAUSSIANS);
 }
 
 /* The stages over Gaussians cut them alike, so that a run stays with one core. */

@@ -16,7 +16,7 @@ FORMULA real pack_pixel(real x, real y)
     return (real)((uints)ints_truncate(x) | (uints)ints_truncate(y) << 16);
 }
 
-enum { BLOCKS_AHEAD = 2, BLOCKS_AT_ONCE = 8 };
+enum { BUNDLES_AHEAD = 16, BLOCKS_AT_ONCE = 8 };
 
 struct vector {
     const float *geometry, *colour;
@@ -85,7 +85,7 @@ OWN_REGISTERS size_t list_candidates(const struct projecting *p, size_t block, s
         const float *geometry = vector_at(a, first).geometry;
         real fields[GEOMETRY_FIELDS];
         for (int f = 0; f < FIELD_ROTATION; f++) {
-            field_prefetch(geometry, BLOCKS_AHEAD * GEOMETRY_FIELDS + f);
+            field_prefetch(geometry, BUNDLES_AHEAD * GEOMETRY_FIELDS + f);
             fields[f] = field_load(geometry, f);
         }
         firsts[count] = first;

@@ -1,46 +1,43 @@
 /* The primitives with which a strategy changes the model. */
 #include "splat/kernels/cpu/cpu.h"
 
-enum { PREFETCH_FIELDS = 3, LINE_FLOATS = 16, RECENT_LINES = 251 };
+enum { GATHER_AHEAD = 2 * BUNDLE_GAUSSIANS };
 
-/* The cache lines that hold the sources' first field, most of them once. */
-static size_t list_lines(const size_t *from, size_t count, size_t lines[BLOCK_GAUSSIANS])
+FORMULA const float *source_fields(const struct gather_args *a, size_t gaussian)
 {
-    size_t recent[RECENT_LINES] = {0}, listed = 0;
-    for (size_t i = 0; i < count; i++) {
-        size_t line = from[i] / LINE_FLOATS, *seen = &recent[line % RECENT_LINES];
-        lines[listed] = line * LINE_FLOATS;
-        listed += *seen != line;
-        *seen = line;
-    }
-    return listed;
+    return a->from + field_index((size_t)a->fields, 0, a->sources[gaussian] & ~SOURCE_FRESH);
+}
+
+/* Neighbours mostly come from one bundle, whose fields are asked for once. */
+FORMULA void sources_prefetch(const struct gather_args *a, size_t first)
+{
+    for (size_t i = first; i < MIN(first + LANES, a->count); i++)
+        if ((a->sources[i] ^ a->sources[i - 1]) % SOURCE_FRESH >= BUNDLE_GAUSSIANS)
+            for (int f = 0; f < a->fields; f++)
+                field_prefetch(source_fields(a, i), f);
 }
 
 static void gather_task(void *context, size_t block, unsigned thread)
 {
     (void)thread;
     const struct gather_args a = *(const struct gather_args *)context;
-    size_t first = block * BLOCK_GAUSSIANS, fields = (size_t)a.fields;
-    size_t from[BLOCK_GAUSSIANS] = {0}, count = MIN(a.count - first, BLOCK_GAUSSIANS);
-    uint32_t keep[BLOCK_GAUSSIANS] = {0};
-    for (size_t i = 0; i < count; i++) {
-        uint32_t source = a.sources[first + i];
-        from[i] = field_index(fields, 0, source & ~SOURCE_FRESH);
-        keep[i] = a.zero_fresh && source & SOURCE_FRESH ? 0 : UINT32_MAX;
-    }
-    float *out = a.to + first * fields;
-    size_t lines[BLOCK_GAUSSIANS] = {0}, line_count = list_lines(from, count, lines);
-    for (size_t field = 0; field < fields * BLOCK_GAUSSIANS; field += BLOCK_GAUSSIANS) {
-        size_t ahead = field + (size_t)PREFETCH_FIELDS * BLOCK_GAUSSIANS;
-        for (size_t i = 0; i < line_count; i++)
-            __builtin_prefetch(a.from + ahead + lines[i]);
-        bytes_prefetch(out + ahead, BLOCK_GAUSSIANS * sizeof *out, true);
-        for (size_t at = 0; at < BLOCK_GAUSSIANS; at += LANES) {
+    for (size_t vector = 0; vector < BLOCK_VECTORS; vector++) {
+        size_t first = block * BLOCK_GAUSSIANS + vector * LANES;
+        const float *from[LANES];
+        mask keep = {0};
+        for (size_t i = 0; i < LANES; i++) {
+            bool used = first + i < a.count;
+            from[i] = used ? source_fields(&a, first + i) : a.from;
+            keep[i] = -(used && !(a.zero_fresh && a.sources[first + i] & SOURCE_FRESH));
+        }
+        sources_prefetch(&a, first + GATHER_AHEAD);
+        float *to = a.to + field_index((size_t)a.fields, 0, first);
+        for (int f = 0; f < a.fields; f++) {
             real values;
 #pragma GCC unroll 16
             for (size_t i = 0; i < LANES; i++)
-                values[i] = a.from[field + from[at + i]];
-            real_store(out + field + at, real_keep((mask)uints_load(keep + at), values));
+                values[i] = from[i][(size_t)f * BUNDLE_GAUSSIANS];
+            field_store(to, f, real_keep(keep, values));
         }
     }
 }

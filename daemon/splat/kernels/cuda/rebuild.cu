@@ -9,7 +9,7 @@ static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) gather(gather_args a)
     const float *from = a.from + field_index(a.fields, 0, source & ~SOURCE_FRESH);
     column to = column_of(a.to, a.fields, gaussian);
     for (int f = 0; f < a.fields; f++)
-        to[f] = kept ? __ldg(from + f * BLOCK_GAUSSIANS) : 0.0f;
+        to[f] = kept ? __ldg(from + f * BUNDLE_GAUSSIANS) : 0.0f;
 }
 
 static __global__ void __launch_bounds__(BLOCK_GAUSSIANS) edit(edit_args a)

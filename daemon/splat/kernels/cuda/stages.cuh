@@ -74,7 +74,7 @@ DEVICE bool step_is_skipped(const uint32_t *overflowed) { return overflowed && *
 struct column {
     float *first;
 
-    __device__ float &operator[](int field) const { return first[field * BLOCK_GAUSSIANS]; }
+    __device__ float &operator[](int field) const { return first[field * BUNDLE_GAUSSIANS]; }
 };
 
 DEVICE column column_of(float *array, size_t fields, size_t gaussian)
