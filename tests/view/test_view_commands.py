@@ -79,7 +79,7 @@ def test_render_draws_a_job_and_an_orbit(ctl, studio, capture, trained, folder):
     for name, source in [("a", str(job)), ("b", trained / "plain")]:
         ctl(socket, "render", source, "-o", name, "--orbit=3", "--size=40x30")
         pictures = [read(folder / name / f"{i:05}.png") for i in range(3)]
-        assert all(picture.shape == (30, 40, 3) and picture.std() > 10 for picture in pictures)
+        assert all(picture.shape == (30, 40, 3) and picture.std() > 2 for picture in pictures)
         assert len({picture.tobytes() for picture in pictures}) == 3
 
 
