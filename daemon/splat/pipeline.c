@@ -201,6 +201,7 @@ bool pipeline_train(struct pipeline *p, const struct model *model, const struct 
     if (!push_render(p, model, shot, lesson, &update.view, &blend, err) ||
         !reserve_image(p, &p->image_gradient, &shot->camera, &blend.gradient, err))
         return false;
+    blend.update_follows = true;
     struct variable *own = model->parts[p->site->place].variable, *stored = lesson->stored.variable;
     if (stored)
         update.view.model.arrays[ARRAY_STATISTICS] = lesson->stored.statistics;

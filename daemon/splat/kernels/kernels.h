@@ -36,6 +36,8 @@ struct blend_args {
     float min_backward_transmittance; /* What lies behind less of it may get no gradient. */
     float min_alpha; /* A record's fringe may be skipped where it is fainter than this. */
     bool statistics; /* Also sum abs_h and weight. */
+    /* Only `update` reads the record gradients, so they may stay in the workspace. */
+    bool update_follows;
     /* With zero, bin is always complete. A training step may number its view, from 1: a GPU then
      * sizes the lists from earlier steps, without waiting, and skips the step if they overflow. */
     uint32_t view_number;
@@ -94,8 +96,8 @@ struct update_args {
     struct optimiser optimiser;
     bool statistics;
     float *geometry_gradient, *colour_gradient; /* Laid out as the model; unless fused. */
-    struct workspace
-        *workspace; /* Knows if the step is skipped; may be NULL with no view_number. */
+    /* The view's. It may be NULL with neither a view_number nor `update_follows`. */
+    struct workspace *workspace;
 };
 
 /* A 3x4 colour map for one photograph, with Adam's state. All zeros is the identity. */

@@ -91,7 +91,7 @@ FORMULA real penalty_gradient(const struct optimiser *o, int field, real value)
     }
     if (field >= FIELD_LOG_SCALE && field < FIELD_ROTATION && o->scale_penalty != 0)
         return o->scale_penalty * real_exp(value);
-    return real_all(0.0f);
+    return real_all(-0.0f); /* Unlike 0, it adds nothing even to -0, so the sum is compiled out. */
 }
 
 FORMULA uints noise_hash(uints x)

@@ -59,7 +59,8 @@ static void push_step(struct trial *t, const struct exposure_args *exposure,
     RIG_RUN(t->rig, update, &update);
 }
 
-/* The step runs twice with no wait, and after a render, so nothing may be left over in a buffer. */
+/* The step runs twice with no wait, and after a render, so nothing may be left over in a buffer.
+ * Its record gradients stay in the workspace at first, and then go through the screen. */
 void check_whole_step(struct rig *rig, const struct recipe *recipe)
 {
     struct trial t;
@@ -111,12 +112,15 @@ void check_whole_step(struct rig *rig, const struct recipe *recipe)
                              .terms = terms.device};
     loss.target.planes = photo.device;
     push_render_only(&t);
-    push_step(&t, &exposure, &loss);
-    push_step(&t, &exposure, &loss);
-    rig_download(rig, terms);
-    rig_download(rig, t.geometry_gradient);
-    rig_download(rig, t.colour_gradient);
-    judge_step(&t, terms.host, &want);
+    for (int round = 0; round < 2; round++) {
+        t.blend.update_follows = round == 0;
+        push_step(&t, &exposure, &loss);
+        push_step(&t, &exposure, &loss);
+        rig_download(rig, terms);
+        rig_download(rig, t.geometry_gradient);
+        rig_download(rig, t.colour_gradient);
+        judge_step(&t, terms.host, &want);
+    }
 }
 
 /* Shakes the model, and finds the normal deviates that would explain each Gaussian's move. */

@@ -153,7 +153,8 @@ static void fill_task(void *context, size_t task, unsigned thread)
     for (size_t next; number < end; number = next) {
         uint64_t visible = group_visibility(&b.screen, number), columns[MAX_TILES_ACROSS];
         next = next_visible_group(&b.screen, number + 1, end);
-        const struct group *g = &b.groups[number];
+        struct group *g = &b.groups[number];
+        g->first_slot = slot;
         bytes_prefetch(&b.groups[next], offsetof(struct group, depth_bits), false);
         __builtin_prefetch(&b.groups[next].left);
         size_t width = find_columns(g, visible, columns);

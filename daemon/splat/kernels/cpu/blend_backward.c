@@ -1,12 +1,6 @@
-/* The image's gradient to the records'. It replays blend's pairs front to back. Each pair sums
- * into a slot of its own, and each record then adds its slots in a fixed order: no atomics, and the
- * same bits on any number of threads. */
+/* The image's gradient to the records'. It replays blend's pairs front to back. */
+#include "splat/kernels/cpu/slots.h"
 #include "splat/kernels/cpu/tile.h"
-
-/* A stamp is a positive float, so a sum of slots is touched if any of them is. */
-enum { FIRST_STAMP = 0x20000000, LAST_STAMP = 0x3f000000 };
-
-enum { PREFETCH_SLOTS = 64 };
 
 struct replay {
     struct blend_args args;
@@ -153,45 +147,26 @@ static void replay_task(void *context, size_t task, unsigned thread)
         replay_tile(r, task, false);
 }
 
-/* Adds up a group's slots, and returns the members that have a gradient. */
-FORMULA uint64_t collect_group(const struct record_gradient *slot, size_t count, uint32_t stamp,
-                               struct record_gradient *sums)
-{
-    uint64_t touched = 0;
-    for (const struct record_gradient *end = slot + count; slot < end; slot++) {
-        __builtin_prefetch(slot + PREFETCH_SLOTS);
-        uint32_t member = slot->touched % GROUP_GAUSSIANS;
-        __builtin_prefetch(&sums[GROUP_GAUSSIANS + member], 1); /* The next group, bit by bit. */
-        bool fresh = slot->touched >= stamp;
-        gradient_add_if(&sums[member], &sums[member], slot, fresh);
-        touched |= (uint64_t)fresh << member;
-    }
-    return touched;
-}
-
 static void collect_task(void *context, size_t task, unsigned thread)
 {
     (void)thread;
-    const struct replay r = *(const struct replay *)context;
-    struct chunk *chunk = &r.args.workspace->chunks[chunk_of_task(r.args.workspace, task)];
-    const struct group *groups = buffer_data(&r.args.workspace->groups);
-    const struct record_gradient *slots = r.slots + chunk->first_slot;
-    size_t visible_count = 0, touched_count = 0, end = chunk->end_block * BLOCK_GROUPS;
-    for (size_t number = chunk->first_block * BLOCK_GROUPS; number < end; number++) {
-        uint64_t visible = group_visibility(&r.args.screen, number);
-        if (!visible)
-            continue;
-        struct record_gradient *sums = r.args.screen.gradients + number * GROUP_GAUSSIANS;
-        for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES)
-            for (size_t i = 0; lanes_of(visible, at) && i < sizeof *sums / sizeof(float); i++)
-                real_store((float *)&sums[at] + i * LANES, real_all(0.0f));
-        uint64_t touched = collect_group(slots, groups[number].pairs, r.stamp, sums);
-        slots += groups[number].pairs;
-        visible_count += (size_t)__builtin_popcountll(visible);
-        touched_count += (size_t)__builtin_popcountll(touched);
+    const struct blend_args *a = context;
+    const struct workspace *w = a->workspace;
+    const struct chunk *chunk = &w->chunks[chunk_of_task(w, task)];
+    struct slots slots = slots_of(w);
+    size_t end = chunk->end_block * BLOCK_GROUPS;
+    size_t number = next_visible_group(&a->screen, chunk->first_block * BLOCK_GROUPS, end);
+    for (size_t next; number < end; number = next) {
+        next = next_visible_group(&a->screen, number + 1, end);
+        bytes_prefetch(a->screen.gradients + next * GROUP_GAUSSIANS,
+                       GROUP_GAUSSIANS * sizeof(struct record_gradient), true);
+        struct group_sums sums;
+        group_collect(slots, number, &sums);
+        for (uint64_t left = group_visibility(&a->screen, number); left; left &= left - 1) {
+            size_t member = (size_t)__builtin_ctzll(left);
+            a->screen.gradients[number * GROUP_GAUSSIANS + member] = sums.members[member].gradient;
+        }
     }
-    chunk->visible = visible_count;
-    chunk->touched = touched_count;
 }
 
 static void tally_work(struct workspace *w, const struct blend_args *a)
@@ -205,14 +180,7 @@ static void tally_work(struct workspace *w, const struct blend_args *a)
         w->done.weighed_pairs += a->statistics ? tiles[t].count : 0;
         w->done.weighed_fragments += a->statistics ? (uint64_t)tiles[t].replayed_cells * LANES : 0;
     }
-    w->last_visible = w->last_touched = 0;
-    for (size_t i = 0; i < w->chunk_count; i++) {
-        w->last_visible += w->chunks[i].visible;
-        w->last_touched += w->chunks[i].touched;
-    }
     w->done.gaussians += a->screen.count;
-    w->done.visible += w->last_visible;
-    w->done.touched += w->last_touched;
     w->done.pairs += w->pair_count;
     w->done.pixels += (uint64_t)a->image.width * (uint64_t)a->image.height;
 }
@@ -222,7 +190,7 @@ bool cpu_blend_backward(struct stream *stream, const void *args, struct error *e
     struct replay r = {.args = *(const struct blend_args *)args};
     struct workspace *w = r.args.workspace;
     size_t held_bytes = buffer_bytes(&w->slots);
-    if (!buffer_reserve(&w->slots, w->account, stream, w->pair_count * sizeof *r.slots, err))
+    if (!buffer_reserve(&w->slots, w->account, stream, (w->pair_count + 1) * sizeof *r.slots, err))
         return false;
     r.slots = buffer_data(&w->slots);
     /* A new stamp voids every slot; only new memory, or a stamp that wraps, needs clearing. */
@@ -234,7 +202,9 @@ bool cpu_blend_backward(struct stream *stream, const void *args, struct error *e
     r.pairs = buffer_data(&w->pairs);
     team_run_with_guest(stream_team(stream), (size_t)w->tiles_across * w->tiles_down, replay_task,
                         &r);
-    team_run_with_guest(stream_team(stream), w->chunk_count, collect_task, &r);
+    w->slots_are_uncollected = r.args.update_follows;
+    if (!w->slots_are_uncollected)
+        team_run_with_guest(stream_team(stream), w->chunk_count, collect_task, &r.args);
     tally_work(w, &r.args);
     return true;
 }

@@ -43,7 +43,7 @@ enum {
 struct chunk {
     size_t first_block, end_block;
     size_t first_slot;
-    size_t visible, touched; /* From blend_backward. */
+    size_t visible, touched; /* From update, for work_done. */
 };
 
 enum { MAX_CHUNKS = 256, RUNS_PER_THREAD = 16 };
@@ -54,15 +54,15 @@ struct workspace {
     struct buffer order;   /* [tile] uint32_t: the longest lists first, in each thread's slice */
     struct buffer cursors; /* [chunk][tile] */
     struct buffer groups, postings, pairs;
-    struct buffer slots;   /* [pair] struct record_gradient; `touched` is `stamp` + the member */
-    struct buffer scratch; /* For any one stage. */
+    struct buffer slots;            /* [pair] struct record_gradient; see slots.h */
+    struct buffer scratch;          /* For any one stage. */
     struct buffer tallies, origins; /* From survey to collect. */
     struct chunk chunks[MAX_CHUNKS];
     size_t threads, chunk_count, pair_count, longest_list;
     unsigned tiles_across, tiles_down;
     uint32_t stamp;
+    bool slots_are_uncollected; /* Then update adds them up, and the screen has no gradients. */
     struct work_done done;
-    size_t last_visible, last_touched; /* For update, which knows the harmonics. */
 };
 
 FORMULA size_t block_count(size_t gaussians) { return DIV_UP(gaussians, BLOCK_GAUSSIANS); }

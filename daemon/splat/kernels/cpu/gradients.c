@@ -5,6 +5,38 @@
 #include "splat/kernels/optimiser.h"
 #include "splat/kernels/statistics.h"
 
+/* The quads of a vector's record gradients, a field a vector. */
+struct vector_sums {
+    real first[4], second[4], by_rgb[4];
+};
+
+FORMULA void sums_load(const struct record_gradient *first, size_t stride_bytes,
+                       struct vector_sums *to)
+{
+    fields_load(first->rgb, stride_bytes, to->by_rgb);
+    fields_load(&first->h, stride_bytes, to->first);
+    fields_load(&first->huv, stride_bytes, to->second);
+}
+
+/* For a vector with a visible lane. */
+FORMULA void find_sums(const struct updating *u, struct collector *c, size_t first, size_t ahead,
+                       struct vector_sums *to)
+{
+    const struct record_gradient *gradients = u->args.view.screen.gradients;
+    if (!u->slots.groups) {
+        sums_load(gradients + first, sizeof *gradients, to);
+        bytes_prefetch(gradients + ahead, LANES * sizeof *gradients, false);
+        return;
+    }
+    size_t group = first / GROUP_GAUSSIANS, member = first % GROUP_GAUSSIANS;
+    if (c->group != group) {
+        __builtin_prefetch(&u->slots.groups[group + 1].pairs);
+        group_collect(u->slots, group, &c->sums);
+        c->group = group;
+    }
+    sums_load(&c->sums.members[member].gradient, sizeof *c->sums.members, to);
+}
+
 /* Sets the colour's part of *by, and returns the position's gradient. */
 FORMULA struct vec3 colour_backward(const struct vector *v, int degree,
                                     const struct direction *direction, const real by_rgb[3],
@@ -27,36 +59,24 @@ FORMULA struct vec3 colour_backward(const struct vector *v, int degree,
     return degree ? sh_position_gradient(direction, degree, by_basis) : vec3_make(zero, zero, zero);
 }
 
-FORMULA bool vector_backward(const struct updating *u, const struct vector *v,
-                             const struct vector *ahead, int degree, struct gradients *by)
+FORMULA void vector_backward(const struct updating *u, const struct vector *v,
+                             const struct vector *ahead, const struct vector_sums *sums, mask moves,
+                             int degree, struct gradients *by)
 {
     const struct update_args *a = &u->args;
     const struct optics *optics = &u->optics;
-    const struct record_gradient *sums = a->view.screen.gradients + v->first;
-    unsigned lanes = visible_lanes(&a->view.screen, v->first);
-    if (!lanes)
-        return false;
-    real first[4], second[4], by_rgb[4];
-    fields_load(sums->rgb, sizeof *sums, by_rgb);
-    mask visible = mask_from_bits(lanes), moves = visible & ((ints)by_rgb[3] != 0);
-    if (a->statistics)
-        field_add(v->arrays[ARRAY_STATISTICS], STATISTIC_VIEWS, real_keep(visible, real_all(1.0f)));
-    if (!mask_bits(moves))
-        return false;
-    geometry_moments_prefetch(ahead);
-    fields_load(&sums->h, sizeof *sums, first);
-    fields_load(&sums->huv, sizeof *sums, second);
+    const real *first = sums->first, *second = sums->second, *by_rgb = sums->by_rgb;
     struct moments moments = {first[0], first[1], first[2], first[3], second[0], second[1]};
 
     real fields[GEOMETRY_FIELDS], gradient[GEOMETRY_FIELDS];
     geometry_load(v, fields);
     struct shape shape = shape_of(fields);
-    inputs_prefetch(a, ahead, degree, 0);
+    state_prefetch(a, ahead, degree, 0);
     struct sighting sighting = sighting_of(position_of(fields), optics);
     struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], optics);
-    inputs_prefetch(a, ahead, degree, 1);
+    state_prefetch(a, ahead, degree, 1);
     geometry_gradient(&shape, &sighting, &f, &moments, optics, gradient);
-    inputs_prefetch(a, ahead, degree, 2);
+    state_prefetch(a, ahead, degree, 2);
     moves &= gradient_is_sound(gradient, by_rgb);
 
     struct direction direction = direction_of(position_of(fields), optics);
@@ -73,21 +93,31 @@ FORMULA bool vector_backward(const struct updating *u, const struct vector *v,
         for (int i = STATISTIC_VIEWS + 1; i < STATISTIC_FIELDS; i++)
             field_add(v->arrays[ARRAY_STATISTICS], i, real_keep(moves, gains[i]));
     }
-    return true;
 }
 
-/* Constant degrees unroll. */
-bool find_gradients(const struct updating *u, const struct vector *v, const struct vector *ahead,
-                    struct gradients *by)
+bool find_gradients(const struct updating *u, struct collector *collector, const struct vector *v,
+                    const struct vector *ahead, struct gradients *by)
 {
-    switch (u->args.view.sh_degree) {
-    case 0:
-        return vector_backward(u, v, ahead, 0, by);
-    case 1:
-        return vector_backward(u, v, ahead, 1, by);
-    case 2:
-        return vector_backward(u, v, ahead, 2, by);
-    default:
-        return vector_backward(u, v, ahead, 3, by);
-    }
+    const struct update_args *a = &u->args;
+    unsigned lanes = visible_lanes(&a->view.screen, v->first);
+    if (!lanes)
+        return false;
+    struct vector_sums sums;
+    find_sums(u, collector, v->first, ahead->first, &sums);
+    mask visible = mask_from_bits(lanes), moves = visible & ((ints)sums.by_rgb[3] != 0);
+    collector->visible += (size_t)__builtin_popcount(lanes);
+    collector->touched += (size_t)__builtin_popcount(mask_bits(moves));
+    if (a->statistics)
+        field_add(v->arrays[ARRAY_STATISTICS], STATISTIC_VIEWS, real_keep(visible, real_all(1.0f)));
+    if (!mask_bits(moves))
+        return false;
+    if (a->view.sh_degree == 0) /* Constant degrees unroll. */
+        vector_backward(u, v, ahead, &sums, moves, 0, by);
+    else if (a->view.sh_degree == 1)
+        vector_backward(u, v, ahead, &sums, moves, 1, by);
+    else if (a->view.sh_degree == 2)
+        vector_backward(u, v, ahead, &sums, moves, 2, by);
+    else
+        vector_backward(u, v, ahead, &sums, moves, 3, by);
+    return true;
 }

@@ -20,7 +20,7 @@ struct group {
     uint32_t depth_bits[GROUP_GAUSSIANS]; /* Positive floats sort as their bits do. */
     _Alignas(64) uint16_t left;           /* The tiles around all members, inclusive. */
     uint16_t top, right, bottom;
-    uint32_t pairs;
+    uint32_t first_slot, pairs;
 };
 
 /* The members of one group that meet a tile. */

@@ -16,7 +16,7 @@ FORMULA real pack_pixel(real x, real y)
     return (real)((uints)ints_truncate(x) | (uints)ints_truncate(y) << 16);
 }
 
-enum { BUNDLES_AHEAD = 16, BLOCKS_AT_ONCE = 8 };
+enum { BUNDLES_AHEAD = 4, BLOCKS_AT_ONCE = 8 };
 
 struct vector {
     const float *geometry, *colour;

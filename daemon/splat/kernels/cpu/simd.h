@@ -148,17 +148,16 @@ FORMULA float real_least(real value)
     return value[0];
 }
 
-/* To 3e-7, relatively; it levels off beyond e^-80 and e^80, and is 1 - 2^-24 or less below 0. */
+/* To 3e-7 + 8e-8 |x|, relatively. It levels off beyond e^-80 and e^80. */
 FORMULA real real_exp(real x)
 {
     const float rounder =
         12582912.0f; /* 1.5 * 2^23: adding it leaves the integer in the low bits. */
     x = real_min(real_max(x, real_all(-80.0f)), real_all(80.0f));
     real shifted = x * 1.44269504f + rounder, twos = shifted - rounder;
-    real r = x - twos * 0.693359375f + twos * 2.12194440e-4f;
-    real series = 1.0f / 120 + r * (1.0f / 720);
-    series = 0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * series));
-    return (real)((uints)(1.0f + r * (1.0f + r * series)) + ((uints)shifted << 23));
+    real f = x * 1.44269504f - twos, ff = f * f; /* A minimax fit of 2^f, in three short chains. */
+    real series = (0.240222421f + f * 0.0555073374f) + ff * (0.00967151267f + f * 0.00132647268f);
+    return (real)((uints)((1.0f + f * 0.693146978f) + ff * series) + ((uints)shifted << 23));
 }
 
 /* For positive, normal numbers. */

@@ -61,7 +61,7 @@ FORMULA mask lanes_felt(const struct gradients *by)
 FORMULA void adam_field(const struct vector *v, const struct vector *ahead, enum model_array values,
                         int field, const struct adam_pace *pace, real rate, real gradient)
 {
-    field_prefetch(ahead->arrays[values], field);
+    state_field_prefetch(ahead, values, field);
     real moments = field_load(v->arrays[values + 1], field);
     real step = adam_step(pace, rate, gradient, &moments);
     field_store(v->arrays[values + 1], field, moments);
@@ -83,7 +83,7 @@ FORMULA void lean_harmonics_step(const struct update_args *a, const struct vecto
     }
     for (int k = 1; k < end; k++) {
         for (int c = 0; c < 3; c++) {
-            field_prefetch(ahead->arrays[ARRAY_COLOUR], 3 * k + c);
+            state_field_prefetch(ahead, ARRAY_COLOUR, 3 * k + c);
             if (stored)
                 field_prefetch(stored_colour(a, ahead), 3 * k + c);
             field_add(v->arrays[ARRAY_COLOUR], 3 * k + c,
@@ -100,7 +100,7 @@ FORMULA void vector_adam(const struct updating *u, struct vector v, struct vecto
     real fields[GEOMETRY_FIELDS];
     geometry_load(&v, fields);
     field_add(v.arrays[ARRAY_UPDATES], 0, real_keep(moves, real_all(1.0f)));
-    field_prefetch(ahead.arrays[ARRAY_UPDATES], 0);
+    state_field_prefetch(&ahead, ARRAY_UPDATES, 0);
     real longest = longest_axis_of(fields);
     struct adam_pace pace = adam_pace_of(moves, field_load(v.arrays[ARRAY_UPDATES], 0), longest, &o,
                                          u->log_beta1, u->log_beta2);
@@ -115,7 +115,7 @@ FORMULA void vector_adam(const struct updating *u, struct vector v, struct vecto
     for (int k = 0, end = adam_coefficients(&u->args); k < end; k++) {
         for (int c = 0; c < 3; c++) {
             if (from_stored) {
-                field_prefetch(ahead.arrays[ARRAY_COLOUR_MOMENTS], 3 * k + c);
+                state_field_prefetch(&ahead, ARRAY_COLOUR_MOMENTS, 3 * k + c);
                 field_prefetch(stored_colour(&u->args, &ahead), 3 * k + c);
             }
             adam_field(&v, &ahead, ARRAY_COLOUR, 3 * k + c, &pace, rate,
@@ -198,6 +198,9 @@ static void update_task(void *context, size_t task, unsigned thread)
     bool dense = a->optimiser.dense_step != 0 && a->form != UPDATE_STORE;
     if (a->form == UPDATE_STORE)
         clear_stored_gradients(a, walk.first, end);
+    struct collector collector;
+    collector.group = SIZE_MAX;
+    collector.visible = collector.touched = 0;
     walk_to(&walk, a, walk.first);
     struct scout scout = {walk, task};
     for (int i = 1; i < VECTORS_AHEAD && walk.first < end; i++)
@@ -208,13 +211,14 @@ static void update_task(void *context, size_t task, unsigned thread)
         struct vector v = vector_at(model, first), ahead = vector_at(model, scout.walk.first);
         struct gradients by;
         if (a->form == UPDATE_APPLY) {
-            geometry_moments_prefetch(&ahead);
-            for (int f = 0; f < GEOMETRY_FIELDS; f++)
+            for (int f = 0; f < GEOMETRY_FIELDS; f++) {
+                state_field_prefetch(&ahead, ARRAY_GEOMETRY_MOMENTS, f);
                 field_prefetch(stored_geometry(a, &ahead), f);
+            }
             gradients_load(a, &v, &by);
-        } else if (!find_gradients(u, &v, &ahead, &by)) {
-            for (int part = 0; part < 3; part++)
-                inputs_prefetch(a, &ahead, 0, part);
+        } else if (!find_gradients(u, &collector, &v, &ahead, &by)) {
+            for (int part = 0; part < STATE_PARTS; part++)
+                state_prefetch(a, &ahead, 0, part);
             if (!dense)
                 continue;
             memset(&by, 0, sizeof by);
@@ -233,6 +237,25 @@ static void update_task(void *context, size_t task, unsigned thread)
         if (a->optimiser.noise != 0)
             vector_noise(&a->optimiser, &v, moves);
     }
+    if (a->workspace) {
+        a->workspace->chunks[task].visible = collector.visible;
+        a->workspace->chunks[task].touched = collector.touched;
+    }
+}
+
+static void tally_work(const struct updating *u)
+{
+    struct workspace *w = u->args.workspace;
+    size_t coefficients = (size_t)sh_coefficients(u->args.view.sh_degree);
+    size_t lean = coefficients - (size_t)adam_coefficients(&u->args);
+    for (const struct chunk *c = w->chunks; c < w->chunks + u->tasks; c++) {
+        w->done.visible += c->visible;
+        w->done.touched += c->touched;
+        w->done.visible_coefficients += c->visible * coefficients;
+        w->done.touched_coefficients += c->touched * coefficients;
+        w->done.lean_coefficients += c->touched * lean;
+        w->done.weighed += u->args.statistics ? c->touched : 0;
+    }
 }
 
 bool cpu_update(struct stream *stream, const void *args, struct error *err)
@@ -241,18 +264,13 @@ bool cpu_update(struct stream *stream, const void *args, struct error *err)
     struct team *team = stream_team(stream);
     struct updating u = {.args = *(const struct update_args *)args, .team = team};
     u.optics = optics_of(&u.args.view.camera);
+    if (u.args.workspace && u.args.workspace->slots_are_uncollected)
+        u.slots = slots_of(u.args.workspace);
     u.log_beta1 = logf(u.args.optimiser.beta1);
     u.log_beta2 = logf(u.args.optimiser.beta2);
     u.tasks = run_count(u.args.view.model.count, team);
     team_run_with_guest(team, u.tasks, update_task, &u);
-    struct workspace *w = u.args.workspace;
-    if (w && u.args.form != UPDATE_APPLY) {
-        size_t coefficients = (size_t)sh_coefficients(u.args.view.sh_degree);
-        w->done.visible_coefficients += w->last_visible * coefficients;
-        w->done.touched_coefficients += w->last_touched * coefficients;
-        w->done.lean_coefficients +=
-            w->last_touched * (coefficients - (size_t)adam_coefficients(&u.args));
-        w->done.weighed += u.args.statistics ? w->last_touched : 0;
-    }
+    if (u.args.workspace && u.args.form != UPDATE_APPLY)
+        tally_work(&u);
     return true;
 }
