@@ -127,7 +127,9 @@ OWN_REGISTERS struct pair *keep_pairs(struct canvas *canvas, const struct listin
         uint64_t met = canvas->batch.cells[i];
         open &= ~canvas->endings.drawn[i];
         replayed &= ~canvas->endings.replayed[i];
-        *to = (struct pair){listings[i], met & replayed};
+        __builtin_prefetch(to + LISTINGS_AHEAD, 1);
+        memcpy(&to->listing, &listings[i], sizeof *listings); /* As one word. */
+        to->cells = met & replayed;
         to += (met & replayed) != 0;
         drawn += (met & open) != 0;
     }
@@ -136,18 +138,26 @@ OWN_REGISTERS struct pair *keep_pairs(struct canvas *canvas, const struct listin
     return to;
 }
 
+FORMULA void tile_prefetch(struct tile_place place, struct image image)
+{
+    for (int c = 0; c < 3; c++)
+        for (int y = 0; y < TILE_HEIGHT; y++)
+            bytes_prefetch(image_row(image, c, place.top + y) + place.left,
+                           TILE_WIDTH * sizeof(float), true);
+}
+
 FORMULA void tile_store(const struct cell *cells, struct tile_place place,
                         const struct blend_args *a)
 {
-    for (int row = 0; row < TILE_SIDE_CELLS; row++, cells += TILE_SIDE_CELLS) {
+    for (int first = 0; first < TILE_CELLS; first += QUADS, cells += QUADS) {
         for (int c = 0; c < 3; c++) {
-            float *pixels = cell_row_pixels(place, a->image, c, row);
-            for (size_t i = 0; i < TILE_SIDE_CELLS; i++) {
+            real values[QUADS];
+            for (size_t i = 0; i < QUADS; i++) {
                 real drawn = cells[i].rgb[c], clear = cells[i].transmittance;
-                real behind = colour_behind(drawn, clear, a->min_transmittance, a->background[c]);
-                quads_store(pixels + i * CELL_WIDTH, image_stride_bytes(a->image),
-                            drawn + clear * behind);
+                values[i] = drawn + clear * colour_behind(drawn, clear, a->min_transmittance,
+                                                          a->background[c]);
             }
+            cells_store(place, a->image, c, first, values);
         }
     }
 }

@@ -72,6 +72,28 @@ FORMULA void sums_store(const struct sums *s, uint32_t touched, struct record_gr
     slot->touched = touched;
 }
 
+static void cells_open(struct cell *restrict cells, struct tile_place place,
+                       const struct blend_args *a)
+{
+    for (int first = 0; first < TILE_CELLS; first += QUADS, cells += QUADS) {
+        real gradients[3][QUADS], colours[3][QUADS];
+        for (int c = 0; c < 3; c++) {
+            cells_load(place, a->gradient, c, first, gradients[c]);
+            cells_load(place, a->image, c, first, colours[c]);
+        }
+#pragma GCC unroll 4
+        for (size_t i = 0; i < QUADS; i++) {
+            struct cell cell = {.x = cell_x((size_t)first + i), .y = cell_y((size_t)first + i)};
+            cell.transmittance = first_transmittance(place, a->image, cell.x, cell.y);
+            for (int c = 0; c < 3; c++) {
+                cell.gradient[c] = real_keep(cell.transmittance > 0.0f, gradients[c][i]);
+                cell.behind += cell.gradient[c] * colours[c][i];
+            }
+            cells[i] = cell;
+        }
+    }
+}
+
 FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
 {
     const struct blend_args a = r->args;
@@ -82,31 +104,9 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
         return;
 
     struct cell cells[TILE_CELLS];
-    size_t stride = image_stride_bytes(a.image);
+    cells_open(cells, place, &a);
     real corner_x = real_opaque(real_all((float)place.left)),
          corner_y = real_opaque(real_all((float)place.top));
-    for (size_t i = 0; i < TILE_CELLS; i++) {
-        cells[i].x = cell_x(i);
-        cells[i].y = cell_y(i);
-        cells[i].transmittance = first_transmittance(place, a.image, cells[i].x, cells[i].y);
-        cells[i].behind = real_all(0.0f);
-    }
-    for (int c = 0; c < 3; c++) {
-        for (int row = 0; row < TILE_SIDE_CELLS; row++) {
-            const float *gradients = cell_row_pixels(place, a.gradient, c, row);
-            const float *colours = cell_row_pixels(place, a.image, c, row);
-            struct cell *cell = cells + row * TILE_SIDE_CELLS;
-            for (size_t x = 0; x < TILE_WIDTH; x += CELL_WIDTH, cell++) {
-                cell->gradient[c] =
-                    real_keep(cell->transmittance > 0.0f, quads_load(gradients + x, stride));
-                cell->behind += cell->gradient[c] * quads_load(colours + x, stride);
-            }
-        }
-    }
-    if (task + 1 < (size_t)a.workspace->tiles_across * a.workspace->tiles_down) {
-        tile_prefetch(tile_place_of(a.workspace, task + 1), a.image);
-        tile_prefetch(tile_place_of(a.workspace, task + 1), a.gradient);
-    }
     struct record_gradient *slots = r->slots;
     const struct record *records = a.screen.records;
     uint32_t touched = r->stamp, visits = 0;

@@ -38,25 +38,44 @@ FORMULA real first_transmittance(struct tile_place place, struct image image, re
                      real_all(1.0f));
 }
 
-FORMULA float *cell_row_pixels(struct tile_place place, struct image image, int channel, int row)
+FORMULA float *cell_pixels(struct tile_place place, struct image image, int channel, int cell)
 {
-    return image_row(image, channel, place.top + row * CELL_HEIGHT) + place.left;
+    return image_row(image, channel, place.top + cell / TILE_SIDE_CELLS * CELL_HEIGHT) +
+           place.left + cell % TILE_SIDE_CELLS * CELL_WIDTH;
 }
 
-FORMULA size_t image_stride_bytes(struct image image)
+/* Turns QUADS cells that lie side by side into their rows of pixels, or back. */
+FORMULA void cells_transpose(real v[QUADS])
 {
-    return image_padded(image.width) * sizeof(float);
-}
-
-/* Into the second level, so that the cells keep the first. */
-FORMULA void tile_prefetch(struct tile_place place, struct image image)
-{
-    for (int c = 0; c < 3; c++) {
-        const float *pixels = cell_row_pixels(place, image, c, 0);
-        for (int y = 0; y < TILE_HEIGHT; y++, pixels += image_padded(image.width))
-            for (size_t x = 0; x < TILE_WIDTH; x += 64 / sizeof *pixels)
-                __builtin_prefetch(pixels + x, 0, 2);
+    ints quad_number = lane_indices() >> 2;
+    ints zip = (quad_number >> 1) * 4 + (quad_number & 1) * LANES + (lane_indices() & 3);
+#pragma GCC unroll 2
+    for (int round = 0; round < __builtin_ctz(QUADS); round++) {
+        real zipped[QUADS];
+#pragma GCC unroll 4
+        for (int i = 0; i < QUADS; i++)
+            zipped[i] = lanes_pick(v[i / 2], v[i / 2 + QUADS / 2], zip + i % 2 * (LANES / 2));
+        memcpy(v, zipped, sizeof zipped);
     }
+}
+
+/* QUADS cells of one channel, from the cell `first` on. */
+FORMULA void cells_load(struct tile_place place, struct image image, int channel, int first,
+                        real values[QUADS])
+{
+    const float *pixels = cell_pixels(place, image, channel, first);
+    for (size_t y = 0; y < CELL_HEIGHT; y++)
+        values[y] = real_load(pixels + y * image_padded(image.width));
+    cells_transpose(values);
+}
+
+FORMULA void cells_store(struct tile_place place, struct image image, int channel, int first,
+                         real values[QUADS])
+{
+    float *pixels = cell_pixels(place, image, channel, first);
+    cells_transpose(values);
+    for (size_t y = 0; y < CELL_HEIGHT; y++)
+        real_store(pixels + y * image_padded(image.width), values[y]);
 }
 
 /* A record as a tile sees it: u0 and v0 are u and v at the tile's corner. */
