@@ -122,7 +122,8 @@ static bool push_render(struct pipeline *p, const struct model *model, const str
     *view = (struct project_args){.model = model_arrays(model, p->site->place),
                                   .camera = shot->camera,
                                   .sh_degree = shot->sh_degree,
-                                  .min_alpha = shot->min_alpha};
+                                  .min_alpha = shot->min_alpha,
+                                  .binning = p->workspace};
     *blend = pipeline_blend_args(p, shot, lesson);
     blend->view_number = lesson->view_number;
     blend->generation = model->generation;
@@ -131,7 +132,7 @@ static bool push_render(struct pipeline *p, const struct model *model, const str
         return false;
     blend->screen = view->screen;
     struct access access = {.reads = {model->parts[p->site->place].variable},
-                            .writes = {p->screen_variable}};
+                            .writes = {p->screen_variable, p->image_variable}};
     return site_push(p->site, "project", k->project, view, sizeof *view, access, err) &&
            push_on_image(p, "bin", k->bin, blend, sizeof *blend, err) &&
            push_on_image(p, "blend", k->blend, blend, sizeof *blend, err);

@@ -60,7 +60,7 @@ static void push_step(struct trial *t, const struct exposure_args *exposure,
 }
 
 /* The step runs twice with no wait, and after a render, so nothing may be left over in a buffer.
- * Its record gradients stay in the workspace at first, and then go through the screen. */
+ * At first the stages may take short cuts through the workspace, and then they use the screen. */
 void check_whole_step(struct rig *rig, const struct recipe *recipe)
 {
     struct trial t;
@@ -113,6 +113,7 @@ void check_whole_step(struct rig *rig, const struct recipe *recipe)
     loss.target.planes = photo.device;
     push_render_only(&t);
     for (int round = 0; round < 2; round++) {
+        t.view.binning = round == 0 ? rig->workspace : NULL;
         t.blend.update_follows = round == 0;
         push_step(&t, &exposure, &loss);
         push_step(&t, &exposure, &loss);

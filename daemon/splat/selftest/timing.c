@@ -73,7 +73,8 @@ static struct project_args prepare_view(struct rig *rig, const struct selftest_l
                                           .lean_harmonics = true},
                                 .camera = synthetic_camera(&recipe, rig->subject.seed),
                                 .sh_degree = load->sh_degree,
-                                .screen.count = count};
+                                .screen.count = count,
+                                .binning = rig->workspace};
     for (int a = 0; a < MODEL_ARRAYS; a++)
         view.model.arrays[a] = rig_device(rig, model_array_bytes(&view.model, a));
     view.screen.records = rig_device(rig, slots * sizeof *view.screen.records);

@@ -5,6 +5,8 @@
 
 enum { LENGTH_CLASSES = 64, CURSOR_ALIGNMENT = 8, MAX_TILES_ACROSS = 65536 / TILE_WIDTH };
 
+enum { FEW_CURSORS = 2048 }; /* One thread sums them sooner than others could start. */
+
 /* One chunk's share of a tile's list: its length at first, and then its place. */
 struct cursor {
     uint32_t postings, pairs;
@@ -26,34 +28,34 @@ FORMULA real tile_column(uints pixel)
 }
 FORMULA real tile_row(uints pixel) { return real_from_ints((ints)((pixel >> 16) / TILE_HEIGHT)); }
 
-/* Copies what binning needs of the visible records, and finds the tiles around them all. */
 FORMULA void group_fill(const struct binning *b, size_t number, size_t ahead)
 {
-    struct group *g = &b->groups[number];
-    const struct record *records = b->screen.records + number * GROUP_GAUSSIANS;
-    uint64_t visible = group_visibility(&b->screen, number);
-    bytes_prefetch(&b->groups[ahead], sizeof *g, true);
+    const struct record *records = b->screen.records;
+    bytes_prefetch(&b->groups[ahead], sizeof *b->groups, true);
+    for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES) {
+        size_t first = number * GROUP_GAUSSIANS + at;
+        if (lanes_of(group_visibility(&b->screen, ahead), at))
+            bytes_prefetch(&records[ahead * GROUP_GAUSSIANS + at], LANES * sizeof *records, false);
+        if (lanes_of(group_visibility(&b->screen, number), at)) {
+            real place[4], look[4];
+            fields_load(&records[first].vy, sizeof *records, place);
+            fields_load(records[first].rgb, sizeof *records, look);
+            groups_store(b->groups, first, place[2], place[3], look[3]);
+        }
+    }
+}
+
+/* Finds the tiles around the visible members. */
+FORMULA void group_bound(struct group *g, uint64_t visible)
+{
     real first_x = real_all(UINT16_MAX), first_y = first_x, last_x = real_all(0), last_y = last_x;
     for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES) {
-        uints start = ~(uints){0}, end = {0}; /* An empty box. */
-        if (lanes_of(group_visibility(&b->screen, ahead), at))
-            bytes_prefetch(&b->screen.records[ahead * GROUP_GAUSSIANS + at],
-                           LANES * sizeof *records, false);
-        if (lanes_of(visible, at)) {
-            real place[4], look[4];
-            fields_load(&records[at].vy, sizeof *records, place);
-            fields_load(records[at].rgb, sizeof *records, look);
-            uints shown = (uints)mask_from_bits(lanes_of(visible, at));
-            start = (uints)place[2] | ~shown;
-            end = (uints)place[3] & shown;
-            uints_store(g->depth_bits + at, (uints)look[3]);
-            first_x = real_min(first_x, tile_column(start));
-            first_y = real_min(first_y, tile_row(start));
-            last_x = real_max(last_x, tile_column(end));
-            last_y = real_max(last_y, tile_row(end));
-        }
-        uints_store(g->starts + at, start);
-        uints_store(g->ends + at, end);
+        uints shown = (uints)mask_from_bits(lanes_of(visible, at));
+        uints start = uints_load(g->starts + at) | ~shown, end = uints_load(g->ends + at) & shown;
+        first_x = real_min(first_x, tile_column(start));
+        first_y = real_min(first_y, tile_row(start));
+        last_x = real_max(last_x, tile_column(end));
+        last_y = real_max(last_y, tile_row(end));
     }
     g->left = (uint16_t)real_least(first_x);
     g->top = (uint16_t)real_least(first_y);
@@ -103,7 +105,11 @@ static void count_task(void *context, size_t task, unsigned thread)
         uint64_t visible = group_visibility(&b.screen, number), columns[MAX_TILES_ACROSS];
         next = next_visible_group(&b.screen, number + 1, end);
         struct group *g = &b.groups[number];
-        group_fill(&b, number, next < end ? next : number);
+        if (b.workspace->groups_are_filled)
+            bytes_prefetch(&b.groups[next], offsetof(struct group, depth_bits), false);
+        else
+            group_fill(&b, number, next < end ? next : number);
+        group_bound(g, visible);
         size_t width = find_columns(g, visible, columns), group_pairs = 0;
         for (size_t y = g->top; y <= g->bottom; y++) {
             uint64_t row = find_row(g, y);
@@ -231,8 +237,7 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
                         .chunk_cursors = ROUND_UP(tile_count, CURSOR_ALIGNMENT)};
     if (!buffer_reserve(&w->tiles, w->account, stream, tile_count * sizeof(struct tile), err) ||
         !buffer_reserve(&w->order, w->account, stream, tile_count * sizeof(uint32_t), err) ||
-        !buffer_reserve(&w->groups, w->account, stream,
-                        block_count(a->screen.count) * BLOCK_GROUPS * sizeof *b.groups, err) ||
+        !groups_reserve(w, stream, a->screen.count, err) ||
         !buffer_reserve(&w->cursors, w->account, stream,
                         w->chunk_count * b.chunk_cursors * sizeof *b.cursors, err))
         return false;
@@ -240,6 +245,7 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
     b.cursors = buffer_data(&w->cursors);
     b.tiles = buffer_data(&w->tiles);
     team_run(team, w->chunk_count, count_task, &b);
+    w->groups_are_filled = false;
 
     w->pair_count = 0;
     for (size_t i = 0; i < w->chunk_count; i++) {
@@ -247,7 +253,8 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
         w->chunks[i].first_slot = w->pair_count;
         w->pair_count += count;
     }
-    team_run(team, w->tiles_down, place_task, &b);
+    team_run(w->chunk_count * tile_count > FEW_CURSORS ? team : NULL, w->tiles_down, place_task,
+             &b);
     size_t postings = arrange_tiles(w, team, b.tiles);
     if (w->pair_count > UINT32_MAX || w->longest_list > MAX_LIST_PAIRS)
         return error_set(err, ERR_MEMORY,

@@ -1,6 +1,6 @@
 /* Gaussians to screen records, a Gaussian a lane. A cheap test lists the vectors that may show, so
  * that their other fields can be asked for well before they are needed. */
-#include "splat/kernels/cpu/cpu.h"
+#include "splat/kernels/cpu/lists.h"
 
 #include "splat/kernels/harmonics.h"
 
@@ -9,6 +9,7 @@ struct projecting {
     struct optics optics;
     float faintest_level;
     const struct team *team;
+    struct group *groups; /* May be NULL. */
 };
 
 FORMULA real pack_pixel(real x, real y)
@@ -21,6 +22,7 @@ enum { BUNDLES_AHEAD = 4, BLOCKS_AT_ONCE = 8 };
 struct vector {
     const float *geometry, *colour;
     struct record *records;
+    size_t first;
 };
 
 FORMULA struct vector vector_at(const struct project_args *a, size_t first)
@@ -28,7 +30,7 @@ FORMULA struct vector vector_at(const struct project_args *a, size_t first)
     return (struct vector){a->model.arrays[ARRAY_GEOMETRY] + field_index(GEOMETRY_FIELDS, 0, first),
                            a->model.arrays[ARRAY_COLOUR] +
                                field_index((size_t)a->model.colour_fields, 0, first),
-                           a->screen.records + first};
+                           a->screen.records + first, first};
 }
 
 FORMULA void colour_prefetch(struct vector v, int degree, int part)
@@ -70,8 +72,12 @@ FORMULA unsigned project_vector(const struct projecting *p, struct vector v, str
     bytes_prefetch(ahead.records, LANES * sizeof *records, true);
     fields_store(records->rgb, sizeof *records, real_max(rgb[0], zero), real_max(rgb[1], zero),
                  real_max(rgb[2], zero), sighting.depth);
-    fields_store(&records->vy, sizeof *records, f.vy * UV_PER_SIGMA, reach.peak,
-                 pack_pixel(reach.left, reach.top), pack_pixel(reach.right, reach.bottom));
+    real start = pack_pixel(reach.left, reach.top), end = pack_pixel(reach.right, reach.bottom);
+    fields_store(&records->vy, sizeof *records, f.vy * UV_PER_SIGMA, reach.peak, start, end);
+    if (p->groups) {
+        groups_store(p->groups, v.first, start, end, sighting.depth);
+        groups_prefetch(p->groups, ahead.first);
+    }
     return mask_bits(reach.shows & finite);
 }
 
@@ -149,11 +155,17 @@ static void project_task(void *context, size_t task, unsigned thread)
 
 bool cpu_project(struct stream *stream, const void *args, struct error *err)
 {
-    (void)err;
     struct team *team = stream_team(stream);
     struct projecting p = {.args = *(const struct project_args *)args, .team = team};
     p.optics = optics_of(&p.args.camera);
     p.faintest_level = faintest_level_for(p.args.min_alpha);
+    struct workspace *w = p.args.binning;
+    if (w) {
+        if (!groups_reserve(w, stream, p.args.model.count, err))
+            return false;
+        p.groups = buffer_data(&w->groups);
+        w->groups_are_filled = true;
+    }
     team_run_with_guest(team, run_count(p.args.model.count, team), project_task, &p);
     return true;
 }
