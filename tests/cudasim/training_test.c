@@ -112,9 +112,9 @@ TEST(the_default_recipe_ends_where_the_cpu_does)
 
 TEST(the_options_end_where_the_cpu_does)
 {
-    REQUIRE(t, write_scene(t, WIDTH, HEIGHT, 8));
+    REQUIRE(t, write_scene(t, WIDTH, HEIGHT, 2 * VIEWS)); /* A mean over few is too noisy. */
     expect_agreement(t, SHORT_AGREEMENT_DB, 0,
-                     "{\"steps\": 40, \"holdout\": 4, \"max_gaussians\": 300, \"sh_degree\": 3,"
+                     "{\"steps\": 40, \"holdout\": 2, \"max_gaussians\": 300, \"sh_degree\": 3,"
                      " \"antialias\": true, \"exposure\": true, \"background\": \"random\"}");
 }
 
