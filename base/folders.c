@@ -91,6 +91,25 @@ bool folder_sync(const char *top, struct error *err)
     return folder_walk(top, FOLDER_SKIP_LINKS, sync_entry, NULL, err);
 }
 
+/* Without a flag that waits, this leaves a failed write for the sync to report. */
+static bool hasten_entry(void *context, struct folder_entry *entry, struct error *err)
+{
+    (void)context, (void)err;
+    int fd = open(entry->path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        close(fd);
+    }
+    return true;
+}
+
+void folder_hasten(const char *top)
+{
+    struct error ignored;
+    bool whole = folder_walk(top, FOLDER_SKIP_LINKS, hasten_entry, NULL, &ignored);
+    (void)whole;
+}
+
 bool file_write_all(int fd, const void *data, size_t bytes)
 {
     for (const char *at = data; bytes > 0;) {

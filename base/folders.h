@@ -43,6 +43,9 @@ uint64_t folder_disk_bytes(const char *top); /* As far as it can be read. */
 MUST_CHECK bool file_sync(const char *path, struct error *err);
 MUST_CHECK bool folder_sync(const char *top, struct error *err);
 
+/* Starts writing a file or a tree to the disk, so that a later sync has less to wait for. */
+void folder_hasten(const char *top);
+
 /* Sets errno when it fails. */
 MUST_CHECK bool file_write_all(int fd, const void *data, size_t bytes);
 

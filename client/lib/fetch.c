@@ -180,6 +180,25 @@ static bool copy_file(const struct download *d, const cJSON *file, FILE *out, st
            ((fflush(out) == 0 && fsync(fileno(out)) == 0) || write_failed(d, name, err));
 }
 
+/* A second name for the daemon's file costs neither time nor room. It replaces the empty `fresh`
+ * one, unless their permissions differ or the file system has no links. */
+static bool link_nearby_file(const struct download *d, const cJSON *file, int fresh,
+                             const char *temporary)
+{
+    char path[PATH_MAX], link[TEMPORARY_NAME_BYTES];
+    struct stat own, theirs;
+    struct error ignored;
+    temporary_name(d, -1, link);
+    if (!d->nearby || !path_format(path, &ignored, "%s/%s", d->nearby, gtrain_text(file, "name")) ||
+        fstat(fresh, &own) != 0 || lstat(path, &theirs) != 0 || own.st_mode != theirs.st_mode ||
+        own.st_gid != theirs.st_gid || linkat(AT_FDCWD, path, d->folder_fd, link, 0) != 0)
+        return false;
+    bool replaced = renameat(d->folder_fd, link, d->folder_fd, temporary) == 0;
+    if (!replaced)
+        unlinkat(d->folder_fd, link, 0);
+    return replaced;
+}
+
 static bool download_file(const struct download *d, const cJSON *file, int index, struct error *err)
 {
     const char *name = gtrain_text(file, "name");
@@ -188,6 +207,11 @@ static bool download_file(const struct download *d, const cJSON *file, int index
     int fd = openat(d->folder_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
         return write_failed(d, name, err);
+    if (link_nearby_file(d, file, fd, temporary)) {
+        char path[PATH_MAX];
+        close(fd);
+        return path_format(path, err, "%s/%s", d->folder, temporary) && file_sync(path, err);
+    }
     FILE *out = fdopen(fd, "wb");
     if (!out) {
         close(fd);

@@ -19,7 +19,7 @@ _Static_assert(sizeof(struct error) == sizeof(struct gtrain_client_error) &&
                "these are the installed library's ABI");
 #undef SAME_CODE
 
-/* As gtrain_fetch, for a job that is done. It reads the files from `nearby`, the daemon's own
- * folder of them, which is quicker; with NULL, the daemon sends them. */
+/* As gtrain_fetch, for a job that is done. It links or copies the files from `nearby`, the daemon's
+ * own folder of them, which is quicker; with NULL, the daemon sends them. */
 MUST_CHECK bool gtrain_fetch_nearby(struct gtrain_client *client, int64_t id, const char *nearby,
                                     const char *folder, cJSON **files, struct error *err);

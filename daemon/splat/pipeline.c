@@ -237,6 +237,16 @@ bool pipeline_score(struct pipeline *p, const struct model *model, const struct 
                          err);
 }
 
+/* In this order, the compiler uses vectors. NaN becomes 0. */
+static void round_to_bytes(const float *from, size_t count, uint8_t *restrict to)
+{
+    for (size_t i = 0; i < count; i++) {
+        float level = from[i] * 255 + 0.5f;
+        level = level > 0 ? level : 0;
+        to[i] = (uint8_t)(int)(level < 255 ? level : 255);
+    }
+}
+
 bool pipeline_fetch_image(struct pipeline *p, int width, int height, struct photo *out,
                           struct error *err)
 {
@@ -248,12 +258,9 @@ bool pipeline_fetch_image(struct pipeline *p, int width, int height, struct phot
                   ? site_download(p->site, image.planes, buffer_data(&p->image), bytes,
                                   p->image_variable, err)
                   : error_set(err, ERR_MEMORY, "no host memory for a %dx%d render", width, height);
-    uint8_t *to = out->planes;
-    for (int row = 0; ok && row < 3 * height; row++) {
-        const float *from = image_row(image, row / height, row % height);
-        for (int x = 0; x < width; x++)
-            *to++ = (uint8_t)(int)(CLAMP(from[x], 0.0f, 1.0f) * 255 + 0.5f);
-    }
+    for (int row = 0; ok && row < 3 * height; row++)
+        round_to_bytes(image_row(image, row / height, row % height), (size_t)width,
+                       out->planes + (size_t)row * (size_t)width);
     free(image.planes);
     return ok;
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
-#include "base/paths.h"
+#include "base/folders.h"
 #include "proto/json.h"
 #include "runtime/spread.h"
 #include "runtime/thread.h"
@@ -94,6 +94,7 @@ static void *writer_main(void *argument)
 {
     struct writer *w = argument;
     w->failed = !model_export(w->trainer, &w->looks, w->folder, &w->summary, &w->error);
+    folder_hasten(w->folder);
     return NULL;
 }
 

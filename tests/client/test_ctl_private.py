@@ -28,6 +28,17 @@ def test_results_land_in_a_deep_folder_and_leave_no_second_copy(tiny_ctl, folder
     assert list(output.rglob("sum.txt")) == [output / "sum.txt"]
 
 
+@pytest.mark.parametrize("umask", [0o022, 0o027])
+def test_results_have_the_permissions_of_any_new_file(tiny_ctl, folder, umask):
+    before = os.umask(umask)
+    try:
+        tiny_ctl(*tiny("train", ".", "-o", "out"))
+    finally:
+        os.umask(before)
+    files = [path.stat() for path in (folder / "out").iterdir() if path.is_file()]
+    assert [(file.st_mode & 0o777, file.st_nlink) for file in files] == [(0o666 & ~umask, 1)] * 3
+
+
 def test_two_trains_run_at_once_but_not_into_one_folder(tiny_ctl, folder):
     trains = {name: start_gated(tiny_ctl, f"{name}.gate", name) for name in "ab"}
     daemons = [pid for train in trains.values() for pid in train.children()]

@@ -26,20 +26,30 @@ static struct size shown_size(const struct photo *photo)
                          MAX((photo->height * PREVIEW_MAX_SIDE + side / 2) / side, 1)};
 }
 
+static void interleave(const uint8_t *red, const uint8_t *green, const uint8_t *blue, size_t count,
+                       uint8_t *restrict rgb)
+{
+    for (size_t i = 0; i < count; i++, rgb += 3) {
+        rgb[0] = red[i];
+        rgb[1] = green[i];
+        rgb[2] = blue[i];
+    }
+}
+
 static void composite(struct sheet *sheet, int left, int top, const struct photo *photo,
                       const float background[3])
 {
-    bool has_alpha = photo->channels == 4;
+    size_t width = (size_t)photo->width;
     for (int y = 0; y < photo->height; y++) {
         uint8_t *out = sheet->rgb + 3 * ((size_t)(top + y) * sheet->width + left);
-        const uint8_t *alpha = photo_row(photo, has_alpha ? 3 : 0, y);
-        for (int channel = 0; channel < 3; channel++) {
-            const uint8_t *row = photo_row(photo, channel, y);
+        interleave(photo_row(photo, 0, y), photo_row(photo, 1, y), photo_row(photo, 2, y), width,
+                   out);
+        for (size_t channel = 0; photo->channels == 4 && channel < 3; channel++) {
+            const uint8_t *alpha = photo_row(photo, 3, y);
             int behind = (int)(255 * CLAMP(background[channel], 0.0f, 1.0f) + 0.5f);
-            for (int x = 0; x < photo->width; x++)
+            for (size_t x = 0; x < width; x++)
                 out[3 * x + channel] =
-                    has_alpha ? (row[x] * alpha[x] + behind * (255 - alpha[x]) + 127) / 255
-                              : row[x];
+                    (out[3 * x + channel] * alpha[x] + behind * (255 - alpha[x]) + 127) / 255;
         }
     }
 }
