@@ -24,7 +24,8 @@ struct project_args {
     /* For viewers; `update` knows neither. With `shows_depth`, a colour is (1 / depth, 1, 0). */
     float log_scale_shift;
     bool shows_depth;
-    /* Optional: the one that bins these very records next. It may get its part of them at once. */
+    /* Optional: the one that surveys or bins these very records next. It may get its part at once.
+     */
     struct workspace *binning;
 };
 

@@ -3,9 +3,9 @@
 
 #include "splat/kernels/kernels.h"
 
-FORMULA uint32_t record_cells_across(const struct record *r)
+FORMULA uint32_t cells_across(uint32_t left, uint32_t right)
 {
-    return (uint32_t)(r->right / TALLY_CELL_WIDTH - r->left / TALLY_CELL_WIDTH + 1);
+    return right / TALLY_CELL_WIDTH - left / TALLY_CELL_WIDTH + 1;
 }
 
 FORMULA struct record record_within(struct record r, int top, int end)

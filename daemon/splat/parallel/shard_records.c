@@ -23,7 +23,8 @@ static struct project_args view_of(const struct shard_step *step)
                                  .camera = shot->camera,
                                  .sh_degree = shot->sh_degree,
                                  .min_alpha = shot->min_alpha,
-                                 .screen = step->shard->own.screen};
+                                 .screen = step->shard->own.screen,
+                                 .binning = step->shard->pipeline->workspace};
 }
 
 static bool project_own(const struct shard_step *step, struct stream *stream, struct error *err)

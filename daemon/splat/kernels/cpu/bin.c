@@ -28,23 +28,6 @@ FORMULA real tile_column(uints pixel)
 }
 FORMULA real tile_row(uints pixel) { return real_from_ints((ints)((pixel >> 16) / TILE_HEIGHT)); }
 
-FORMULA void group_fill(const struct binning *b, size_t number, size_t ahead)
-{
-    const struct record *records = b->screen.records;
-    bytes_prefetch(&b->groups[ahead], sizeof *b->groups, true);
-    for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES) {
-        size_t first = number * GROUP_GAUSSIANS + at;
-        if (lanes_of(group_visibility(&b->screen, ahead), at))
-            bytes_prefetch(&records[ahead * GROUP_GAUSSIANS + at], LANES * sizeof *records, false);
-        if (lanes_of(group_visibility(&b->screen, number), at)) {
-            real place[4], look[4];
-            fields_load(&records[first].vy, sizeof *records, place);
-            fields_load(records[first].rgb, sizeof *records, look);
-            groups_store(b->groups, first, place[2], place[3], look[3]);
-        }
-    }
-}
-
 /* Finds the tiles around the visible members. */
 FORMULA void group_bound(struct group *g, uint64_t visible)
 {
@@ -61,20 +44,6 @@ FORMULA void group_bound(struct group *g, uint64_t visible)
     g->top = (uint16_t)real_least(first_y);
     g->right = (uint16_t)-real_least(-last_x);
     g->bottom = (uint16_t)-real_least(-last_y);
-}
-
-/* The members that meet `length` pixels from `first`, along the axis in the 16 bits at `shift`. */
-FORMULA uint64_t members_within(const struct group *g, int shift, int first, int length)
-{
-    uint64_t members = 0;
-    for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES) {
-        uints start = uints_load(g->starts + at), end = uints_load(g->ends + at);
-        /* Both differences are negative within it. */
-        ints inside = ((ints)(start >> shift & 0xffff) - (first + length)) &
-                      (first - 1 - (ints)(end >> shift & 0xffff));
-        members |= (uint64_t)mask_bits(inside) << at;
-    }
-    return members;
 }
 
 /* A tile's members are those of its column that are also in its row. */
@@ -105,10 +74,8 @@ static void count_task(void *context, size_t task, unsigned thread)
         uint64_t visible = group_visibility(&b.screen, number), columns[MAX_TILES_ACROSS];
         next = next_visible_group(&b.screen, number + 1, end);
         struct group *g = &b.groups[number];
-        if (b.workspace->groups_are_filled)
-            bytes_prefetch(&b.groups[next], offsetof(struct group, depth_bits), false);
-        else
-            group_fill(&b, number, next < end ? next : number);
+        group_fill(b.groups, b.workspace->filled_groups, &b.screen, number,
+                   next < end ? next : number);
         group_bound(g, visible);
         size_t width = find_columns(g, visible, columns), group_pairs = 0;
         for (size_t y = g->top; y <= g->bottom; y++) {
@@ -161,7 +128,7 @@ static void fill_task(void *context, size_t task, unsigned thread)
         next = next_visible_group(&b.screen, number + 1, end);
         struct group *g = &b.groups[number];
         g->first_slot = slot;
-        bytes_prefetch(&b.groups[next], offsetof(struct group, depth_bits), false);
+        group_boxes_prefetch(&b.groups[next]);
         __builtin_prefetch(&b.groups[next].left);
         size_t width = find_columns(g, visible, columns);
         for (size_t y = g->top; y <= g->bottom; y++) {
@@ -245,7 +212,7 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
     b.cursors = buffer_data(&w->cursors);
     b.tiles = buffer_data(&w->tiles);
     team_run(team, w->chunk_count, count_task, &b);
-    w->groups_are_filled = false;
+    w->filled_groups = 0;
 
     w->pair_count = 0;
     for (size_t i = 0; i < w->chunk_count; i++) {

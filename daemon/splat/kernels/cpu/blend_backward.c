@@ -158,12 +158,11 @@ static void collect_task(void *context, size_t task, unsigned thread)
     size_t number = next_visible_group(&a->screen, chunk->first_block * BLOCK_GROUPS, end);
     for (size_t next; number < end; number = next) {
         next = next_visible_group(&a->screen, number + 1, end);
-        bytes_prefetch(a->screen.gradients + next * GROUP_GAUSSIANS,
-                       GROUP_GAUSSIANS * sizeof(struct record_gradient), true);
         struct group_sums sums;
         group_collect(slots, number, &sums);
         for (uint64_t left = group_visibility(&a->screen, number); left; left &= left - 1) {
             size_t member = (size_t)__builtin_ctzll(left);
+            __builtin_prefetch(&a->screen.gradients[next * GROUP_GAUSSIANS + member], 1);
             a->screen.gradients[number * GROUP_GAUSSIANS + member] = sums.members[member].gradient;
         }
     }

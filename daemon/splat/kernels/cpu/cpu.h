@@ -61,7 +61,7 @@ struct workspace {
     size_t threads, chunk_count, pair_count, longest_list;
     unsigned tiles_across, tiles_down;
     uint32_t stamp;
-    bool groups_are_filled;     /* By project, for the next bin. */
+    size_t filled_groups;       /* The leading ones that are set for the next survey or bin. */
     bool slots_are_uncollected; /* Then update adds them up, and the screen has no gradients. */
     struct work_done done;
 };

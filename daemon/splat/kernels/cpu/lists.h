@@ -2,7 +2,7 @@
 #pragma once
 
 #include "splat/kernels/cpu/append.h"
-#include "splat/kernels/cpu/cpu.h"
+#include "splat/kernels/cpu/groups.h"
 
 /* A cell is one vector of pixels. A tile is 8 by 8 cells, so 64 bits name any set of them. */
 enum {
@@ -13,39 +13,6 @@ enum {
     TILE_WIDTH = TILE_SIDE_CELLS * CELL_WIDTH,
     TILE_HEIGHT = TILE_SIDE_CELLS * CELL_HEIGHT,
 };
-
-/* A group's boxes and depths, apart from the records. Only visible members are set. */
-struct group {
-    uint32_t starts[GROUP_GAUSSIANS], ends[GROUP_GAUSSIANS]; /* Pixels, as x | y << 16. */
-    uint32_t depth_bits[GROUP_GAUSSIANS]; /* Positive floats sort as their bits do. */
-    _Alignas(64) uint16_t left;           /* The tiles around all members, inclusive. */
-    uint16_t top, right, bottom;
-    uint32_t first_slot, pairs;
-};
-
-static inline bool groups_reserve(struct workspace *w, struct stream *stream, size_t gaussians,
-                                  struct error *err)
-{
-    size_t bytes = block_count(gaussians) * BLOCK_GROUPS * sizeof(struct group);
-    return buffer_reserve(&w->groups, w->account, stream, bytes, err);
-}
-
-/* From the fields of the records from `first` on. */
-FORMULA void groups_store(struct group *groups, size_t first, real start, real end, real depth)
-{
-    struct group *g = &groups[first / GROUP_GAUSSIANS];
-    uints_store(g->starts + first % GROUP_GAUSSIANS, (uints)start);
-    uints_store(g->ends + first % GROUP_GAUSSIANS, (uints)end);
-    uints_store(g->depth_bits + first % GROUP_GAUSSIANS, (uints)depth);
-}
-
-FORMULA void groups_prefetch(const struct group *groups, size_t first)
-{
-    const struct group *g = &groups[first / GROUP_GAUSSIANS];
-    __builtin_prefetch(g->starts + first % GROUP_GAUSSIANS, 1);
-    __builtin_prefetch(g->ends + first % GROUP_GAUSSIANS, 1);
-    __builtin_prefetch(g->depth_bits + first % GROUP_GAUSSIANS, 1);
-}
 
 /* The members of one group that meet a tile. */
 struct posting {

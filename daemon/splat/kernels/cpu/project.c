@@ -1,6 +1,6 @@
 /* Gaussians to screen records, a Gaussian a lane. A cheap test lists the vectors that may show, so
  * that their other fields can be asked for well before they are needed. */
-#include "splat/kernels/cpu/lists.h"
+#include "splat/kernels/cpu/groups.h"
 
 #include "splat/kernels/harmonics.h"
 
@@ -164,7 +164,7 @@ bool cpu_project(struct stream *stream, const void *args, struct error *err)
         if (!groups_reserve(w, stream, p.args.model.count, err))
             return false;
         p.groups = buffer_data(&w->groups);
-        w->groups_are_filled = true;
+        w->filled_groups = block_count(p.args.model.count) * BLOCK_GROUPS;
     }
     team_run_with_guest(team, run_count(p.args.model.count, team), project_task, &p);
     return true;

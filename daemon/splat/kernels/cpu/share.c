@@ -1,6 +1,6 @@
 /* Records on their way to other devices, and gradients on their way back. Each span gets its
  * records in the order of the Gaussians, however they are cut into chunks. */
-#include "splat/kernels/cpu/cpu.h"
+#include "splat/kernels/cpu/groups.h"
 
 #include "splat/kernels/share.h"
 
@@ -12,6 +12,7 @@ struct sharing {
     const struct survey_args *survey;
     const struct deal_args *deal;
     size_t chunk_count;
+    struct group *groups;
     struct band_tally *tallies;   /* [chunk][bands + 1] */
     uint32_t *firsts;             /* [chunk + 1][MAX_SPANS]: the chunk's first place in each span */
     uint32_t *origins[MAX_SPANS]; /* The Gaussian at each place. */
@@ -34,6 +35,7 @@ static struct sharing sharing_of(struct stream *stream, const struct survey_args
     struct sharing s = {.survey = survey,
                         .deal = deal,
                         .chunk_count = chunks_for(stream),
+                        .groups = buffer_data(&survey->workspace->groups),
                         .tallies = buffer_data(&survey->workspace->tallies)};
     s.firsts = (uint32_t *)(s.tallies + s.chunk_count * (survey->bands + 1));
     uint32_t *origins = buffer_data(&survey->workspace->origins);
@@ -62,14 +64,19 @@ static void survey_task(void *context, size_t chunk, unsigned thread)
     memset(starts, 0, (a.bands + 1) * sizeof *starts);
     memset(ends, 0, (a.bands + 1) * sizeof *ends);
     struct chunk run = blocks_of(s, chunk);
-    for (size_t g = run.first_block * BLOCK_GROUPS; g < run.end_block * BLOCK_GROUPS; g++) {
-        for (uint64_t left = group_visibility(&a.screen, g); left; left &= left - 1) {
-            const struct record *r =
-                &a.screen.records[g * GROUP_GAUSSIANS + (size_t)__builtin_ctzll(left)];
-            __builtin_prefetch(&r[GROUP_GAUSSIANS].left);
-            uint64_t both = (uint64_t)record_cells_across(r) << 32 | 1;
-            starts[r->top >> a.band_shift] += both;
-            ends[(r->bottom >> a.band_shift) + 1] += both;
+    size_t end = run.end_block * BLOCK_GROUPS;
+    size_t number = next_visible_group(&a.screen, run.first_block * BLOCK_GROUPS, end);
+    for (size_t next; number < end; number = next) {
+        next = next_visible_group(&a.screen, number + 1, end);
+        group_fill(s->groups, a.workspace->filled_groups, &a.screen, number,
+                   next < end ? next : number);
+        const struct group *g = &s->groups[number];
+        for (uint64_t left = group_visibility(&a.screen, number); left; left &= left - 1) {
+            uint32_t start = g->starts[__builtin_ctzll(left)],
+                     last = g->ends[__builtin_ctzll(left)];
+            uint64_t both = (uint64_t)cells_across(start & 0xffff, last & 0xffff) << 32 | 1;
+            starts[start >> 16 >> a.band_shift] += both;
+            ends[(last >> 16 >> a.band_shift) + 1] += both;
         }
     }
     for (unsigned band = 0; band <= a.bands; band++)
@@ -82,10 +89,13 @@ bool cpu_survey(struct stream *stream, const void *args, struct error *err)
 {
     const struct survey_args *a = args;
     struct workspace *w = a->workspace;
-    if (!buffer_reserve(&w->tallies, w->account, stream, chunks_for(stream) * chunk_bytes(a), err))
+    if (!buffer_reserve(&w->tallies, w->account, stream, chunks_for(stream) * chunk_bytes(a),
+                        err) ||
+        !groups_reserve(w, stream, a->screen.count, err))
         return false;
     struct sharing s = sharing_of(stream, a, NULL);
     team_run(stream_team(stream), s.chunk_count, survey_task, &s);
+    w->filled_groups = 0;
     memset(a->tallies, 0, (a->bands + 1) * sizeof *a->tallies);
     for (size_t chunk = 0; chunk < s.chunk_count; chunk++) {
         const struct band_tally *own = tallies_of(&s, chunk);
@@ -98,32 +108,18 @@ bool cpu_survey(struct stream *stream, const void *args, struct error *err)
     return true;
 }
 
-/* The rows that a group's records reach. */
-struct reaches {
-    ints top[GROUP_GAUSSIANS / LANES], bottom[GROUP_GAUSSIANS / LANES];
-    uint64_t visible;
-};
-
-FORMULA struct reaches reaches_of(const struct record *records, uint64_t visible)
+FORMULA uint64_t members_meeting(const struct group *g, uint64_t visible, int top, int end)
 {
-    struct reaches r = {.visible = visible};
-    for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES) {
-        if (!lanes_of(visible, at))
-            continue;
-        real fields[4];
-        fields_load(&records[at].vy, sizeof *records, fields);
-        r.top[at / LANES] = (ints)((uints)fields[2] >> 16);
-        r.bottom[at / LANES] = (ints)((uints)fields[3] >> 16);
-    }
-    return r;
+    return top < end ? visible & members_within(g, 16, top, end - top) : 0;
 }
 
-FORMULA uint64_t members_meeting(const struct reaches *r, int top, int end)
+/* As record_within does to the records. The boxes that miss those rows become any. */
+FORMULA void group_cut(struct group *g, uint32_t top, uint32_t end)
 {
-    uint64_t members = 0;
-    for (size_t i = 0; i < GROUP_GAUSSIANS / LANES; i++)
-        members |= (uint64_t)mask_bits((r->top[i] - end) & (top - 1 - r->bottom[i])) << i * LANES;
-    return top < end ? members & r->visible : 0;
+    for (size_t i = 0; i < GROUP_GAUSSIANS; i++) {
+        g->starts[i] = ((MAX(g->starts[i] >> 16, top) - top) << 16) | (g->starts[i] & 0xffff);
+        g->ends[i] = ((MIN(g->ends[i] >> 16, end - 1) - top) << 16) | (g->ends[i] & 0xffff);
+    }
 }
 
 /* `to` may be `from`. */
@@ -143,16 +139,18 @@ FORMULA uint64_t deal_group(const struct sharing *s, size_t first, uint64_t visi
 {
     const struct deal_args *a = s->deal;
     struct record *records = a->surveyed.screen.records + first;
-    struct reaches reaches = reaches_of(records, visible);
+    struct group *g = &s->groups[first / GROUP_GAUSSIANS];
+    group_boxes_prefetch(g + 1);
     const int top = a->own_top, end = a->own_end;
-    uint64_t kept = members_meeting(&reaches, top, end), served = kept;
+    uint64_t kept = members_meeting(g, visible, top, end), served = kept;
     for (unsigned i = 0; i < a->span_count; i++) {
         const struct row_span span = a->spans[i];
-        uint64_t members = members_meeting(&reaches, span.top, span.end);
+        uint64_t members = members_meeting(g, visible, span.top, span.end);
         uint32_t place = places[i], *origins = s->origins[i];
         for (uint64_t left = members; left; left &= left - 1, place++) {
             unsigned member = (unsigned)__builtin_ctzll(left);
             __builtin_prefetch(&span.records[place + 2 * PREFETCH_COPIES], 1);
+            __builtin_prefetch(&records[GROUP_GAUSSIANS + member]);
             record_cut(&span.records[place], &records[member], span.top, span.end);
             origins[place] = (uint32_t)(first + member) | (served >> member & 1 ? 0 : ORIGIN_FIRST);
         }
@@ -160,11 +158,14 @@ FORMULA uint64_t deal_group(const struct sharing *s, size_t first, uint64_t visi
         served |= members;
     }
     /* From row 0, only those that reach past the end change. */
-    uint64_t changed = top ? kept : kept & members_meeting(&reaches, end, UINT16_MAX + 1);
+    uint64_t changed = top ? kept : kept & members_meeting(g, visible, end, UINT16_MAX + 1);
     for (; changed; changed &= changed - 1) {
         struct record *r = &records[__builtin_ctzll(changed)];
+        __builtin_prefetch(&r[GROUP_GAUSSIANS], 1);
         record_cut(r, r, top, end);
     }
+    if (kept)
+        group_cut(g, (uint32_t)top, (uint32_t)end);
     return kept;
 }
 
@@ -211,6 +212,7 @@ bool cpu_deal(struct stream *stream, const void *args, struct error *err)
     }
     team_run(stream_team(stream), s.chunk_count, deal_task, &s);
     mark_arrivals(a);
+    w->filled_groups = first_arrival(a->surveyed.screen.count) / GROUP_GAUSSIANS;
     return true;
 }
 
@@ -238,6 +240,7 @@ bool cpu_collect(struct stream *stream, const void *args, struct error *err)
     const struct deal_args *a = args;
     struct sharing s = sharing_of(stream, &a->surveyed, a);
     team_run(stream_team(stream), s.chunk_count, collect_task, &s);
+    a->surveyed.workspace->filled_groups = 0; /* An empty span is never binned. */
     return true;
 }
 
