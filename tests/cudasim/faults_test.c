@@ -215,6 +215,31 @@ TEST(a_block_reused_too_early_is_caught)
     }
 }
 
+TEST(a_write_must_follow_the_first_of_three_reading_streams)
+{
+    for (int faulty = 0; faulty < 2; faulty++) {
+        struct bench b;
+        cudaStream_t third;
+        unsigned *spare;
+        bench_open(&b);
+        cudaMalloc((void **)&spare, BYTES);
+        cudaStreamCreateWithFlags(&third, cudaStreamNonBlocking);
+        copy(b.middle, b.in, b.first);
+        copy(spare, b.in, third);
+        copy(b.out, b.in, b.second);
+        cudaEventRecord(b.event, third);
+        cudaStreamWaitEvent(b.second, b.event, 0);
+        if (!faulty)
+            follow(&b);
+        cudaMemsetAsync(b.in, 0, BYTES, b.second);
+        cudaStreamSynchronize(b.first); /* So the reads run in the streams' order. */
+        cudaStreamSynchronize(third);
+        cudaStreamDestroy(third);
+        cudaFree(spare);
+        expect(t, &b, faulty ? "races with a read" : NULL);
+    }
+}
+
 TEST(a_later_read_does_not_hide_the_read_that_a_write_races_with)
 {
     for (int faulty = 0; faulty < 2; faulty++) {

@@ -21,9 +21,10 @@ struct allocation {
     char *data;
     size_t bytes;
     int device;
-    struct history *words;   /* Device memory only. */
-    uint32_t *earlier_reads; /* A stamp for each word; NULL until two streams read unordered. */
-    struct allocation *next; /* Pinned memory only. */
+    struct history *words;                /* Device memory only. */
+    uint32_t *earlier_reads[SIM_STREAMS]; /* A stamp a word; NULL until one is overtaken. */
+    uint32_t overtaken_streams;           /* A bit for each of those that is there. */
+    struct allocation *next;              /* Pinned memory only. */
 };
 
 static char *arena;
@@ -108,18 +109,22 @@ static void note_read(struct allocation *allocation, size_t i, uint32_t stamp,
 {
     uint32_t *latest = &allocation->words[i].read;
     if (*latest != stamp && !is_before(*latest, work)) {
-        if (!allocation->earlier_reads)
-            allocation->earlier_reads =
+        uint32_t stream = *latest >> STAMP_COUNT_BITS;
+        if (!allocation->earlier_reads[stream])
+            allocation->earlier_reads[stream] =
                 sim_map(word_count(allocation->bytes) * sizeof stamp, PROT_READ | PROT_WRITE);
-        allocation->earlier_reads[i] = *latest;
+        allocation->overtaken_streams |= 1u << stream;
+        allocation->earlier_reads[stream][i] = *latest;
     }
     *latest = stamp;
 }
 
 static bool follows_reads(const struct allocation *allocation, size_t i, const struct work *work)
 {
-    return is_before(allocation->words[i].read, work) &&
-           (!allocation->earlier_reads || is_before(allocation->earlier_reads[i], work));
+    for (uint32_t left = allocation->overtaken_streams; left; left &= left - 1)
+        if (!is_before(allocation->earlier_reads[__builtin_ctz(left)][i], work))
+            return false;
+    return is_before(allocation->words[i].read, work);
 }
 
 bool memory_access(const void *address, size_t bytes, enum access access)
@@ -238,8 +243,9 @@ cudaError_t cudaFree(void *data)
         owners[first + i] = NULL;
     madvise(data, allocation->bytes, MADV_DONTNEED);
     munmap(allocation->words, history_bytes(allocation->bytes));
-    if (allocation->earlier_reads)
-        munmap(allocation->earlier_reads, word_count(allocation->bytes) * sizeof(uint32_t));
+    for (int s = 0; s < SIM_STREAMS; s++)
+        if (allocation->earlier_reads[s])
+            munmap(allocation->earlier_reads[s], word_count(allocation->bytes) * sizeof(uint32_t));
     used_bytes[allocation->device] -= allocation->bytes;
     sim.counts.live_objects--;
     free(allocation);
