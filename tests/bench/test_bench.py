@@ -113,7 +113,7 @@ def test_every_measurement_is_printed_for_the_demo_scene(build, tmp_path):
     stand_in.write_text(f'#!/bin/sh\ncp "$1/sparse/0/images.bin" "{tmp_path}"\n')
     stand_in.chmod(0o755)
     command = [sys.executable, bench.__file__, "--steps=100", "--downscale=4", "--no-kernels"]
-    command += ["--scaling", "--latency", "--peer", stand_in]
+    command += ["--scaling", "--latency", "--peer", stand_in, "--allocator", "direct"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr
     for label in (

@@ -67,8 +67,11 @@ def test_errors_are_exceptions_and_the_client_outlives_them(client, files):
         client.submit("absent")
     with pytest.raises(gtrain.JobFailedError, match="it needs"):
         client.submit(files, need=10**14)
+    ahead = client.submit(files, hold="step")  # Or the next could fail before `submit` returns.
+    next(s for s in ahead.progress() if s.state == "running")
     job = client.submit(files, fail="step")
-    with pytest.raises(gtrain.JobFailedError, match="job 2 failed: failed on request") as caught:
+    ahead.cancel()
+    with pytest.raises(gtrain.JobFailedError, match="job 3 failed: failed on request") as caught:
         list(job.progress())
     assert pickle.loads(pickle.dumps(caught.value)).status == job.status()
     job.retry(fail="none", steps=None)
