@@ -10,10 +10,21 @@
 
 enum { FEWEST_USEFUL = 100 };
 
+/* As yet without photographs. */
+static struct demand demand_for(const struct splat_options *options, enum device_type device,
+                                size_t devices)
+{
+    return (struct demand){.device = device,
+                           .devices = devices,
+                           .options = options,
+                           .threads = 1,
+                           .lean_harmonics = strategy_of(options)->lean_harmonics};
+}
+
 struct demand demand_of(const struct dataset *d, const struct splat_options *options,
                         enum device_type device, size_t devices)
 {
-    struct demand demand = {.device = device, .devices = devices, .options = options, .threads = 1};
+    struct demand demand = demand_for(options, device, devices);
     for (size_t v = 0; v < d->scene.view_count; v++) {
         const struct photo *photo = &d->scene.views[v].photo;
         size_t pixels = (size_t)photo->width * (size_t)photo->height;
@@ -147,13 +158,9 @@ bool budget_plan(const struct job_host *host, const struct device_offer *offer,
     struct dataset outline = {.train_count = survey.train_views, .pixels = survey.mean_pixels};
     struct seeding seeding;
     strategy_of(&options)->choose(&outline, offer->type, &options, &seeding);
-    struct demand demand = {.device = offer->type,
-                            .devices = offer->count,
-                            .options = &options,
-                            .pixels = survey.largest_pixels,
-                            .photo_bytes = survey.largest_photo_bytes,
-                            .threads = 1,
-                            .lean_harmonics = strategy_of(&options)->lean_harmonics};
+    struct demand demand = demand_for(&options, offer->type, offer->count);
+    demand.pixels = survey.largest_pixels;
+    demand.photo_bytes = survey.largest_photo_bytes;
     size_t seeds = options.init[0] ? 0 : MIN(survey.points, seeding.most);
     plan->least_bytes = demand_bytes(&demand, seeds);
     plan->wanted_bytes =

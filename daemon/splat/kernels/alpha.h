@@ -36,6 +36,25 @@ FORMULA real colour_behind(real drawn, real transmittance, float min_transmittan
     return real_select(transmittance < min_transmittance, drawn, real_all(background));
 }
 
+/* A record as seen from a corner of some pixels, where u0 and v0 are u and v. */
+struct stamp {
+    real ux, uy, u0, vy, v0, peak;
+};
+
+/* (dx, dy) leads from the record's centre to that corner. */
+FORMULA struct stamp stamp_of(real dx, real dy, real ux, real uy, real vy, real peak)
+{
+    struct stamp s = {ux, uy, real_fma(ux, dx, uy * dy), vy, vy * dy, peak};
+    return s;
+}
+
+FORMULA real stamp_u(const struct stamp *s, real x, real y)
+{
+    return real_fma(s->ux, x, real_fma(s->uy, y, s->u0));
+}
+
+FORMULA real stamp_v(const struct stamp *s, real y) { return real_fma(s->vy, y, s->v0); }
+
 /* Both passes call these, so that they agree on every threshold. */
 FORMULA real level_at(real peak, real u, real v) { return real_fnma(u, u, real_fnma(v, v, peak)); }
 

@@ -114,7 +114,7 @@ FORMULA void merge_lanes(real *rows, size_t count, int span)
 static void sort_keys(real *rows, size_t count)
 {
     sort_leaves(rows, count);
-    for (size_t run = 2 * LEAF_ROWS; run <= count; run *= 2)
+    for (size_t run = (size_t)2 * LEAF_ROWS; run <= count; run *= 2)
         runs_merge(rows, count, run, true);
 #pragma GCC unroll 4
     for (int step = 0; step < __builtin_ctz(LANES); step++) {

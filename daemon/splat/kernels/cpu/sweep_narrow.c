@@ -110,22 +110,28 @@ FORMULA void finish_row(const struct strip *s, int y, bool wanted)
         finishing_end(&f, s, y);
 }
 
-/* Each stage lags a row more than it must: an unaligned load would wait for the latest stores. */
+/* How far ahead of the finished row the other stages work. A stage takes in the row below its own,
+ * and lags one more: an unaligned load would wait for the latest stores. */
+enum { COMPARED_LEAD = 2, READ_LEAD = 2 * COMPARED_LEAD };
+
+/* A blur down needs two rows before its first result, and the gradient blurs twice. */
 void sweep_narrow(struct strip strip)
 {
     const struct strip *s = &strip;
+    const int first_read = s->top - 2, last_read = s->end + 1;
     strip_rows_clear(s, 0, TARGET_ROW);
-    for (int y = s->top - 6; y < s->end; y++) {
-        if (y + 4 < s->end + 2)
-            read_row(s, y + 4);
-        if (y + 2 >= s->top - 3 && y + 2 <= s->end) {
-            float ssim = compare_row(s, y + 2);
-            if (y + 2 >= s->top && y + 2 < s->end)
-                s->by_row[y + 2].ssim = ssim;
+    for (int y = first_read - READ_LEAD; y < s->end; y++) {
+        int read = y + READ_LEAD, compared = y + COMPARED_LEAD;
+        if (read <= last_read)
+            read_row(s, read);
+        if (compared + 1 >= first_read && compared + 1 <= last_read) {
+            float ssim = compare_row(s, compared);
+            if (compared >= s->top && compared < s->end)
+                s->by_row[compared].ssim = ssim;
         }
         if (y >= s->top)
             finish_row(s, y, true);
-        else if (y >= s->top - 2)
+        else if (y >= first_read)
             finish_row(s, y, false);
     }
 }

@@ -78,24 +78,6 @@ FORMULA void cells_store(struct tile_place place, struct image image, int channe
         real_store(pixels + y * image_padded(image.width), values[y]);
 }
 
-/* A record as a tile sees it: u0 and v0 are u and v at the tile's corner. */
-struct stamp {
-    real ux, uy, u0, vy, v0, peak;
-};
-
-/* (dx, dy) leads from the record's centre to that corner. */
-FORMULA struct stamp stamp_of(real dx, real dy, real ux, real uy, real vy, real peak)
-{
-    return (struct stamp){ux, uy, real_fma(ux, dx, uy * dy), vy, vy * dy, peak};
-}
-
-FORMULA real stamp_u(const struct stamp *s, real x, real y)
-{
-    return real_fma(s->ux, x, real_fma(s->uy, y, s->u0));
-}
-
-FORMULA real stamp_v(const struct stamp *s, real y) { return real_fma(s->vy, y, s->v0); }
-
 FORMULA void record_prefetch(const struct record *r)
 {
     __builtin_prefetch(r);

@@ -1,4 +1,4 @@
-/* What the two halves of `update` share. Memory limits the stage, so requests for the state of a
+/* What the parts of `update` share. Memory limits the stage, so requests for the state of a
  * vector `ahead` are spread evenly through the arithmetic: the moments through the gradients, and
  * the values through Adam. */
 #pragma once
@@ -38,6 +38,26 @@ struct collector {
 bool find_gradients(const struct updating *u, struct collector *collector, const struct vector *v,
                     const struct vector *ahead, struct gradients *by)
     VARIANT_SYMBOL(find_gradients);
+
+/* For the lanes in `moves`. With stored gradients, *by lacks the basis. */
+void take_adam_step(const struct updating *u, const struct vector *v, const struct vector *ahead,
+                    const struct gradients *by, mask moves) VARIANT_SYMBOL(take_adam_step);
+
+/* The coefficients that have moments. */
+FORMULA int adam_coefficients(const struct update_args *a)
+{
+    return a->view.model.lean_harmonics ? 1 : sh_coefficients(a->view.sh_degree);
+}
+
+FORMULA float *stored_geometry(const struct update_args *a, const struct vector *v)
+{
+    return a->geometry_gradient + field_index(GEOMETRY_FIELDS, 0, v->first);
+}
+
+FORMULA float *stored_colour(const struct update_args *a, const struct vector *v)
+{
+    return a->colour_gradient + field_index((size_t)a->view.model.colour_fields, 0, v->first);
+}
 
 FORMULA void field_add(float *vector, int field, real value)
 {

@@ -4,7 +4,7 @@
 static __global__ void __launch_bounds__(TILE_THREADS) blend(blending b)
 {
     float transmittance[PATCH_CELLS], rgb[PATCH_CELLS][3] = {};
-    patch_walk(b, b.args.min_transmittance, transmittance, [&](stamp s) {
+    patch_walk(b, b.args.min_transmittance, transmittance, [&](stroke s) {
 #pragma unroll
         for (int cell = 0; cell < PATCH_CELLS; cell++) {
             if (!(s.cells >> cell & 1))

@@ -55,7 +55,7 @@ struct pixel {
     float behind; /* The gradient times the colour still to come, background included. */
 };
 
-DEVICE void add_fragment(const stamp &s, const fragment &f, pixel *p, float (&sums)[SUMS])
+DEVICE void add_fragment(const stroke &s, const fragment &f, pixel *p, float (&sums)[SUMS])
 {
     float own = 0;
     for (int c = 0; c < 3; c++) {
@@ -90,7 +90,7 @@ static __global__ void __launch_bounds__(TILE_THREADS) blend_backward(blending b
     int own = own_total(b.args.statistics);
     float transmittance[PATCH_CELLS];
     float least = fmaxf(b.args.min_transmittance, b.args.min_backward_transmittance);
-    patch_walk(b, least, transmittance, [&](stamp s) {
+    patch_walk(b, least, transmittance, [&](stroke s) {
         float sums[SUMS] = {};
 #pragma unroll
         for (int cell = 0; cell < PATCH_CELLS; cell++)

@@ -25,10 +25,9 @@ static inline blending blending_of(const void *args)
 
 static inline dim3 grid_of_tiles(const tile_lists &lists) { return dim3(lists.across, lists.down); }
 
-/* A record relative to the patch's corner. */
-struct alignas(16) stamp {
-    float ux, uy, u0, vy;
-    float v0, peak;
+/* A record that the patch draws. */
+struct alignas(16) stroke {
+    stamp place;    /* From the centre of the patch's first pixel. */
     uint32_t cells; /* A bit for each that it meets and that is open. */
     uint32_t gaussian;
     float rgb[3];
@@ -70,11 +69,13 @@ DEVICE uint32_t cells_met(const ellipse &e)
     return cells;
 }
 
-DEVICE stamp stamp_of(const record &r, uint32_t cells, uint32_t gaussian)
+DEVICE stroke stroke_of(const record &r, uint32_t cells, uint32_t gaussian)
 {
     float dx = (float)patch_left() + 0.5f - r.x, dy = (float)patch_top() + 0.5f - r.y;
-    return {r.ux,  r.uy,     fmaf(r.ux, dx, r.uy * dy),     r.vy, r.vy * dy, r.peak,
-            cells, gaussian, {r.rgb[0], r.rgb[1], r.rgb[2]}};
+    return {stamp_of(dx, dy, r.ux, r.uy, r.vy, r.peak),
+            cells,
+            gaussian,
+            {r.rgb[0], r.rgb[1], r.rgb[2]}};
 }
 
 /* One record on one pixel. */
@@ -82,23 +83,23 @@ struct fragment {
     float u, v, alpha, weight;
 };
 
-DEVICE fragment fragment_blend(const stamp &s, int cell, float *transmittance)
+DEVICE fragment fragment_blend(const stroke &s, int cell, float *transmittance)
 {
     float x = (float)cell_x(cell), y = (float)cell_y(cell);
-    float u = fmaf(s.ux, x, fmaf(s.uy, y, s.u0)), v = fmaf(s.vy, y, s.v0);
-    float alpha = alpha_from_level(level_at(s.peak, u, v)), weight = alpha * *transmittance;
+    float u = stamp_u(&s.place, x, y), v = stamp_v(&s.place, y);
+    float alpha = alpha_from_level(level_at(s.place.peak, u, v)), weight = alpha * *transmittance;
     *transmittance = fmaf(-alpha, *transmittance, *transmittance);
     return {u, v, alpha, weight};
 }
 
-/* The whole warp calls draw(stamp) for each record that meets an open cell, nearest first, and
+/* The whole warp calls draw(stroke) for each record that meets an open cell, nearest first, and
  * `draw` lowers the transmittance. The lanes cull 32 records at a time; cells close in between. */
 template <typename Draw>
 DEVICE void patch_walk(const blending &b, float min_transmittance,
                        float (&transmittance)[PATCH_CELLS], Draw draw)
 {
-    __shared__ stamp staged[TILE_PATCHES][WARP_LANES];
-    stamp *stamps = staged[threadIdx.x / WARP_LANES];
+    __shared__ stroke staged[TILE_PATCHES][WARP_LANES];
+    stroke *strokes = staged[threadIdx.x / WARP_LANES];
 #pragma unroll
     for (int cell = 0; cell < PATCH_CELLS; cell++)
         transmittance[cell] = cell_inside(b.args.image, cell) ? 1.0f : 0.0f;
@@ -116,11 +117,11 @@ DEVICE void patch_walk(const blending &b, float min_transmittance,
             uint32_t gaussian = b.lists.gaussians[first + lane_index()];
             record r = record_load(b.args.screen.records + gaussian);
             cells = cells_met(ellipse_of(r, b.faintest_level)) & open;
-            stamps[lane_index()] = stamp_of(r, cells, gaussian);
+            strokes[lane_index()] = stroke_of(r, cells, gaussian);
         }
         __syncwarp();
         for (uint32_t left = __ballot_sync(ALL_LANES, cells != 0); left; left &= left - 1)
-            draw(stamps[__ffs((int)left) - 1]);
+            draw(strokes[__ffs((int)left) - 1]);
         __syncwarp();
     }
 }
