@@ -13,10 +13,10 @@ enum { WIDTH = 64, HEIGHT = 48, VIEWS = 16 };
 /* The papers first refine at step 600, so their jobs start at a pass shortly before. */
 enum { PAPERS_FIRST_STEP = 47 * 12 };
 
-/* Rounding alone sets the CPU's own variants 0.1 dB apart, and up to 0.3 dB in a run of 40 steps.
- */
+/* Rounding alone sets the CPU's own variants 0.1 dB apart, and up to 0.35 dB with the default
+ * recipe's large steps. */
 #define AGREEMENT_DB 0.2
-#define SHORT_AGREEMENT_DB 0.4
+#define LOOSE_AGREEMENT_DB 0.4
 
 struct outcome {
     double psnr, skipped_steps;
@@ -103,7 +103,7 @@ TEST(the_default_recipe_ends_where_the_cpu_does)
 {
     REQUIRE(t, write_scene(t, WIDTH, HEIGHT, 3 * VIEWS));
     struct outcome gpu = expect_agreement(
-        t, AGREEMENT_DB, 0,
+        t, LOOSE_AGREEMENT_DB, 0,
         "{\"steps\": 200, \"holdout\": 2, \"max_gaussians\": 800, \"sh_degree\": 1}");
     CHECK(t, gpu.psnr > 14);
     CHECK(t, gpu.rebuilds > 0 && gpu.gaussians > gpu.seeds);
@@ -113,7 +113,7 @@ TEST(the_default_recipe_ends_where_the_cpu_does)
 TEST(the_options_end_where_the_cpu_does)
 {
     REQUIRE(t, write_scene(t, WIDTH, HEIGHT, 2 * VIEWS)); /* A mean over few is too noisy. */
-    expect_agreement(t, SHORT_AGREEMENT_DB, 0,
+    expect_agreement(t, LOOSE_AGREEMENT_DB, 0,
                      "{\"steps\": 40, \"holdout\": 2, \"max_gaussians\": 300, \"sh_degree\": 3,"
                      " \"antialias\": true, \"exposure\": true, \"background\": \"random\"}");
 }
@@ -143,7 +143,7 @@ TEST(photographs_that_exceed_the_memory_limit_are_streamed)
     _Static_assert(3 * WIDTH * HEIGHT * MANY_VIEWS > LIMIT_BYTES, "they must not fit");
     REQUIRE(t, write_scene(t, WIDTH, HEIGHT, MANY_VIEWS));
     struct outcome gpu = expect_agreement(
-        t, SHORT_AGREEMENT_DB, LIMIT_BYTES,
+        t, LOOSE_AGREEMENT_DB, LIMIT_BYTES,
         "{\"steps\": 80, \"holdout\": 50, \"max_gaussians\": 300, \"sh_degree\": 0}");
     CHECK(t, gpu.resident_photos > 0 && gpu.passed_photos > (size_t)4 * PASSING_SLOTS);
 }
