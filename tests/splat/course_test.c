@@ -57,6 +57,38 @@ TEST(best_is_standard_and_then_a_polish)
     }
 }
 
+TEST(steps_beyond_what_few_views_support_add_no_gaussians_or_bands)
+{
+    struct planned enough, more;
+    choose(&enough, 16, (struct splat_options){.steps = 500});
+    choose(&more, 16, (struct splat_options){.steps = 1200});
+    CHECK(t, more.options.max_gaussians == enough.options.max_gaussians &&
+                 more.options.sh_degree == enough.options.sh_degree);
+    CHECK(t, next_plan(&more).lesson.optimiser.rates.log_scale <
+                 next_plan(&enough).lesson.optimiser.rates.log_scale);
+}
+
+TEST(a_view_shows_each_pixel_before_any_again)
+{
+    enum { VIEWS = 3, MOST_STRIDE = 16 };
+    for (int tenth = 0; tenth < 10; tenth++) {
+        struct planned p;
+        choose(&p, VIEWS, (struct splat_options){.steps = 1000, .seed = tenth});
+        p.run.schedule.progress = tenth / 10.0;
+        struct step_plan plan;
+        strategy_default.plan_step(&p.run, &plan);
+        int stride = plan.sampling.stride, offsets = stride * stride;
+        REQUIRE(t, (stride > 1 || tenth > 0) && stride <= MOST_STRIDE);
+        int shown[MOST_STRIDE][MOST_STRIDE] = {{0}};
+        for (int pass = offsets; pass < 2 * offsets; pass++) {
+            p.run.schedule.step = (int64_t)pass * VIEWS + random_below(&t->random, VIEWS);
+            strategy_default.plan_step(&p.run, &plan);
+            CHECK(t, plan.sampling.top < stride && plan.sampling.left < stride &&
+                         shown[plan.sampling.top][plan.sampling.left]++ == 0);
+        }
+    }
+}
+
 /* Or a Gaussian that shows only through others would be dropped as unseen. */
 TEST(blend_weights_count_once_a_whole_pass_has_reached_every_layer)
 {

@@ -34,6 +34,8 @@ FAULTY(heavy_ssim, loss, loss_args, a.ssim_weight *= 1.01f)
 FAULTY(narrow_box, loss, loss_args, a.target.box = 1)
 FAULTY(wrong_matte, loss, loss_args, a.target.background[2] += 0.001f)
 FAULTY(moved_camera, update, update_args, a.view.camera.centre[0] += 0.01f)
+FAULTY(world_axes, update, update_args, a.optimiser.rates.position_per_scale = 0)
+FAULTY(fast_sliding, update, update_args, a.optimiser.rates.position_per_scale *= 1.02f)
 FAULTY(fast_rotation, update, update_args, a.optimiser.rates.rotation *= 1.01f)
 FAULTY(late_correction, update, update_args, a.optimiser.dense_step++)
 FAULTY(no_scale_penalty, update, update_args, a.optimiser.scale_penalty = 0)
@@ -91,6 +93,8 @@ TEST(small_mistakes_fail_their_checks)
         FAULT(loss, narrow_box, "targets_with_alpha_strides_and_boxes"),
         FAULT(loss, wrong_matte, "targets_with_alpha_strides_and_boxes"),
         FAULT(update, moved_camera, "scene_33x17"),
+        FAULT(update, world_axes, "lean_harmonics"),
+        FAULT(update, fast_sliding, "lean_harmonics"),
         FAULT(update, fast_rotation, "scene_33x17"),
         FAULT(update, late_correction, "scene_33x17"),
         FAULT(update, no_scale_penalty, "off_centre_camera"),

@@ -77,7 +77,9 @@ enum update_form {
 
 struct learning_rates {
     float position;
-    float position_per_scale; /* Adds this share of the Gaussian's longest axis. */
+    /* Unless it is zero, a position has its moments and its steps along the Gaussian's own axes,
+     * and each axis adds this share of its scale to the rate. */
+    float position_per_scale;
     float log_scale, rotation, opacity_logit, colour, sh_rest;
 };
 

@@ -51,6 +51,31 @@ FORMULA real adam_step(const struct adam_pace *pace, real rate, real gradient, r
     return rate * pace->correction * (mean * real_rough_rsqrt(variance + ADAM_EPSILON_SQUARED));
 }
 
+FORMULA struct vec3 adam_step3(const struct adam_pace *pace, struct vec3 rates,
+                               struct vec3 gradient, real moments[3])
+{
+    return vec3_make(adam_step(pace, rates.x, gradient.x, &moments[0]),
+                     adam_step(pace, rates.y, gradient.y, &moments[1]),
+                     adam_step(pace, rates.z, gradient.z, &moments[2]));
+}
+
+/* As adam_step, for the position; it takes the gradient's and the moments' first three fields. A
+ * flat Gaussian can slide far along its surface, but hardly leave it, and the world's axes would
+ * mix the two. The shape of one that stays may be NaN. */
+FORMULA struct vec3 position_step(const struct adam_pace *pace, mask moves,
+                                  const struct learning_rates *rates, const struct shape *shape,
+                                  const real *gradient, real *moments)
+{
+    struct vec3 by = position_of(gradient);
+    real rate = real_all(rates->position);
+    if (rates->position_per_scale == 0)
+        return adam_step3(pace, vec3_make(rate, rate, rate), by, moments);
+    struct vec3 own_rates = vec3_add_scaled(vec3_make(rate, rate, rate), shape->scale,
+                                            real_all(rates->position_per_scale));
+    by = vec3_keep(moves, own_from_world(shape, by));
+    return vec3_keep(moves, world_from_own(shape, adam_step3(pace, own_rates, by, moments)));
+}
+
 /* With lean harmonics, a higher coefficient moves by its gradient times this: it has no momentum,
  * and borrows the variance in the `moments` of its channel's first coefficient, after that one's
  * step. The sum of the squares of the channel's higher gradients bounds the step. It may be zero

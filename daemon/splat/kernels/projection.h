@@ -34,19 +34,27 @@ FORMULA struct shape shape_of(const real geometry[GEOMETRY_FIELDS])
     return s;
 }
 
+FORMULA struct vec3 own_from_world(const struct shape *s, struct vec3 v)
+{
+    struct vec3 own = vec3_scale(s->rows[0], v.x);
+    return vec3_add_scaled(vec3_add_scaled(own, s->rows[1], v.y), s->rows[2], v.z);
+}
+
+FORMULA struct vec3 world_from_own(const struct shape *s, struct vec3 v)
+{
+    return vec3_make(vec3_dot(s->rows[0], v), vec3_dot(s->rows[1], v), vec3_dot(s->rows[2], v));
+}
+
 /* A world direction's extent along each scaled axis: S R^T v. */
 FORMULA struct vec3 shape_extents(const struct shape *s, struct vec3 v)
 {
-    struct vec3 own = vec3_scale(s->rows[0], v.x);
-    own = vec3_add_scaled(vec3_add_scaled(own, s->rows[1], v.y), s->rows[2], v.z);
-    return vec3_multiply(own, s->scale);
+    return vec3_multiply(own_from_world(s, v), s->scale);
 }
 
 /* The transpose of shape_extents: R S v. */
 FORMULA struct vec3 shape_offset(const struct shape *s, struct vec3 v)
 {
-    v = vec3_multiply(v, s->scale);
-    return vec3_make(vec3_dot(s->rows[0], v), vec3_dot(s->rows[1], v), vec3_dot(s->rows[2], v));
+    return world_from_own(s, vec3_multiply(v, s->scale));
 }
 
 FORMULA real sigmoid(real logit) { return 1.0f / (1.0f + real_exp(-logit)); }

@@ -1,4 +1,4 @@
-/* Vectors in space. The includer defines `real` and the real_* functions. */
+/* Vectors in space. The includer defines `real`, `mask` and the real_* functions. */
 #pragma once
 
 #include "splat/kernels/layout.h"
@@ -38,6 +38,11 @@ FORMULA struct vec3 vec3_multiply(struct vec3 a, struct vec3 b)
 FORMULA struct vec3 vec3_add(struct vec3 a, struct vec3 b)
 {
     return vec3_make(a.x + b.x, a.y + b.y, a.z + b.z);
+}
+
+FORMULA struct vec3 vec3_keep(mask keep, struct vec3 a)
+{
+    return vec3_make(real_keep(keep, a.x), real_keep(keep, a.y), real_keep(keep, a.z));
 }
 
 /* a + b s */

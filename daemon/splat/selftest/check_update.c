@@ -5,6 +5,7 @@
 
 /* The reciprocal root may be off by 0.2%, and 1 - beta^n loses three digits at n = 1. */
 #define STEP_RELATIVE 2.5e-3
+#define TURN_RELATIVE (16 * FLOAT_ULP) /* Of a vector that a float rotation has turned. */
 #define BROKEN_SUMS_EVERY 5
 
 static const struct record_gradient *sums_of(const struct trial *t, size_t gaussian)
@@ -143,6 +144,31 @@ static bool is_finite(const struct exact_gaussian *g)
     return isfinite(sum);
 }
 
+static double position_size(const struct exact_gaussian *g)
+{
+    return fabs(g->fields[0]) + fabs(g->fields[1]) + fabs(g->fields[2]);
+}
+
+/* The fused form finds its gradient anew, and any form may turn it to the Gaussian's own axes. So
+ * Adam also runs on both ends of its range: `side` is -1, 0 or 1. */
+static struct exact_gaussian gradient_at_side(const struct trial *t, size_t i, bool own_axes,
+                                              const struct exact_gaussian *doubt, int side)
+{
+    struct exact_gaussian gradient = trial_gradient(t, i);
+    for (int f = own_axes ? FIELD_LOG_SCALE : 0; doubt && f < EXACT_FIELDS; f++)
+        if (gradient.fields[f] != 0)
+            gradient.fields[f] += side * doubt->fields[f];
+    double size = position_size(&gradient);
+    if (own_axes && size != 0) {
+        double shift = side * (TURN_RELATIVE * size + (doubt ? position_size(doubt) : 0));
+        double shifts[3] = {shift, shift, shift};
+        reference_turn(&t->learners[i].value, false, shifts);
+        for (int f = 0; f < 3; f++)
+            gradient.fields[f] += shifts[f];
+    }
+    return gradient;
+}
+
 /* `moves` is false past the count, and for a form that leaves the model. */
 static void judge_learner(struct trial *t, const struct update_args *args, size_t i, bool moves,
                           const struct exact_gaussian *gradient_doubt)
@@ -154,23 +180,29 @@ static void judge_learner(struct trial *t, const struct update_args *args, size_
                           "store: variance %zu of Gaussian %zu"},
         [UPDATE_APPLY] = {"apply: field %zu of Gaussian %zu", "apply: mean %zu of Gaussian %zu",
                           "apply: variance %zu of Gaussian %zu"}};
-    const struct exact_learner before = t->learners[i], got = trial_learner(t, i);
+    struct exact_learner before = t->learners[i], got = trial_learner(t, i);
     if (!is_finite(&before.value))
         return;
-    /* The fused form finds its gradient anew, so Adam also runs on both ends of that one's range.
-     */
+    bool own_axes = args->optimiser.rates.position_per_scale != 0;
     struct exact_learner want[3] = {before, before, before};
     for (int side = 0; moves && side < 3; side++) {
-        struct exact_gaussian gradient = trial_gradient(t, i);
-        for (int f = 0; gradient_doubt && f < EXACT_FIELDS; f++)
-            if (gradient.fields[f] != 0)
-                gradient.fields[f] += (side - 1) * gradient_doubt->fields[f];
+        struct exact_gaussian gradient = gradient_at_side(t, i, own_axes, gradient_doubt, side - 1);
         reference_update(&want[side], &gradient, &args->optimiser, t->view.sh_degree);
     }
     rig_compare(t->rig, LABEL("form %zu: updates of Gaussian %zu", args->form, i), got.updates,
                 want[1].updates, 0);
     struct exact_gaussian penalty = reference_penalty_gradient(&before.value, &args->optimiser);
     struct exact_gaussian gradient = trial_gradient(t, i);
+    double turn_doubt = 0;
+    if (own_axes && want[1].updates != before.updates) {
+        struct exact_gaussian *turned[] = {&before.value,  &got.value,     &want[0].value,
+                                           &want[1].value, &want[2].value, &gradient};
+        for (size_t k = 0; k < COUNT_OF(turned); k++)
+            reference_turn(&t->learners[i].value, true, turned[k]->fields + FIELD_POSITION);
+        turn_doubt = 2 * FLOAT_ULP * position_size(&got.value);
+        for (int f = 0; f < 3; f++)
+            turn_doubt += TURN_RELATIVE * fabs(got.value.fields[f] - before.value.fields[f]);
+    }
     for (size_t f = 0; f < EXACT_COLOUR + (size_t)t->view.model.colour_fields; f++) {
         double value = want[1].value.fields[f], mean = want[1].mean.fields[f];
         double variance = want[1].variance.fields[f], step = fabs(value - before.value.fields[f]);
@@ -189,7 +221,8 @@ static void judge_learner(struct trial *t, const struct update_args *args, size_
         }
         double changed = want[1].updates != before.updates;
         rig_compare(t->rig, LABEL(labels[args->form][0], f, i), got.value.fields[f], value,
-                    changed * (step * share + FLOAT_ULP * fabs(value) +
+                    changed * (step * share + (f < FIELD_LOG_SCALE) * turn_doubt +
+                               FLOAT_ULP * fabs(value) +
                                fabs(want[2].value.fields[f] - want[0].value.fields[f])));
         rig_compare(t->rig, LABEL(labels[args->form][1], f, i), got.mean.fields[f], mean,
                     changed * (mean_doubt + MOMENT_PRECISION * fabs(got.mean.fields[f]) +
@@ -288,6 +321,7 @@ void check_slow_moments(struct rig *rig, const struct recipe *recipe)
     struct update_args args = trial_update_args(&t, UPDATE_APPLY);
     args.optimiser.beta2 = 0.999f;
     args.optimiser.opacity_penalty = args.optimiser.scale_penalty = 0;
+    args.optimiser.rates.position_per_scale = 0;
     draw_stored_gradients(&t, -14, -8);
     for (int step = 0; step < STEPS; step++)
         RIG_RUN(rig, update, &args);

@@ -50,6 +50,9 @@ struct exact_gaussian reference_project_backward(const struct exact_gaussian *ga
                                                  const struct camera *camera, int sh_degree,
                                                  const struct exact_sums *sums);
 
+/* Takes a vector from the world's axes to the Gaussian's own, or back. */
+void reference_turn(const struct exact_gaussian *gaussian, bool to_own, double vector[3]);
+
 /* The world's covariance to the given power, times `vector`. */
 void reference_apply_covariance(const struct exact_gaussian *gaussian, double power,
                                 const double vector[3], double out[3]);

@@ -99,6 +99,15 @@ static struct matrix scales_of(const struct exact_gaussian *g, double power)
     return diagonal(exp(power * s[0]), exp(power * s[1]), exp(power * s[2]));
 }
 
+void reference_turn(const struct exact_gaussian *gaussian, bool to_own, double vector[3])
+{
+    struct matrix r = rotation_of(gaussian->fields + FIELD_ROTATION);
+    struct matrix row = {{{vector[0], vector[1], vector[2]}}};
+    row = product(row, to_own ? r : transpose(r));
+    for (int i = 0; i < 3; i++)
+        vector[i] = row.at[0][i];
+}
+
 void reference_apply_covariance(const struct exact_gaussian *gaussian, double power,
                                 const double vector[3], double out[3])
 {

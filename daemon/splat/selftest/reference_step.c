@@ -24,10 +24,10 @@ struct exact_gaussian reference_penalty_gradient(const struct exact_gaussian *g,
     return out;
 }
 
-static double rate_of(const struct learning_rates *rates, double longest_axis, int field)
+static double rate_of(const struct learning_rates *rates, const double log_scale[3], int field)
 {
     if (field < FIELD_LOG_SCALE)
-        return rates->position + rates->position_per_scale * longest_axis;
+        return rates->position + rates->position_per_scale * exp(log_scale[field]);
     if (field < FIELD_ROTATION)
         return rates->log_scale;
     if (field < FIELD_OPACITY_LOGIT)
@@ -65,16 +65,24 @@ void reference_update(struct exact_learner *learner, const struct exact_gaussian
     double longest = exp(fmax(fmax(s[0], s[1]), s[2]));
     double slowing = pow(fmax(longest * o->settling, 1), 2);
     double number = o->dense_step ? (double)o->dense_step : learner->updates;
+    bool own_axes = o->rates.position_per_scale != 0;
+    struct exact_gaussian by = *gradient, steps = {0};
+    if (own_axes)
+        reference_turn(&before, true, by.fields + FIELD_POSITION);
     for (int f = 0; f < fields; f++) {
         struct exact_moments m = {learner->mean.fields[f], learner->variance.fields[f]};
-        double step = learner->lean_harmonics && f >= EXACT_COLOUR + 3
-                          ? lean_step(learner, gradient, f, fields, o->beta2, number)
-                          : reference_adam(&m, gradient->fields[f] + penalty.fields[f], o->beta1,
-                                           o->beta2, number);
-        learner->value.fields[f] -= rate_of(&o->rates, longest, f) / slowing * step;
+        double step =
+            learner->lean_harmonics && f >= EXACT_COLOUR + 3
+                ? lean_step(learner, gradient, f, fields, o->beta2, number)
+                : reference_adam(&m, by.fields[f] + penalty.fields[f], o->beta1, o->beta2, number);
+        steps.fields[f] = rate_of(&o->rates, s, f) / slowing * step;
         learner->mean.fields[f] = m.mean;
         learner->variance.fields[f] = m.variance;
     }
+    if (own_axes)
+        reference_turn(&before, false, steps.fields + FIELD_POSITION);
+    for (int f = 0; f < fields; f++)
+        learner->value.fields[f] -= steps.fields[f];
 }
 
 enum { RENDER, EXPOSED, TARGET, GRADIENT, IMAGES };

@@ -139,7 +139,7 @@ struct update_args trial_update_args(const struct trial *t, enum update_form for
 {
     /* No two rates are alike, so that a mix-up shows. */
     struct optimiser optimiser = {.rates = {.position = 2e-3f,
-                                            .position_per_scale = 0.04f,
+                                            .position_per_scale = t->recipe.dense ? 0 : 0.04f,
                                             .log_scale = 0.017f,
                                             .rotation = 0.006f,
                                             .opacity_logit = 0.05f,

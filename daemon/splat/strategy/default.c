@@ -29,16 +29,20 @@ static double widest_stride(const struct run *run)
     return sqrt(run->dataset->pixels / MIN_SAMPLED_PIXELS);
 }
 
-/* A grid of single pixels at a random offset. It costs what a smaller image would, yet its gradient
- * is an unbiased estimate of the full image's, so the model learns full detail. */
+/* A grid of single pixels at an offset. It costs what a smaller image would, yet its gradient is an
+ * unbiased estimate of the full image's, so the model learns full detail. From a random start, the
+ * passes go through the offsets diagonal by diagonal, so a view shows each pixel before any again.
+ */
 static struct sampling sampling_of(const struct run *run, const struct course *course)
 {
     double ideal = course->polishing ? glide(2, 1, course->stage)
                                      : glide(7, 2, course->stage) * pow(course->detail, -0.4);
     int stride = (int)fmax(1, fmin(ideal + 0.5, widest_stride(run)));
-    struct random random = draw_for((uint64_t)run->options->seed, DRAW_STEP, run->schedule.step);
-    int left = (int)random_below(&random, (uint32_t)stride);
-    int top = (int)random_below(&random, (uint32_t)stride);
+    int64_t pass = run->schedule.step / (int64_t)run->dataset->train_count;
+    int offsets = stride * stride, turn = (int)(pass % offsets);
+    struct random random = draw_for((uint64_t)run->options->seed, DRAW_STEP, pass / offsets);
+    int left = (turn + (int)random_below(&random, (uint32_t)stride)) % stride;
+    int top = (turn + turn / stride + (int)random_below(&random, (uint32_t)stride)) % stride;
     return (struct sampling){.stride = stride, .box = 1, .left = left, .top = top};
 }
 
@@ -72,7 +76,7 @@ static void plan_step(const struct run *run, struct step_plan *plan)
     float move = shape * glide(1, 0.25, progress), wander = course.polishing ? 0.4f : 1;
     plan->lesson.optimiser = (struct optimiser){
         .rates = {.position = 2.3e-4f * run->dataset->depth * move,
-                  .position_per_scale = 0.025f * wander * move,
+                  .position_per_scale = 0.2f * wander * move,
                   .log_scale = glide(0.06, 0.09, progress) * shape,
                   .rotation = 0.04f * shape,
                   .opacity_logit = glide(0.2, 0.1, progress) * look,

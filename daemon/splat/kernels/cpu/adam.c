@@ -39,6 +39,25 @@ FORMULA void lean_harmonics_step(const struct update_args *a, const struct vecto
     }
 }
 
+FORMULA void position_adam(const struct vector *v, const struct vector *ahead,
+                           const struct adam_pace *pace, mask moves,
+                           const struct learning_rates *rates, const real fields[GEOMETRY_FIELDS],
+                           const struct gradients *by)
+{
+    real moments[3];
+    for (int f = 0; f < 3; f++) {
+        state_field_prefetch(ahead, ARRAY_GEOMETRY, FIELD_POSITION + f);
+        moments[f] = field_load(v->arrays[ARRAY_GEOMETRY_MOMENTS], FIELD_POSITION + f);
+    }
+    struct vec3 step = position_step(pace, moves, rates, &by->shape, by->geometry, moments);
+    const real steps[3] = {step.x, step.y, step.z};
+    for (int f = 0; f < 3; f++) {
+        field_store(v->arrays[ARRAY_GEOMETRY_MOMENTS], FIELD_POSITION + f, moments[f]);
+        field_store(v->arrays[ARRAY_GEOMETRY], FIELD_POSITION + f,
+                    fields[FIELD_POSITION + f] - steps[f]);
+    }
+}
+
 FORMULA void vector_adam(const struct updating *u, struct vector v, struct vector ahead,
                          const struct gradients *by, mask moves, bool from_stored)
 {
@@ -47,14 +66,13 @@ FORMULA void vector_adam(const struct updating *u, struct vector v, struct vecto
     geometry_load(&v, fields);
     field_add(v.arrays[ARRAY_UPDATES], 0, real_keep(moves, real_all(1.0f)));
     state_field_prefetch(&ahead, ARRAY_UPDATES, 0);
-    real longest = longest_axis_of(fields);
+    real longest = real_max(real_max(by->shape.scale.x, by->shape.scale.y), by->shape.scale.z);
     struct adam_pace pace = adam_pace_of(moves, field_load(v.arrays[ARRAY_UPDATES], 0), longest, &o,
                                          u->log_beta1, u->log_beta2);
-    real position_rate = o.rates.position + o.rates.position_per_scale * longest;
-#pragma GCC unroll 11
-    for (int f = 0; f < GEOMETRY_FIELDS; f++)
-        adam_field(&v, &ahead, ARRAY_GEOMETRY, f, &pace,
-                   f < FIELD_LOG_SCALE ? position_rate : real_all(geometry_rate(&o.rates, f)),
+    position_adam(&v, &ahead, &pace, moves, &o.rates, fields, by);
+#pragma GCC unroll 8
+    for (int f = FIELD_LOG_SCALE; f < GEOMETRY_FIELDS; f++)
+        adam_field(&v, &ahead, ARRAY_GEOMETRY, f, &pace, real_all(geometry_rate(&o.rates, f)),
                    by->geometry[f] + penalty_gradient(&o, f, fields[f]));
     const float *stored = from_stored ? stored_colour(&u->args, &v) : NULL;
     real rate = real_all(o.rates.colour);

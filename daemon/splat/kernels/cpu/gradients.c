@@ -70,7 +70,7 @@ FORMULA void vector_backward(const struct updating *u, const struct vector *v,
 
     real fields[GEOMETRY_FIELDS], gradient[GEOMETRY_FIELDS];
     geometry_load(v, fields);
-    struct shape shape = shape_of(fields);
+    struct shape shape = by->shape = shape_of(fields);
     state_prefetch(a, ahead, degree, 0);
     struct sighting sighting = sighting_of(position_of(fields), optics);
     struct footprint f = footprint_of(&shape, &sighting, fields[FIELD_OPACITY_LOGIT], optics);

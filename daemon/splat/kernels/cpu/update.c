@@ -22,6 +22,13 @@ static void gradients_store(const struct update_args *a, const struct vector *v,
             field_store(colour, 3 * k + c, by->rgb[c] * by->basis[k]);
 }
 
+static void shape_load(const struct vector *v, struct gradients *by)
+{
+    real fields[GEOMETRY_FIELDS];
+    geometry_load(v, fields);
+    by->shape = shape_of(fields);
+}
+
 /* All but the basis; Adam reads the coefficients' own. */
 static void gradients_load(const struct update_args *a, const struct vector *v,
                            struct gradients *by)
@@ -30,6 +37,7 @@ static void gradients_load(const struct update_args *a, const struct vector *v,
         by->geometry[f] = field_load(stored_geometry(a, v), f);
     for (int c = 0; c < 3; c++)
         by->rgb[c] = field_load(stored_colour(a, v), c);
+    shape_load(v, by);
 }
 
 /* A record can touch a cell and no pixel of it, so the gradients decide. */
@@ -123,6 +131,7 @@ static void update_task(void *context, size_t task, unsigned thread)
             if (!dense)
                 continue;
             memset(&by, 0, sizeof by);
+            shape_load(&v, &by);
         }
         if (a->form == UPDATE_STORE) {
             gradients_store(a, &v, &by);

@@ -5,7 +5,7 @@
 
 #include "splat/kernels/cpu/slots.h"
 
-#include "splat/kernels/optics.h"
+#include "splat/kernels/projection.h"
 
 struct updating {
     struct update_args args;
@@ -25,6 +25,7 @@ struct vector {
 /* A coefficient's gradient is its channel's times its basis function. */
 struct gradients {
     real geometry[GEOMETRY_FIELDS], rgb[3], basis[MAX_SH_COEFFICIENTS];
+    struct shape shape; /* Adam needs it too. */
 };
 
 /* What a task carries from one vector to the next. */

@@ -81,15 +81,18 @@ DEVICE void geometry_adam(const update_args &a, size_t gaussian, const adam_pace
                           const float (&gradient)[GEOMETRY_FIELDS])
 {
     const optimiser &o = a.optimiser;
-    float position_rate = o.rates.position + o.rates.position_per_scale * longest_axis_of(values);
     column stored = model_column(a.view.model, ARRAY_GEOMETRY_MOMENTS, gaussian);
     float both[GEOMETRY_FIELDS];
     column_load(stored, 0, both);
+    shape own = shape_of(values);
+    vec3 step = position_step(&pace, true, &o.rates, &own, gradient, both);
+    values[FIELD_POSITION] -= step.x;
+    values[FIELD_POSITION + 1] -= step.y;
+    values[FIELD_POSITION + 2] -= step.z;
 #pragma unroll
-    for (int f = 0; f < GEOMETRY_FIELDS; f++)
-        values[f] -=
-            adam_step(&pace, f < FIELD_LOG_SCALE ? position_rate : geometry_rate(&o.rates, f),
-                      gradient[f] + penalty_gradient(&o, f, values[f]), &both[f]);
+    for (int f = FIELD_LOG_SCALE; f < GEOMETRY_FIELDS; f++)
+        values[f] -= adam_step(&pace, geometry_rate(&o.rates, f),
+                               gradient[f] + penalty_gradient(&o, f, values[f]), &both[f]);
     column_store(stored, 0, both);
     if (o.noise != 0) {
         vec3 offset = noise_offset(values, noise_draw((uint32_t)gaussian, o.noise_seed), o.noise);
