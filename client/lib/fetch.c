@@ -235,8 +235,7 @@ static bool download_all(const struct download *d, const cJSON *files, struct er
         char temporary[TEMPORARY_NAME_BYTES];
         temporary_name(d, index++, temporary);
         ok = ok && move_into_place(d, temporary, name, err);
-        if (!ok)
-            unlinkat(d->folder_fd, temporary, 0);
+        unlinkat(d->folder_fd, temporary, 0); /* A rename onto a link to the same file leaves it. */
     }
     /* EINVAL: some network file systems cannot sync a folder. */
     if (ok && fsync(d->folder_fd) != 0 && errno != EINVAL)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 OPERATIONS: dict[str, dict[str, int]] = {
-    "project": {"gaussians": 33, "visible": 266, "visible_coefficients": 6},
+    "project": {"gaussians": 33, "visible": 258, "visible_coefficients": 6},
     "bin": {},
     "blend": {"drawn_pairs": 238, "fragments": 16},  # Culling a pair against 8 rows of cells.
     # For each channel: the errors, SSIM, and 7 blurred maps. The wide window has 8 taps more.
@@ -24,17 +24,17 @@ OPERATIONS: dict[str, dict[str, int]] = {
         "weighed_fragments": 3,
     },
     "update": {  # Adam takes 14 for a field, and a lean step 1.
-        "touched": 410 + 11 * 14,
+        "touched": 400 + 11 * 14,
         "weighed": 15,
         "touched_coefficients": 15 + 3 * 14,
         "lean_coefficients": -3 * 13,
     },
 }
 
-RECORD, PAIR, PIXEL, ADAM_FIELD = 48, 16, 12, 2 * 8
+RECORD, BOX, PAIR, PIXEL, ADAM_FIELD = 48, 8, 16, 12, 2 * 8
 BYTES: dict[str, dict[str, int]] = {
-    "project": {"gaussians": 24, "visible": 20 + RECORD, "visible_coefficients": 12},
-    "bin": {"visible": RECORD + 12},
+    "project": {"gaussians": 24, "visible": 20 + RECORD + BOX + 4, "visible_coefficients": 12},
+    "bin": {"visible": BOX},
     "blend": {"visible": RECORD, "pairs": 4, "replayed_pairs": PAIR, "pixels": PIXEL},
     "loss": {"pixels": 3 + 2 * PIXEL},
     "blend_backward": {"visible": 2 * RECORD, "replayed_pairs": PAIR, "pixels": 2 * PIXEL},

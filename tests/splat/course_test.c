@@ -68,7 +68,7 @@ TEST(steps_beyond_what_few_views_support_add_no_gaussians_or_bands)
                  next_plan(&enough).lesson.optimiser.rates.log_scale);
 }
 
-TEST(a_view_shows_each_pixel_before_any_again)
+TEST(a_cycle_of_passes_shows_each_pixel_of_a_view_once)
 {
     enum { VIEWS = 3, MOST_STRIDE = 16 };
     for (int tenth = 0; tenth < 10; tenth++) {

@@ -6,7 +6,7 @@
 #include "splat/kernels/kernels.h"
 #include "tests/support/harness.h"
 
-enum { MOST = 5000, ROOM = 8192 + 64 };
+enum { MOST = 40000, ROOM = 65536 + 64 };
 
 typedef void sorter(const uint32_t *depth_bits, size_t count, uint32_t *order, void *rows);
 sorter sort_by_depth_baseline, sort_by_depth_avx2, sort_by_depth_avx512;
@@ -48,7 +48,8 @@ TEST(pairs_come_out_by_exact_depth_and_then_by_place)
     const struct kernels *variants[MAX_CPU_VARIANTS];
     for (size_t v = 0, end = kernels_cpu_variants(variants); v < end; v++) {
         for (size_t trial = 0; trial < 400; trial++) {
-            size_t count = trial < 270 ? trial : random_below(&t->random, MOST);
+            size_t count =
+                trial < 270 ? trial : random_below(&t->random, trial % 10 ? MOST / 8 : MOST);
             draw_depths(t, depth_bits, count);
             memset(order, 0xff, sizeof order);
             sorter_of(variants[v])(depth_bits, count, order, rows);

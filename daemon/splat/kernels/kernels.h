@@ -24,8 +24,7 @@ struct project_args {
     /* For viewers; `update` knows neither. With `shows_depth`, a colour is (1 / depth, 1, 0). */
     float log_scale_shift;
     bool shows_depth;
-    /* Optional: the one that surveys or bins these very records next. It may get its part at once.
-     */
+    /* Optional: the workspace that surveys or bins these records next, to get their boxes. */
     struct workspace *binning;
 };
 

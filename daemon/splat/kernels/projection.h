@@ -71,16 +71,16 @@ FORMULA void shift_log_scales(real geometry[GEOMETRY_FIELDS], float shift)
         geometry[f] = geometry[f] + shift;
 }
 
-/* Both read the scale only. */
+/* It reads the scale only. */
 FORMULA real log_longest_axis_of(const real geometry[GEOMETRY_FIELDS])
 {
     const real *log_scale = geometry + FIELD_LOG_SCALE;
     return real_max(real_max(log_scale[0], log_scale[1]), log_scale[2]);
 }
 
-FORMULA real longest_axis_of(const real geometry[GEOMETRY_FIELDS])
+FORMULA real longest_axis_of(const struct shape *s)
 {
-    return real_exp(log_longest_axis_of(geometry));
+    return real_max(real_max(s->scale.x, s->scale.y), s->scale.z);
 }
 
 /* The centre as the camera sees it. */

@@ -30,9 +30,8 @@ static double widest_stride(const struct run *run)
 }
 
 /* A grid of single pixels at an offset. It costs what a smaller image would, yet its gradient is an
- * unbiased estimate of the full image's, so the model learns full detail. From a random start, the
- * passes go through the offsets diagonal by diagonal, so a view shows each pixel before any again.
- */
+ * unbiased estimate of the full image's, so the model learns full detail. Each cycle of
+ * passes takes every offset once, diagonal by diagonal from a random one. */
 static struct sampling sampling_of(const struct run *run, const struct course *course)
 {
     double ideal = course->polishing ? glide(2, 1, course->stage)

@@ -66,7 +66,7 @@ FORMULA void vector_adam(const struct updating *u, struct vector v, struct vecto
     geometry_load(&v, fields);
     field_add(v.arrays[ARRAY_UPDATES], 0, real_keep(moves, real_all(1.0f)));
     state_field_prefetch(&ahead, ARRAY_UPDATES, 0);
-    real longest = real_max(real_max(by->shape.scale.x, by->shape.scale.y), by->shape.scale.z);
+    real longest = longest_axis_of(&by->shape);
     struct adam_pace pace = adam_pace_of(moves, field_load(v.arrays[ARRAY_UPDATES], 0), longest, &o,
                                          u->log_beta1, u->log_beta2);
     position_adam(&v, &ahead, &pace, moves, &o.rates, fields, by);

@@ -50,7 +50,7 @@ FORMULA struct vec3 colour_backward(const struct vector *v, int degree,
     }
     for (int c = 0; c < 3; c++) {
         const float *colour = v->arrays[ARRAY_COLOUR];
-        /* A clamped colour gets none. It is found anew: the gradient has replaced the record. */
+        /* A clamped colour gets none. It is found anew: a shard has lost the record. */
         real own = real_keep(moves & (channel_of(colour, c, basis, degree) > 0.0f), by_rgb[c]);
         for (int k = 0; k < sh_coefficients(degree); k++)
             by_basis[k] += own * field_load(colour, 3 * k + c);

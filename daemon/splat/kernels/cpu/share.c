@@ -216,6 +216,18 @@ bool cpu_deal(struct stream *stream, const void *args, struct error *err)
     return true;
 }
 
+/* *sum = *always + (counts ? *maybe : 0), with no branch. `touched` adds up as a float. */
+FORMULA void gradient_add_if(struct record_gradient *sum, const struct record_gradient *always,
+                             const struct record_gradient *maybe, bool counts)
+{
+    typedef int32_t quad_mask __attribute__((vector_size(16)));
+    quad_mask keep = (quad_mask){0} - (int32_t)counts;
+    for (size_t at = 0; at < sizeof *sum; at += sizeof(quad)) {
+        quad more = (quad)((quad_mask)quad_load((const char *)maybe + at) & keep);
+        quad_store((char *)sum + at, quad_load((const char *)always + at) + more);
+    }
+}
+
 static void collect_task(void *context, size_t chunk, unsigned thread)
 {
     (void)thread;

@@ -49,7 +49,8 @@ DEVICE adam_pace begin_adam(const updating &u, size_t gaussian,
 {
     const optimiser &o = u.args.optimiser;
     float updates = ++model_column(u.args.view.model, ARRAY_UPDATES, gaussian)[0];
-    return adam_pace_of(true, updates, longest_axis_of(geometry), &o, u.log_beta1, u.log_beta2);
+    shape own = shape_of(geometry);
+    return adam_pace_of(true, updates, longest_axis_of(&own), &o, u.log_beta1, u.log_beta2);
 }
 
 /* For the three channels of coefficient k, from 0 up. Here and below, all loads come before the
