@@ -33,7 +33,7 @@ static void gather_task(void *context, size_t block, unsigned thread)
         sources_prefetch(&a, first + GATHER_AHEAD);
         float *to = a.to + field_index((size_t)a.fields, 0, first);
         for (int f = 0; f < a.fields; f++) {
-            real values;
+            real values = {0};
 #pragma GCC unroll 16
             for (size_t i = 0; i < LANES; i++)
                 values[i] = from[i][(size_t)f * BUNDLE_GAUSSIANS];
