@@ -3,10 +3,8 @@
 
 #include "splat/kernels/kernels.h"
 
-FORMULA uint32_t cells_across(uint32_t left, uint32_t right)
-{
-    return right / TALLY_CELL_WIDTH - left / TALLY_CELL_WIDTH + 1;
-}
+/* For one box, or for a vector of them. */
+#define CELLS_ACROSS(left, right) ((right) / TALLY_CELL_WIDTH - (left) / TALLY_CELL_WIDTH + 1)
 
 FORMULA struct record record_within(struct record r, int top, int end)
 {

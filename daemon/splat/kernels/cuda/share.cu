@@ -36,9 +36,9 @@ static __global__ void __launch_bounds__(THREADS) survey(survey_args a)
         band_tally *first = &tallies[r.top >> a.band_shift];
         band_tally *after = &tallies[(r.bottom >> a.band_shift) + 1];
         atomicAdd(&first->starts, 1u);
-        atomicAdd(&first->cells, cells_across(r.left, r.right));
+        atomicAdd(&first->cells, (uint32_t)CELLS_ACROSS(r.left, r.right));
         atomicAdd(&after->ends, 1u);
-        atomicSub(&after->cells, cells_across(r.left, r.right));
+        atomicSub(&after->cells, (uint32_t)CELLS_ACROSS(r.left, r.right));
     }
     __syncthreads();
     for (unsigned i = threadIdx.x; i < words; i += THREADS)
