@@ -104,11 +104,12 @@ static bool write_version_1(const struct snapshot *from, struct snapshot *to, st
 TEST(a_checkpoint_of_version_1_resumes_with_its_moments)
 {
     const char *asked = "{\"steps\": 20, \"sh_degree\": 1, \"strategy\": \"classic\"}";
-    struct snapshot current = {0}, old = {0};
+    struct snapshot current = {0}, third = {0}, old = {0};
     struct error err;
-    bool ok = write_scene(t, 4) && advance(t, asked, 12, &current) &&
-              state_make_version_3(&current) && write_version_1(&current, &old, &err) &&
-              advance(t, asked, 20, &current) && advance(t, asked, 20, &old);
+    bool ok = write_scene(t, 4) && advance(t, asked, 12, &third) && state_make_version_3(&third) &&
+              write_version_1(&third, &old, &err) && advance(t, asked, 20, &current) &&
+              advance(t, asked, 20, &old);
+    snapshot_close(&third);
     CHECK(t, ok && old.count == current.count);
     for (size_t i = 0; ok && i < MODEL_ARRAYS; i++)
         CHECK_THAT(

@@ -37,7 +37,7 @@ static struct sampling sampling_of(const struct run *run, const struct course *c
     double ideal = course->polishing ? glide(2, 1, course->stage)
                                      : glide(7, 2, course->stage) * pow(course->detail, -0.4);
     int stride = (int)fmax(1, fmin(ideal + 0.5, widest_stride(run)));
-    int64_t pass = run->schedule.step / (int64_t)run->dataset->train_count;
+    int64_t pass = run_pass(run);
     int offsets = stride * stride, turn = (int)(pass % offsets);
     struct random random = draw_for((uint64_t)run->options->seed, DRAW_STEP, pass / offsets);
     int left = (turn + (int)random_below(&random, (uint32_t)stride)) % stride;

@@ -50,10 +50,15 @@ static inline const struct strategy *strategy_of(const struct splat_options *opt
                                                  : &strategy_default;
 }
 
+/* Over the training views, from 0. */
+static inline int64_t run_pass(const struct run *run)
+{
+    return run->schedule.step / (int64_t)run->dataset->train_count;
+}
+
 static inline bool run_is_in_deep_pass(const struct run *run)
 {
-    int64_t pass = run->schedule.step / (int64_t)run->dataset->train_count;
-    return pass % strategy_of(run->options)->passes_per_deep_one == 0;
+    return run_pass(run) % strategy_of(run->options)->passes_per_deep_one == 0;
 }
 
 /* Whether a whole deep pass has counted toward the blend weights. */

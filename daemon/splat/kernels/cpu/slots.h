@@ -43,9 +43,8 @@ FORMULA void group_collect(struct slots s, size_t group, struct group_sums *sums
     const struct record_gradient *slot = s.gradients + s.groups[group].first_slot;
     for (const struct record_gradient *end = slot + s.groups[group].pairs; slot < end; slot++) {
         __builtin_prefetch(slot + GROUP_GAUSSIANS);
-        real *sum = (slot->touched >= s.stamp ? sums->members
-                                              : sums->stale)[slot->touched % GROUP_GAUSSIANS]
-                        .vectors;
+        union gradient_sum *to = slot->touched >= s.stamp ? sums->members : sums->stale;
+        real *sum = to[slot->touched % GROUP_GAUSSIANS].vectors;
         for (size_t i = 0; i < GRADIENT_VECTORS; i++)
             sum[i] += real_load((const float *)slot + i * LANES);
     }

@@ -29,7 +29,7 @@ static void shape_load(const struct vector *v, struct gradients *by)
     by->shape = shape_of(fields);
 }
 
-/* All but the basis; Adam reads the coefficients' own. */
+/* All but the basis and the shape; Adam reads the coefficients' own. */
 static void gradients_load(const struct update_args *a, const struct vector *v,
                            struct gradients *by)
 {
@@ -37,7 +37,6 @@ static void gradients_load(const struct update_args *a, const struct vector *v,
         by->geometry[f] = field_load(stored_geometry(a, v), f);
     for (int c = 0; c < 3; c++)
         by->rgb[c] = field_load(stored_colour(a, v), c);
-    shape_load(v, by);
 }
 
 /* A record can touch a cell and no pixel of it, so the gradients decide. */
@@ -119,27 +118,30 @@ static void update_task(void *context, size_t task, unsigned thread)
         scout_advance(&scout, u);
         struct vector v = vector_at(model, first), ahead = vector_at(model, scout.walk.first);
         struct gradients by;
+        bool found = a->form != UPDATE_APPLY && find_gradients(u, &collector, &v, &ahead, &by);
         if (a->form == UPDATE_APPLY) {
             for (int f = 0; f < GEOMETRY_FIELDS; f++) {
                 state_field_prefetch(&ahead, ARRAY_GEOMETRY_MOMENTS, f);
                 field_prefetch(stored_geometry(a, &ahead), f);
             }
             gradients_load(a, &v, &by);
-        } else if (!find_gradients(u, &collector, &v, &ahead, &by)) {
+        } else if (!found) {
             for (int part = 0; part < STATE_PARTS; part++)
                 state_prefetch(a, &ahead, 0, part);
             if (!dense)
                 continue;
             memset(&by, 0, sizeof by);
-            shape_load(&v, &by);
         }
         if (a->form == UPDATE_STORE) {
             gradients_store(a, &v, &by);
             continue;
         }
         mask moves = dense ? lane_indices() < (int32_t)MIN(end - first, LANES) : lanes_felt(&by);
-        if (mask_bits(moves))
-            take_adam_step(u, &v, &ahead, &by, moves);
+        if (!mask_bits(moves))
+            continue;
+        if (!found)
+            shape_load(&v, &by);
+        take_adam_step(u, &v, &ahead, &by, moves);
     }
     if (a->workspace) {
         a->workspace->chunks[task].visible = collector.visible;
