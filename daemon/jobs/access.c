@@ -15,7 +15,7 @@
 enum { MAX_LINKS = 40, MAX_PROBED = 50000, FD_PATH_BYTES = 32 };
 
 struct trail {
-    const struct access *access;
+    const struct file_access *access;
     int fd; /* O_PATH */
     struct stat info;
     char here[PATH_MAX]; /* Where `fd` is, with no links; empty for the top. */
@@ -31,11 +31,11 @@ static const char *next_root(const char *list, char root[PATH_MAX])
     return *list ? list + length + (list[length] == ':') : NULL;
 }
 
-bool access_open(struct access *access, const struct store *store, const char *roots, uid_t uid,
-                 int64_t job_id, struct error *err)
+bool access_open(struct file_access *access, const struct store *store, const char *roots,
+                 uid_t uid, int64_t job_id, struct error *err)
 {
-    *access = (struct access){.is_free = uid == geteuid() && !roots[0],
-                              .state_folder = store->real_folder};
+    *access = (struct file_access){.is_free = uid == geteuid() && !roots[0],
+                                   .state_folder = store->real_folder};
     if (access->is_free)
         return true;
     identity_find(&access->identity, uid);
@@ -51,7 +51,7 @@ bool access_open(struct access *access, const struct store *store, const char *r
            (!job_id || store_job_path(store, job_id, "work", access->own[2], err));
 }
 
-static bool is_own(const struct access *access, const char *path)
+static bool is_own(const struct file_access *access, const char *path)
 {
     for (size_t i = 0; i < ACCESS_OWN_FOLDERS; i++)
         if (path_is_within(path, access->own[i]))
@@ -59,7 +59,7 @@ static bool is_own(const struct access *access, const char *path)
     return false;
 }
 
-static bool leads_to_own(const struct access *access, const char *path)
+static bool leads_to_own(const struct file_access *access, const char *path)
 {
     for (size_t i = 0; i < ACCESS_OWN_FOLDERS; i++)
         if (path_is_within(access->own[i], path))
@@ -67,7 +67,7 @@ static bool leads_to_own(const struct access *access, const char *path)
     return is_own(access, path);
 }
 
-static bool is_under_a_root(const struct access *access, const char *path)
+static bool is_under_a_root(const struct file_access *access, const char *path)
 {
     char root[PATH_MAX];
     for (const char *list = access->roots; (list = next_root(list, root));)
@@ -178,7 +178,8 @@ static bool open_end(const struct trail *trail, int *fd, struct error *err)
     return *fd >= 0 || fail_with(errno, err);
 }
 
-bool access_open_input(const struct access *access, const char *path, int *fd, struct error *err)
+bool access_open_input(const struct file_access *access, const char *path, int *fd,
+                       struct error *err)
 {
     if (access->is_free)
         return job_open_input(&(const struct job_host){0}, path, fd, err);
@@ -195,7 +196,7 @@ bool access_open_input(const struct access *access, const char *path, int *fd, s
 }
 
 struct probe {
-    const struct access *access;
+    const struct file_access *access;
     size_t count;
 };
 
@@ -212,7 +213,7 @@ static bool probe_entry(void *context, struct folder_entry *entry, struct error 
     return true;
 }
 
-bool access_probe(const struct access *access, const char *path, struct stat *info,
+bool access_probe(const struct file_access *access, const char *path, struct stat *info,
                   struct error *err)
 {
     int fd;

@@ -8,7 +8,7 @@
 
 enum { ACCESS_OWN_FOLDERS = 3 };
 
-struct access {
+struct file_access {
     bool is_free;
     struct identity identity;
     char roots[PATH_MAX];                   /* With no links in them, and ':' between. */
@@ -17,13 +17,13 @@ struct access {
 };
 
 /* `roots` are absolute paths with ':' between them. `job_id` is 0 for none. It needs no close. */
-MUST_CHECK bool access_open(struct access *access, const struct store *store, const char *roots,
-                            uid_t uid, int64_t job_id, struct error *err);
+MUST_CHECK bool access_open(struct file_access *access, const struct store *store,
+                            const char *roots, uid_t uid, int64_t job_id, struct error *err);
 
 /* As job_open_input. A refusal is ERR_DENIED. */
-MUST_CHECK bool access_open_input(const struct access *access, const char *path, int *fd,
+MUST_CHECK bool access_open_input(const struct file_access *access, const char *path, int *fd,
                                   struct error *err);
 
 /* Fails unless `path` can be opened, and all that it holds. `info` describes `path`. */
-MUST_CHECK bool access_probe(const struct access *access, const char *path, struct stat *info,
+MUST_CHECK bool access_probe(const struct file_access *access, const char *path, struct stat *info,
                              struct error *err);

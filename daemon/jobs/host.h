@@ -7,7 +7,7 @@
 struct host {
     struct job_host lent;
     struct job *job;
-    struct access access;
+    struct file_access access;
     cJSON *options; /* As the user asked for them. */
     atomic_bool never_cancelled;
     char folder[PATH_MAX], work_folder[PATH_MAX], cache_folder[PATH_MAX];

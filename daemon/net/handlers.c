@@ -197,7 +197,7 @@ static bool work_probe(struct call *call, struct error *err)
 {
     const char *path = json_text(call->params, "path");
     const struct queue_policy policy = queue_policy(call->service->queue);
-    struct access access;
+    struct file_access access;
     struct stat info;
     if (!access_open(&access, call->service->store, policy.data_roots, call->uid, 0, err) ||
         !access_probe(&access, path, &info, err))
