@@ -5,7 +5,8 @@
 
 enum { LENGTH_CLASSES = 64, CURSOR_ALIGNMENT = 8, MAX_TILES_ACROSS = 65536 / TILE_WIDTH };
 
-enum { FEW_CURSORS = 2048 }; /* One thread sums them sooner than others could start. */
+enum { CROWDED_RECORDS = 800 }; /* For each tile of the greatest height. */
+enum { FEW_CURSORS = 2048 };    /* One thread sums them sooner than others could start. */
 
 /* One chunk's share of a tile's list: its length at first, and then its place. */
 struct cursor {
@@ -18,6 +19,7 @@ struct binning {
     struct group *groups;
     struct cursor *cursors; /* [chunk][chunk_cursors], by tile */
     size_t chunk_cursors;
+    unsigned tile_shift;
     struct tile *tiles;
     struct posting *postings;
 };
@@ -26,19 +28,22 @@ FORMULA real tile_column(uints pixel)
 {
     return real_from_ints((ints)((pixel & 0xffff) / TILE_WIDTH));
 }
-FORMULA real tile_row(uints pixel) { return real_from_ints((ints)((pixel >> 16) / TILE_HEIGHT)); }
+FORMULA real tile_row(uints pixel, unsigned shift)
+{
+    return real_from_ints((ints)(pixel >> (16 + shift)));
+}
 
 /* Finds the tiles around the visible members. */
-FORMULA void group_bound(struct group *g, uint64_t visible)
+FORMULA void group_bound(struct group *g, uint64_t visible, unsigned shift)
 {
     real first_x = real_all(UINT16_MAX), first_y = first_x, last_x = real_all(0), last_y = last_x;
     for (size_t at = 0; at < GROUP_GAUSSIANS; at += LANES) {
         uints shown = (uints)mask_from_bits(lanes_of(visible, at));
         uints start = uints_load(g->starts + at) | ~shown, end = uints_load(g->ends + at) & shown;
         first_x = real_min(first_x, tile_column(start));
-        first_y = real_min(first_y, tile_row(start));
+        first_y = real_min(first_y, tile_row(start, shift));
         last_x = real_max(last_x, tile_column(end));
-        last_y = real_max(last_y, tile_row(end));
+        last_y = real_max(last_y, tile_row(end, shift));
     }
     g->left = (uint16_t)real_least(first_x);
     g->top = (uint16_t)real_least(first_y);
@@ -55,9 +60,9 @@ FORMULA size_t find_columns(const struct group *g, uint64_t visible, uint64_t *c
     return count;
 }
 
-FORMULA uint64_t find_row(const struct group *g, size_t y)
+FORMULA uint64_t find_row(const struct group *g, size_t y, unsigned shift)
 {
-    return members_within(g, 16, (int)y * TILE_HEIGHT, TILE_HEIGHT);
+    return members_within(g, 16, (int)y << shift, 1 << shift);
 }
 
 static void count_task(void *context, size_t task, unsigned thread)
@@ -76,10 +81,10 @@ static void count_task(void *context, size_t task, unsigned thread)
         struct group *g = &b.groups[number];
         group_fill(b.groups, b.workspace->filled_groups, &b.screen, number,
                    next < end ? next : number);
-        group_bound(g, visible);
+        group_bound(g, visible, b.tile_shift);
         size_t width = find_columns(g, visible, columns), group_pairs = 0;
         for (size_t y = g->top; y <= g->bottom; y++) {
-            uint64_t row = find_row(g, y);
+            uint64_t row = find_row(g, y, b.tile_shift);
             struct cursor *cursor = cursors + y * across + g->left;
             for (size_t x = 0; row && x < width; x++) {
                 uint32_t pairs = (uint32_t)__builtin_popcountll(row & columns[x]);
@@ -132,7 +137,7 @@ static void fill_task(void *context, size_t task, unsigned thread)
         __builtin_prefetch(&b.groups[next].left);
         size_t width = find_columns(g, visible, columns);
         for (size_t y = g->top; y <= g->bottom; y++) {
-            uint64_t row = find_row(g, y);
+            uint64_t row = find_row(g, y, b.tile_shift);
             for (size_t x = 0, tile = y * across + g->left; row && x < width; x++, tile++) {
                 uint64_t members = row & columns[x];
                 if (!members)
@@ -181,6 +186,23 @@ static size_t arrange_tiles(struct workspace *w, const struct team *team, struct
     return postings;
 }
 
+/* Crowded records are small, so a lower tile adds few pairs. It sorts them sooner, and makes more
+ * tasks. A result depends on the tiles, so they must not depend on the threads. */
+static void cut_tiles(struct workspace *w, const struct screen *screen, struct image image)
+{
+    size_t visible = 0;
+    for (size_t g = 0; g < block_count(screen->count) * BLOCK_GROUPS; g++)
+        visible += (size_t)__builtin_popcountll(group_visibility(screen, g));
+    w->tiles_across = (unsigned)DIV_UP(image.width, TILE_WIDTH);
+    w->tile_shift = __builtin_ctz(MOST_TILE_HEIGHT);
+    for (size_t crowd = CROWDED_RECORDS;; crowd *= 2, w->tile_shift--) {
+        w->tiles_down = (unsigned)DIV_UP(image.height, 1 << w->tile_shift);
+        if (1 << w->tile_shift == LEAST_TILE_HEIGHT ||
+            visible <= crowd * w->tiles_across * w->tiles_down)
+            return;
+    }
+}
+
 static void cut_chunks(struct workspace *w, size_t gaussians, const struct team *team)
 {
     w->threads = team_size(team);
@@ -194,12 +216,12 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
     const struct blend_args *a = args;
     struct workspace *w = a->workspace;
     struct team *team = stream_team(stream);
-    w->tiles_across = (unsigned)DIV_UP(a->image.width, TILE_WIDTH);
-    w->tiles_down = (unsigned)DIV_UP(a->image.height, TILE_HEIGHT);
+    cut_tiles(w, &a->screen, a->image);
     cut_chunks(w, a->screen.count, team);
 
     size_t tile_count = (size_t)w->tiles_across * w->tiles_down;
     struct binning b = {.workspace = w,
+                        .tile_shift = w->tile_shift,
                         .screen = a->screen,
                         .chunk_cursors = ROUND_UP(tile_count, CURSOR_ALIGNMENT)};
     if (!buffer_reserve(&w->tiles, w->account, stream, tile_count * sizeof(struct tile), err) ||

@@ -141,7 +141,7 @@ OWN_REGISTERS struct pair *keep_pairs(struct canvas *canvas, const struct listin
 FORMULA void tile_prefetch(struct tile_place place, struct image image)
 {
     for (int c = 0; c < 3; c++)
-        for (int y = 0; y < TILE_HEIGHT; y++)
+        for (int y = 0; y < place.rows * CELL_HEIGHT; y++)
             bytes_prefetch(image_row(image, c, place.top + y) + place.left,
                            TILE_WIDTH * sizeof(float), true);
 }
@@ -149,7 +149,7 @@ FORMULA void tile_prefetch(struct tile_place place, struct image image)
 FORMULA void tile_store(const struct cell *cells, struct tile_place place,
                         const struct blend_args *a)
 {
-    for (int first = 0; first < TILE_CELLS; first += QUADS, cells += QUADS) {
+    for (int first = 0; first < place.rows * TILE_SIDE_CELLS; first += QUADS, cells += QUADS) {
         for (int c = 0; c < 3; c++) {
             real values[QUADS];
             for (size_t i = 0; i < QUADS; i++) {
@@ -165,7 +165,7 @@ FORMULA void tile_store(const struct cell *cells, struct tile_place place,
 static void canvas_clear(struct canvas *canvas, struct tile_place place, const struct blend_args *a)
 {
     canvas->open = 0;
-    for (size_t i = 0; i < TILE_CELLS; i++) {
+    for (size_t i = 0; i < (size_t)place.rows * TILE_SIDE_CELLS; i++) {
         real light = first_transmittance(place, a->image, cell_x(i), cell_y(i));
         canvas->cells[i] = (struct cell){.transmittance = light};
         canvas->open |= (uint64_t)(lanes_above(light, 0) != 0) << i;

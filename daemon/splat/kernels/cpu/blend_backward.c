@@ -75,7 +75,7 @@ FORMULA void sums_store(const struct sums *s, uint32_t touched, struct record_gr
 static void cells_open(struct cell *restrict cells, struct tile_place place,
                        const struct blend_args *a)
 {
-    for (int first = 0; first < TILE_CELLS; first += QUADS, cells += QUADS) {
+    for (int first = 0; first < place.rows * TILE_SIDE_CELLS; first += QUADS, cells += QUADS) {
         real gradients[3][QUADS], colours[3][QUADS];
         for (int c = 0; c < 3; c++) {
             cells_load(place, a->gradient, c, first, gradients[c]);

@@ -64,6 +64,7 @@ struct workspace {
     size_t filled_groups;       /* The leading ones that are set for the next survey or bin. */
     bool slots_are_uncollected; /* Then update adds them up, and the screen has no gradients. */
     struct work_done done;
+    unsigned tile_shift; /* A tile is 1 << tile_shift pixels high. */
 };
 
 FORMULA size_t block_count(size_t gaussians) { return DIV_UP(gaussians, BLOCK_GAUSSIANS); }

@@ -4,14 +4,16 @@
 #include "splat/kernels/cpu/append.h"
 #include "splat/kernels/cpu/groups.h"
 
-/* A cell is one vector of pixels. A tile is 8 by 8 cells, so 64 bits name any set of them. */
+/* A cell is one vector of pixels. A tile is up to 8 by 8 cells, so 64 bits name any set of them. */
 enum {
     CELL_WIDTH = 4,
     CELL_HEIGHT = QUADS,
     TILE_SIDE_CELLS = 8,
     TILE_CELLS = TILE_SIDE_CELLS * TILE_SIDE_CELLS,
     TILE_WIDTH = TILE_SIDE_CELLS * CELL_WIDTH,
-    TILE_HEIGHT = TILE_SIDE_CELLS * CELL_HEIGHT,
+    MOST_TILE_HEIGHT = TILE_SIDE_CELLS * CELL_HEIGHT,
+    LEAST_TILE_HEIGHT = 8,
+    LEAST_TILE_ROWS = LEAST_TILE_HEIGHT / CELL_HEIGHT,
 };
 
 /* The members of one group that meet a tile. */

@@ -8,14 +8,15 @@
 struct tile_place {
     struct tile *tile;
     int left, top; /* Pixels. */
+    int rows;      /* Of cells. */
 };
 
 FORMULA struct tile_place tile_place_of(const struct workspace *w, size_t task)
 {
     uint32_t index = ((const uint32_t *)buffer_data(&w->order))[task];
-    return (struct tile_place){(struct tile *)buffer_data(&w->tiles) + index,
-                               (int)(index % w->tiles_across) * TILE_WIDTH,
-                               (int)(index / w->tiles_across) * TILE_HEIGHT};
+    return (struct tile_place){
+        (struct tile *)buffer_data(&w->tiles) + index, (int)(index % w->tiles_across) * TILE_WIDTH,
+        (int)(index / w->tiles_across) << w->tile_shift, (1 << w->tile_shift) / CELL_HEIGHT};
 }
 
 /* The centres of a cell's pixels, from the tile's corner. */
