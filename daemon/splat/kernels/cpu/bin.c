@@ -170,7 +170,7 @@ static void order_longest_first(const struct tile *tiles, size_t first, size_t e
  * does in the loss. */
 static size_t arrange_tiles(struct workspace *w, const struct team *team, struct tile *tiles)
 {
-    size_t count = (size_t)w->tiles_across * w->tiles_down;
+    size_t count = tile_count(w);
     uint32_t first = 0, postings = 0, longest = 0;
     for (size_t t = 0; t < count; t++) {
         tiles[t].first = first;
@@ -197,8 +197,7 @@ static void cut_tiles(struct workspace *w, const struct screen *screen, struct i
     w->tile_shift = __builtin_ctz(MOST_TILE_HEIGHT);
     for (size_t crowd = CROWDED_RECORDS;; crowd *= 2, w->tile_shift--) {
         w->tiles_down = (unsigned)DIV_UP(image.height, 1 << w->tile_shift);
-        if (1 << w->tile_shift == LEAST_TILE_HEIGHT ||
-            visible <= crowd * w->tiles_across * w->tiles_down)
+        if (1 << w->tile_shift == LEAST_TILE_HEIGHT || visible <= crowd * tile_count(w))
             return;
     }
 }
@@ -219,13 +218,13 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
     cut_tiles(w, &a->screen, a->image);
     cut_chunks(w, a->screen.count, team);
 
-    size_t tile_count = (size_t)w->tiles_across * w->tiles_down;
+    size_t tiles = tile_count(w);
     struct binning b = {.workspace = w,
                         .tile_shift = w->tile_shift,
                         .screen = a->screen,
-                        .chunk_cursors = ROUND_UP(tile_count, CURSOR_ALIGNMENT)};
-    if (!buffer_reserve(&w->tiles, w->account, stream, tile_count * sizeof(struct tile), err) ||
-        !buffer_reserve(&w->order, w->account, stream, tile_count * sizeof(uint32_t), err) ||
+                        .chunk_cursors = ROUND_UP(tiles, CURSOR_ALIGNMENT)};
+    if (!buffer_reserve(&w->tiles, w->account, stream, tiles * sizeof(struct tile), err) ||
+        !buffer_reserve(&w->order, w->account, stream, tiles * sizeof(uint32_t), err) ||
         !groups_reserve(w, stream, a->screen.count, err) ||
         !buffer_reserve(&w->cursors, w->account, stream,
                         w->chunk_count * b.chunk_cursors * sizeof *b.cursors, err))
@@ -242,8 +241,7 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
         w->chunks[i].first_slot = w->pair_count;
         w->pair_count += count;
     }
-    team_run(w->chunk_count * tile_count > FEW_CURSORS ? team : NULL, w->tiles_down, place_task,
-             &b);
+    team_run(w->chunk_count * tiles > FEW_CURSORS ? team : NULL, w->tiles_down, place_task, &b);
     size_t postings = arrange_tiles(w, team, b.tiles);
     if (w->pair_count > UINT32_MAX || w->longest_list > MAX_LIST_PAIRS)
         return error_set(err, ERR_MEMORY,

@@ -22,6 +22,8 @@ struct endings {
 
 struct canvas {
     struct cell cells[TILE_CELLS];
+    const float *corners[3]; /* The tile's first pixel in each channel. */
+    size_t row_floats;
     uint64_t open;                     /* The cells that would take another pair. */
     uint64_t replayed;                 /* Those whose replay had not ended when the batch began. */
     float drawn_limit, replayed_limit; /* The transmittance at which a cell ends. */
@@ -91,6 +93,14 @@ FORMULA void draw_cell(struct canvas *canvas, size_t index, const uint32_t *firs
     canvas->drawn_cells += (size_t)(MIN(pen.next, end) - first);
 }
 
+/* For tile_store. The cells that share some cache lines ask for one row of them each. */
+FORMULA void pixels_prefetch(const struct canvas *canvas, size_t row, size_t x)
+{
+    size_t at = (row * CELL_HEIGHT + x % CELL_HEIGHT) * canvas->row_floats + x * CELL_WIDTH;
+    for (int c = 0; c < 3; c++)
+        __builtin_prefetch(canvas->corners[c] + at, 1);
+}
+
 /* Deals a row's entries to its cells, and draws the open ones. */
 OWN_REGISTERS void draw_row(struct canvas *canvas, size_t row)
 {
@@ -112,6 +122,7 @@ OWN_REGISTERS void draw_row(struct canvas *canvas, size_t row)
             ends[x][i] = BLANK_PAIR;
     for (; open; open &= open - 1) {
         size_t index = (size_t)__builtin_ctzll(open), x = index % TILE_SIDE_CELLS;
+        pixels_prefetch(canvas, row, x);
         draw_cell(canvas, index, entries[x], ends[x]);
     }
 }
@@ -138,14 +149,6 @@ OWN_REGISTERS struct pair *keep_pairs(struct canvas *canvas, const struct listin
     return to;
 }
 
-FORMULA void tile_prefetch(struct tile_place place, struct image image)
-{
-    for (int c = 0; c < 3; c++)
-        for (int y = 0; y < place.rows * CELL_HEIGHT; y++)
-            bytes_prefetch(image_row(image, c, place.top + y) + place.left,
-                           TILE_WIDTH * sizeof(float), true);
-}
-
 FORMULA void tile_store(const struct cell *cells, struct tile_place place,
                         const struct blend_args *a)
 {
@@ -164,6 +167,9 @@ FORMULA void tile_store(const struct cell *cells, struct tile_place place,
 
 static void canvas_clear(struct canvas *canvas, struct tile_place place, const struct blend_args *a)
 {
+    for (int c = 0; c < 3; c++)
+        canvas->corners[c] = cell_pixels(place, a->image, c, 0);
+    canvas->row_floats = image_padded(a->image.width);
     canvas->open = 0;
     for (size_t i = 0; i < (size_t)place.rows * TILE_SIDE_CELLS; i++) {
         real light = first_transmittance(place, a->image, cell_x(i), cell_y(i));
@@ -184,7 +190,6 @@ static void blend_task(void *context, size_t task, unsigned thread)
     struct tile *tile = place.tile;
     const struct listing *listings =
         list_by_depth(a.workspace, tile, b->scratch + thread * b->thread_bytes);
-    tile_prefetch(place, a.image);
     struct canvas canvas;
     canvas_clear(&canvas, place, &a);
     struct pair *pairs = (struct pair *)buffer_data(&a.workspace->pairs) + tile->first,
@@ -216,6 +221,6 @@ bool cpu_blend(struct stream *stream, const void *args, struct error *err)
         return false;
     b.faintest_level = faintest_level_for(b.args.min_alpha);
     b.scratch = buffer_data(&w->scratch);
-    team_run_with_guest(team, (size_t)w->tiles_across * w->tiles_down, blend_task, &b);
+    team_run_with_guest(team, tile_count(w), blend_task, &b);
     return true;
 }

@@ -94,6 +94,16 @@ static void cells_open(struct cell *restrict cells, struct tile_place place,
     }
 }
 
+/* For cells_open. A line is a tile's row of pixels in one channel. */
+FORMULA void line_prefetch(const struct blend_args *a, struct tile_place place, unsigned line)
+{
+    int channel = (int)(line % 3), y = place.top + (int)(line / 3);
+    for (int x = 0; x < TILE_WIDTH; x += 64 / sizeof(float)) {
+        __builtin_prefetch(image_row(a->image, channel, y) + place.left + x, 0, 2);
+        __builtin_prefetch(image_row(a->gradient, channel, y) + place.left + x, 0, 2);
+    }
+}
+
 FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
 {
     const struct blend_args a = r->args;
@@ -110,6 +120,9 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
     struct record_gradient *slots = r->slots;
     const struct record *records = a.screen.records;
     uint32_t touched = r->stamp, visits = 0;
+    struct tile_place later =
+        tile_place_of(a.workspace, MIN(task + 1, tile_count(a.workspace) - 1));
+    unsigned lines = 3 * (unsigned)later.rows * CELL_HEIGHT;
     /* A visit is one long chain, so the next one's alpha is found before this one is replayed. */
     struct stamp stamp = record_stamp(&records[list->listing.gaussian], corner_x, corner_y);
     struct visit visit = visit_of(&stamp, cells, list->cells), next;
@@ -120,6 +133,8 @@ FORMULA void replay_tile(const struct replay *r, size_t task, bool statistics)
         record_prefetch(&records[ahead->listing.gaussian]);
         __builtin_prefetch(&slots[ahead->listing.slot], 1);
         __builtin_prefetch(&slots[ahead->listing.slot].touched, 1);
+        if (lines)
+            line_prefetch(&a, later, --lines);
         const float *colour = records[pair->listing.gaussian].rgb;
         const real rgb[3] = {real_all(colour[0]), real_all(colour[1]), real_all(colour[2])};
         struct sums sums = {0};
@@ -171,7 +186,7 @@ static void collect_task(void *context, size_t task, unsigned thread)
 static void tally_work(struct workspace *w, const struct blend_args *a)
 {
     const struct tile *tiles = buffer_data(&w->tiles);
-    for (size_t t = 0; t < (size_t)w->tiles_across * w->tiles_down; t++) {
+    for (size_t t = 0; t < tile_count(w); t++) {
         w->done.drawn_pairs += tiles[t].drawn;
         w->done.fragments += (uint64_t)tiles[t].drawn_cells * LANES;
         w->done.replayed_pairs += tiles[t].count;
@@ -199,8 +214,7 @@ bool cpu_blend_backward(struct stream *stream, const void *args, struct error *e
     }
     r.stamp = w->stamp += GROUP_GAUSSIANS;
     r.pairs = buffer_data(&w->pairs);
-    team_run_with_guest(stream_team(stream), (size_t)w->tiles_across * w->tiles_down, replay_task,
-                        &r);
+    team_run_with_guest(stream_team(stream), tile_count(w), replay_task, &r);
     w->slots_are_uncollected = r.args.update_follows;
     if (!w->slots_are_uncollected)
         team_run_with_guest(stream_team(stream), w->chunk_count, collect_task, &r.args);

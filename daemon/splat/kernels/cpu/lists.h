@@ -41,6 +41,11 @@ struct tile {
     uint32_t drawn, drawn_cells, replayed_cells; /* For work_done. */
 };
 
+FORMULA size_t tile_count(const struct workspace *w)
+{
+    return (size_t)w->tiles_across * w->tiles_down;
+}
+
 enum { MAX_LIST_PAIRS = 1 << 28, PREFETCH_PAIRS = 6, LISTINGS_AHEAD = 32 };
 
 /* For a tile with so many pairs, or with fewer. */

@@ -155,6 +155,26 @@ static void sort_exactly(const uint32_t *depth_bits, uint32_t *order, size_t cou
     }
 }
 
+/* `ties` are the places in `order` whose key holds the same depth as the next one's. Most stand
+ * alone, and need no branch that could be mispredicted. */
+static void break_ties(const uint32_t *depth_bits, uint32_t *order, uint32_t *ties, size_t count)
+{
+    ties[count] = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t *run = order + ties[i];
+        size_t length = 2;
+        for (; ties[i + 1] == ties[i] + 1; i++)
+            length++;
+        if (length > 2) {
+            sort_exactly(depth_bits, run, length);
+            continue;
+        }
+        uint64_t a = rank_of(depth_bits, run[0]), b = rank_of(depth_bits, run[1]);
+        run[0] = (uint32_t)MIN(a, b);
+        run[1] = (uint32_t)MAX(a, b);
+    }
+}
+
 /* Returns whether the keys hold whole depths. */
 static bool make_keys(const uint32_t *depth_bits, size_t count, unsigned place_bits, real *rows)
 {
@@ -192,21 +212,17 @@ void sort_by_depth(const uint32_t *depth_bits, size_t count, uint32_t *order, re
         fields_store(order + r, row_count * sizeof *order, rows[r], rows[r + 1], rows[r + 2],
                      rows[r + 3]);
 
-    size_t run = 0, end = 0; /* The latest pairs whose keys hold the same depth. */
+    uint32_t *ties = (uint32_t *)rows;
+    size_t tie_count = 0;
     for (size_t first = 0; first < count; first += LANES) {
         uints key = uints_load(order + first) - LEAST_KEY;
         uints next = uints_load(order + first + 1) - LEAST_KEY;
         uints_store(order + first, key & ((1u << place_bits) - 1));
         mask tied =
             ((key ^ next) >> place_bits == 0) & (lane_indices() < (int32_t)(count - 1 - first));
-        for (unsigned ties = exact ? 0 : mask_bits(tied); ties; ties &= ties - 1) {
-            size_t at = first + (size_t)__builtin_ctz(ties);
-            if (at + 1 != end) {
-                sort_exactly(depth_bits, order + run, end - run);
-                run = at;
-            }
-            end = at + 2;
-        }
+        tie_count += lanes_append(ties + tie_count, (uints)lane_indices() + (uint32_t)first,
+                                  mask_bits(tied));
     }
-    sort_exactly(depth_bits, order + run, end - run);
+    if (!exact)
+        break_ties(depth_bits, order, ties, tie_count);
 }
