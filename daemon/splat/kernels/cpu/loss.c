@@ -19,9 +19,12 @@ static void sweep_without_ssim(struct strip strip)
         const float *image = image_row(s->args.image, s->channel, y);
         read_target_row(s, y, target);
         struct finishing f = finishing_begin(s, y, 1);
-        for (int x = 0; x < s->width; x += LANES)
+        struct later_row later = later_row_after(s, y);
+        for (int x = 0; x < s->width; x += LANES) {
+            later_row_prefetch(later, x);
             finishing_add(&f, x, lanes_counted(s, target, x), image_values(s, image, x),
                           real_load(target + x), NULL);
+        }
         finishing_end(&f, s, y);
         s->by_row[y].ssim = s->width;
     }

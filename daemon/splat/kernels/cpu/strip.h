@@ -64,7 +64,6 @@ struct compared {
 FORMULA struct compared compared_at(const struct strip *s, const float *image, const float *target,
                                     int x)
 {
-    __builtin_prefetch(image + ROWS_AHEAD * image_padded(s->width) + x);
     mask counted = lanes_counted(s, target, x);
     return (struct compared){real_keep(counted, image_values(s, image, x)),
                              real_keep(counted, real_load(target + x))};
@@ -81,6 +80,30 @@ FORMULA void moments_of(struct compared c, real moments[MOMENT_MAPS])
 FORMULA void read_target_row(const struct strip *s, int y, float *to)
 {
     target_row_read(&s->args.target, s->channel, y, s->width, s->photo_row, to);
+}
+
+/* A row that will be read later. A loop with much arithmetic asks for it, since a burst would
+ * stall. It may lie past the end. */
+struct later_row {
+    const float *image;
+    const uint8_t *photo;
+    size_t stride;
+};
+
+FORMULA struct later_row later_row_after(const struct strip *s, int last_read)
+{
+    const struct target *t = &s->args.target;
+    int y = MAX(last_read, 0) + ROWS_AHEAD;
+    return (struct later_row){
+        image_row(s->args.image, s->channel, y),
+        t->planes + (size_t)s->channel * photo_plane(t) + photo_row_start(t, y), (size_t)t->stride};
+}
+
+FORMULA void later_row_prefetch(struct later_row row, int x)
+{
+    __builtin_prefetch(row.image + x);
+    for (size_t at = 0; at < MAX_PICKED_STRIDE * LANES; at += 64)
+        __builtin_prefetch(row.photo + (size_t)x * row.stride + at);
 }
 
 /* A row's gradient and errors, on their way out. */

@@ -16,6 +16,10 @@ enum {
     SCRATCH_ROWS = TARGET_ROW + SOURCE_RING,
 };
 
+/* How far ahead of the finished row the other stages work. A stage takes in the row below its own,
+ * and lags one more: an unaligned load would wait for the latest stores. */
+enum { COMPARED_LEAD = 2, READ_LEAD = 2 * COMPARED_LEAD };
+
 _Static_assert((int)SCRATCH_ROWS <= (int)MOST_SCRATCH_ROWS, "the sweep fits in a strip's scratch");
 
 FORMULA float *source_row(const struct strip *s, int first_row, int y)
@@ -68,7 +72,9 @@ FORMULA float compare_row(const struct strip *s, int y)
     float *gradients = map_rows(s, GRADIENT_ROW, GRADIENT_MAPS, y);
     int inside = row_is_inside(s, y) ? s->width : 0;
     real sum = real_all(0.0f);
+    struct later_row later = later_row_after(s, y + READ_LEAD - COMPARED_LEAD);
     for (int x = 0; x < s->width; x += LANES, older += MOMENT_MAPS, old += MOMENT_MAPS) {
+        later_row_prefetch(later, x);
         real taps[3][MOMENT_MAPS], means[MOMENT_MAPS];
         for (int i = 0; i < 3; i++)
             moments_of(
@@ -109,10 +115,6 @@ FORMULA void finish_row(const struct strip *s, int y, bool wanted)
     if (wanted)
         finishing_end(&f, s, y);
 }
-
-/* How far ahead of the finished row the other stages work. A stage takes in the row below its own,
- * and lags one more: an unaligned load would wait for the latest stores. */
-enum { COMPARED_LEAD = 2, READ_LEAD = 2 * COMPARED_LEAD };
 
 /* A blur down needs two rows before its first result, and the gradient blurs twice. */
 void sweep_narrow(struct strip strip)

@@ -104,7 +104,9 @@ FORMULA float add_gradient_row(const struct strip *s, int y, int row)
         memset(gradients, 0, GRADIENT_MAPS * image_padded(s->width) * sizeof(float));
         return 0;
     }
+    struct later_row later = later_row_after(s, y + RADIUS);
     for (int x = 0; x < s->width; x += LANES, gradients += GRADIENT_MAPS) {
+        later_row_prefetch(later, x);
         struct ssim_terms terms =
             ssim_terms_of(lanes_inside(s, x), blur_across(s, row, 0, x), blur_across(s, row, 1, x),
                           blur_across(s, row, 2, x), blur_across(s, row, 3, x));

@@ -5,12 +5,20 @@
 
 #define MASKED (-1.0f) /* A row holds this where the photograph is masked. */
 
-enum { PREFETCH_ROWS = 8, MAX_PICKED_STRIDE = 8 };
+enum { MAX_PICKED_STRIDE = 8 };
+
+FORMULA size_t photo_plane(const struct target *t) { return (size_t)t->width * (size_t)t->height; }
+
+/* The place in a plane at which the loss's row y begins. */
+FORMULA size_t photo_row_start(const struct target *t, int y)
+{
+    return (size_t)(t->top + y * t->stride) * (size_t)t->width + (size_t)t->left;
+}
 
 /* From 0 to 255. */
 FORMULA real photo_values(const struct target *t, int channel, size_t at)
 {
-    size_t plane = (size_t)t->width * (size_t)t->height;
+    size_t plane = photo_plane(t);
     real value = real_from_bytes(t->planes + (size_t)channel * plane + at);
     if (t->channels == 3)
         return value;
@@ -45,15 +53,10 @@ FORMULA void pick_pixels(const uint8_t *from, float *to, int width, int stride)
 FORMULA void photo_row_read(const struct target *t, int channel, int y, int width, float *summed,
                             float *to)
 {
-    size_t first = (size_t)(t->top + y * t->stride) * (size_t)t->width + (size_t)t->left;
+    size_t first = photo_row_start(t, y);
     int span = (width - 1) * t->stride + t->box;
     if (t->stride <= MAX_PICKED_STRIDE && t->box == 1 && t->channels == 3) {
-        const uint8_t *from =
-            t->planes + (size_t)channel * (size_t)t->width * (size_t)t->height + first;
-        /* A prefetch past the end is harmless. */
-        bytes_prefetch(from + PREFETCH_ROWS * (size_t)t->stride * (size_t)t->width,
-                       (size_t)span + 63, false);
-        pick_pixels(from, to, width, t->stride);
+        pick_pixels(t->planes + (size_t)channel * photo_plane(t) + first, to, width, t->stride);
         return;
     }
     float unit = 1.0f / (255.0f * (float)(t->box * t->box));
@@ -74,8 +77,8 @@ FORMULA void target_row_read(const struct target *t, int channel, int y, int wid
     photo_row_read(t, channel, y, width, summed, to);
     if (!t->masked)
         return;
-    size_t row = (size_t)t->channels * (size_t)t->height + (size_t)(t->top + y * t->stride);
-    const uint8_t *counts = t->planes + row * (size_t)t->width + t->left;
+    const uint8_t *counts =
+        t->planes + (size_t)t->channels * photo_plane(t) + photo_row_start(t, y);
     for (size_t x = 0; x < (size_t)width; x++)
         to[x] = counts[x * (size_t)t->stride] < 128 ? MASKED : to[x];
 }
