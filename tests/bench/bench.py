@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import peer
 import status
 from harness import (
     BUILD,
+    CLIENT,
     PRIVATE,
     Cost,
     Report,
@@ -26,6 +28,8 @@ from harness import (
 
 KERNEL_BENCH = BUILD / "tests/bench/kernel_bench"
 MACHINE_BENCH = BUILD / "tests/bench/machine_bench"
+MODELLED_DAEMON = BUILD / "tests/bench/gtraind-modelled"
+MODELLED_CORES = [1, 2, 8, 16, 64]
 DEFAULT_STEPS = 2000
 
 
@@ -79,6 +83,24 @@ def compare_one_core(scene: Path, options: list[str], scratch: Path, all_cores: 
     row("speed-up", f"{all_cores / one_core:.2f} on {cores}")
 
 
+def train_modelled(scene: Path, options: list[str], scratch: Path, cores: int) -> Report:
+    client = Path(shutil.copy(CLIENT, scratch))  # It starts the gtraind that lies beside it.
+    shutil.copy(MODELLED_DAEMON, scratch / "gtraind")
+    env = os.environ | {"GTRAIN_MODEL_CORES": str(cores)}
+    return train(scene, [*PRIVATE, *options], scratch, env, client)[1]
+
+
+def model_cores(scene: Path, options: list[str], scratch: Path) -> None:
+    print("\nSpeed-up on more cores: a model, from the times of the tasks", flush=True)
+    row("cores", " ".join(f"{name[-8:]:>8}" for name in [*floors.OPERATIONS, "loop"]))
+    alone: list[float] = []
+    for cores in MODELLED_CORES:
+        report = train_modelled(scene, options, scratch, cores)
+        seconds = [*map(report["op_seconds"].get, floors.OPERATIONS), report["train_seconds"]]
+        alone = alone or seconds
+        row(str(cores), " ".join(f"{a / b:8.1f}" for a, b in zip(alone, seconds, strict=True)))
+
+
 def measure_status(scene: Path, options: list[str]) -> None:
     print("\nRound trips of status while training", flush=True)
     seconds = sorted(status.round_trips(scene, options))
@@ -115,6 +137,7 @@ def parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
     add = parser.add_argument
     add("--peer", type=Path, metavar="PATH", help="also run this OpenSplat binary; print ratios")
     add("--scaling", action="store_true", help="also train on one core; print the speed-up")
+    add("--model-cores", action="store_true", help="also model the speed-up on up to 64 cores")
     add("--latency", action="store_true", help="also time status requests during a second run")
     add("--no-kernels", action="store_true", help="leave out the kernel variants")
     add("--steps", type=int, metavar="N", help="2,000, unless a preset or time limit is given")
@@ -147,6 +170,8 @@ def run(args: argparse.Namespace, options: list[str], scratch: Path) -> None:
             print_floors(report, label, rates[label])
     if args.scaling:
         compare_one_core(scene, options, scratch, report["steps"] / report["train_seconds"])
+    if args.model_cores:
+        model_cores(scene, options, scratch)
     if args.latency:
         measure_status(scene, options)
     if args.peer:

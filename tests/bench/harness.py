@@ -83,8 +83,8 @@ def demo_scene(folder: Path, *options: str) -> Path:
     return folder / "scene"
 
 
-def train_command(scene: Path, options: list[str], out: Path) -> list[str]:
-    return [str(CLIENT), "train", str(scene), "-o", str(out), *options]
+def train_command(scene: Path, options: list[str], out: Path, client: Path = CLIENT) -> list[str]:
+    return [str(client), "train", str(scene), "-o", str(out), *options]
 
 
 def read_report(out: Path) -> Report:
@@ -93,11 +93,15 @@ def read_report(out: Path) -> Report:
 
 
 def train(
-    scene: Path, options: list[str], scratch: Path, env: dict[str, str] | None = None
+    scene: Path,
+    options: list[str],
+    scratch: Path,
+    env: dict[str, str] | None = None,
+    client: Path = CLIENT,
 ) -> tuple[Cost, Report]:
     """`options` name the daemon, with PRIVATE or a socket."""
     out = Path(tempfile.mkdtemp(dir=scratch))
-    cost = measure(train_command(scene, options, out), out.with_suffix(".log"), env)
+    cost = measure(train_command(scene, options, out, client), out.with_suffix(".log"), env)
     return cost, read_report(out)
 
 

@@ -43,7 +43,7 @@ static size_t take_task(struct seat *seats, unsigned size, unsigned thread)
 {
     unsigned owner = thread;
     while (seats[owner].first == seats[owner].end)
-        owner = (owner + 1) % size;
+        owner = owner + 1 < size ? owner + 1 : 0;
     return owner == thread ? seats[owner].first++ : --seats[owner].end;
 }
 

@@ -1,3 +1,4 @@
+import os
 import re
 import struct
 import subprocess
@@ -106,6 +107,14 @@ def test_the_users_config_is_not_read(small_scene, tmp_path, monkeypatch):
     status.round_trips(small_scene, ["--steps=2"])
 
 
+def test_modelled_cores_do_the_work_of_real_ones(small_scene, tmp_path):
+    options = ["--steps=60", "--holdout=4"]
+    real = harness.train(small_scene, [*harness.PRIVATE, *options], tmp_path)[1]
+    modelled = bench.train_modelled(small_scene, options, tmp_path, 64)
+    assert modelled["work"] == real["work"] and modelled["psnr"] == real["psnr"]
+    assert modelled["peak_bytes"] > real["peak_bytes"] or len(os.sched_getaffinity(0)) >= 64
+
+
 def test_every_measurement_is_printed_for_the_demo_scene(build, tmp_path):
     if run.sanitizers_of(build):
         pytest.skip("slow under sanitizers, and other tests take the same paths")
@@ -113,7 +122,8 @@ def test_every_measurement_is_printed_for_the_demo_scene(build, tmp_path):
     stand_in.write_text(f'#!/bin/sh\ncp "$1/sparse/0/images.bin" "{tmp_path}"\n')
     stand_in.chmod(0o755)
     command = [sys.executable, bench.__file__, "--steps=100", "--downscale=4", "--no-kernels"]
-    command += ["--scaling", "--latency", "--peer", stand_in, "--allocator", "direct"]
+    command += ["--scaling", "--model-cores", "--latency", "--peer", stand_in]
+    command += ["--allocator", "direct"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr
     for label in (
@@ -125,5 +135,6 @@ def test_every_measurement_is_printed_for_the_demo_scene(build, tmp_path):
         "whole step",
     ):
         assert float(re.search(rf"{label} +([\d.]+)", result.stdout)[1]) > 0
+    assert re.search(r"\n  64( +[\d.]+){7}\n", result.stdout)
     assert "for 100 steps" in result.stdout and "ms a step" in result.stdout
     assert "wall time ratio" in result.stdout and (tmp_path / "images.bin").exists()

@@ -6,7 +6,8 @@
 /* Between them, these cut every stage's work differently for each size of team. */
 static bool is_chosen(size_t check)
 {
-    const char *const names[] = {"whole_step", "long_tile_lists", "loss_of_a_tall_image"};
+    const char *const names[] = {"whole_step", "long_tile_lists", "loss_of_a_tall_image",
+                                 "loss_33x17"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(selftest_name(check), names[i]) == 0)
             return true;
@@ -27,15 +28,15 @@ static uint64_t digest_on(struct test *t, const struct kernels *kernels, unsigne
         digest += verdict.digest;
         runs++;
     }
-    CHECK(t, runs == 3 && device_threads(judge.subject.device) == threads);
+    CHECK(t, runs == 4 && device_threads(judge.subject.device) == threads);
     judge_close(&judge);
     return digest;
 }
 
-TEST(a_step_gives_the_same_bits_on_1_2_3_and_7_threads)
+TEST(a_step_gives_the_same_bits_on_1_to_64_threads)
 {
     const struct kernels *variants[MAX_CPU_VARIANTS];
-    const unsigned teams[] = {2, 3, 7};
+    const unsigned teams[] = {2, 3, 7, 64};
     size_t count = kernels_cpu_variants(variants);
     for (size_t v = 0; v < count; v++) {
         uint64_t alone = digest_on(t, variants[v], 1);

@@ -152,6 +152,8 @@ static const struct check checks[] = {
       .off_centre = true, .uncovered_dilation = 0.2f, .min_transmittance = 1e-4f}},
     {"dealing_to_spans", check_dealing, {.width = 45, .height = 38, .count = 4200}},
     {"accumulate", check_accumulate, {.count = 17000}},
+    {"crowded_tiles", check_scene,
+     {.width = 19, .height = 29, .count = 1100, .sigma_px = {0.5, 3}, .opacity = {0.02, 0.2}}},
 };
 /* clang-format on */
 

@@ -180,9 +180,13 @@ static size_t arrange_tiles(struct workspace *w, const struct team *team, struct
         longest = MAX(longest, tiles[t].count);
     }
     w->longest_list = longest;
-    for (unsigned i = 0; i < team_size(team); i++)
-        order_longest_first(tiles, team_slice_start(team, count, i),
-                            team_slice_start(team, count, i + 1), longest, buffer_data(&w->order));
+    uint32_t *order = buffer_data(&w->order);
+    for (size_t start = 0, end, thread = 1; start < count; start = end, thread++) {
+        end = team_slice_start(team, count, (unsigned)thread);
+        order[start] = (uint32_t)start;
+        if (end - start > 1)
+            order_longest_first(tiles, start, end, longest, order);
+    }
     return postings;
 }
 

@@ -1,7 +1,7 @@
 /* L1, L2 and SSIM with their gradient, a strip of one channel a task. */
-#include "splat/kernels/cpu/strip.h"
+#include <limits.h>
 
-enum { MIN_STRIP_ROWS = 24 }; /* A strip redoes SSIM on up to 10 rows of its neighbours. */
+#include "splat/kernels/cpu/strip.h"
 
 struct sweep {
     struct loss_args args;
@@ -51,6 +51,19 @@ static void loss_task(void *context, size_t task, unsigned thread)
         sweep_wide(s);
 }
 
+/* The count with which the threads end soonest. A strip redoes some rows of its neighbours. */
+static int quickest_strips(const struct sweep *sweep, int threads)
+{
+    int redone = 3 * (sweep->args.narrow_window ? SSIM_NARROW_RADIUS : SSIM_WIDE_RADIUS);
+    int best = 1, least = INT_MAX;
+    for (int strips = 1; strips <= MIN(threads, sweep->rows); strips++) {
+        int rows = DIV_UP(3 * strips, threads) * (DIV_UP(sweep->rows, strips) + redone);
+        best = rows < least ? strips : best;
+        least = MIN(least, rows);
+    }
+    return best;
+}
+
 bool cpu_loss(struct stream *stream, const void *args, struct error *err)
 {
     struct sweep sweep = {.args = *(const struct loss_args *)args};
@@ -58,7 +71,7 @@ bool cpu_loss(struct stream *stream, const void *args, struct error *err)
     struct team *team = stream_team(stream);
     struct image image = sweep.args.image;
     sweep.rows = image.height - sweep.args.halo_above - sweep.args.halo_below;
-    sweep.strips = CLAMP(sweep.rows / MIN_STRIP_ROWS, 1, (int)team_size(team));
+    sweep.strips = quickest_strips(&sweep, (int)team_size(team));
     /* An odd number of cache lines spreads the rows over the cache's sets. */
     sweep.row_floats = image_padded(image.width) + (size_t)3 * MARGIN;
     sweep.thread_floats =

@@ -33,11 +33,6 @@ FORMULA float *strip_row(const struct strip *s, int index)
     return s->rows + (size_t)index * s->row_floats + MARGIN;
 }
 
-FORMULA void strip_rows_clear(const struct strip *s, int first, int count)
-{
-    memset(strip_row(s, first) - MARGIN, 0, (size_t)count * s->row_floats * sizeof(float));
-}
-
 FORMULA bool row_is_inside(const struct strip *s, int y)
 {
     return y >= 0 && y < s->args.image.height;

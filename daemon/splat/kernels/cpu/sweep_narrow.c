@@ -49,8 +49,8 @@ FORMULA void read_row(const struct strip *s, int y)
 {
     float *ours = source_row(s, OURS_ROW, y), *theirs = source_row(s, THEIRS_ROW, y);
     if (!row_is_inside(s, y)) {
-        memset(ours, 0, (size_t)s->width * sizeof *ours);
-        memset(theirs, 0, (size_t)s->width * sizeof *theirs);
+        memset(ours, 0, image_padded(s->width) * sizeof *ours);
+        memset(theirs, 0, image_padded(s->width) * sizeof *theirs);
         return;
     }
     const float *image = image_row(s->args.image, s->channel, y);
@@ -116,12 +116,20 @@ FORMULA void finish_row(const struct strip *s, int y, bool wanted)
         finishing_end(&f, s, y);
 }
 
-/* A blur down needs two rows before its first result, and the gradient blurs twice. */
+/* Of the rows that are blurred across. */
+FORMULA void clear_margins(const struct strip *s)
+{
+    for (int row = 0; row < BLURRED_MOMENT_ROW; row++)
+        strip_row(s, row)[-1] = strip_row(s, row)[ROUND_UP(s->width, LANES)] = 0;
+}
+
+/* A blur down needs two rows before its first result, and the gradient blurs twice. What it makes
+ * of the scratch before then is never used. */
 void sweep_narrow(struct strip strip)
 {
     const struct strip *s = &strip;
     const int first_read = s->top - 2, last_read = s->end + 1;
-    strip_rows_clear(s, 0, TARGET_ROW);
+    clear_margins(s);
     for (int y = first_read - READ_LEAD; y < s->end; y++) {
         int read = y + READ_LEAD, compared = y + COMPARED_LEAD;
         if (read <= last_read)

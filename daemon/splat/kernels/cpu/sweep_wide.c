@@ -137,7 +137,8 @@ void sweep_wide(struct strip strip)
 {
     const struct strip *s = &strip;
     int top = s->top, end = s->end;
-    strip_rows_clear(s, FIRST_BLURRED_ROW, MOMENT_MAPS * BATCH_ROWS);
+    memset(blurred_row(s, 0, 0) - MARGIN, 0,
+           s->row_floats * MOMENT_MAPS * BATCH_ROWS * sizeof(float));
     for (int y = top - RADIUS, read = y - RADIUS; y < end + RADIUS; y += BATCH_ROWS) {
         for (; read < y + BATCH_ROWS + RADIUS; read++)
             add_moment_row(s, read);
