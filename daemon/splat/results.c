@@ -5,8 +5,8 @@
 
 #include "base/folders.h"
 #include "proto/json.h"
+#include "runtime/errand.h"
 #include "runtime/spread.h"
-#include "runtime/thread.h"
 #include "splat/frame.h"
 #include "splat/model_export.h"
 #include "splat/review.h"
@@ -86,16 +86,14 @@ struct writer {
     const char *folder;
     struct model_arrays looks;
     struct model_summary summary;
-    bool failed;
-    struct error error;
 };
 
-static void *writer_main(void *argument)
+static bool write_model(void *context, struct error *err)
 {
-    struct writer *w = argument;
-    w->failed = !model_export(w->trainer, &w->looks, w->folder, &w->summary, &w->error);
+    struct writer *w = context;
+    bool ok = model_export(w->trainer, &w->looks, w->folder, &w->summary, err);
     folder_hasten(w->folder);
-    return NULL;
+    return ok;
 }
 
 /* The host writes the model while the devices score it. */
@@ -103,18 +101,12 @@ static bool write_and_review(struct trainer *t, struct writer *w, struct scores 
                              struct error *err)
 {
     char preview[PATH_MAX];
-    pthread_t thread;
-    struct error ignored;
-    bool beside = trainer_leads(t) && thread_start(&thread, "export", writer_main, w, &ignored);
+    struct errand writing = {0};
+    if (trainer_leads(t))
+        errand_start(&writing, "export", write_model, w);
     bool ok =
         path_format(preview, err, "%s/preview.png", w->folder) && review(t, preview, scores, err);
-    if (beside)
-        pthread_join(thread, NULL);
-    else if (ok && trainer_leads(t))
-        writer_main(w);
-    if (w->failed)
-        *err = w->error;
-    return ok && !w->failed;
+    return errand_finish(&writing, ok, err);
 }
 
 static cJSON *score_json(double value)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/folders.h"
-#include "runtime/thread.h"
+#include "runtime/errand.h"
 #include "splat/export/preview.h"
 
 struct reviewing {
@@ -17,7 +17,6 @@ struct reviewing {
     const char *path;
     struct photo renders[PREVIEW_MAX_PAIRS], photos[PREVIEW_MAX_PAIRS];
     size_t borrowed[PREVIEW_MAX_PAIRS], shown;
-    struct error error;
 };
 
 static bool review_view(struct reviewing *r, size_t view, bool show, struct error *err)
@@ -76,30 +75,24 @@ static uint32_t *shown_first(const uint32_t *views, size_t count, size_t to_show
     return order;
 }
 
-static void *preview_main(void *argument)
+static bool write_preview(void *context, struct error *err)
 {
-    struct reviewing *r = argument;
-    if (preview_write(r->path, r->renders, r->photos, r->shown, r->background, &r->error))
-        folder_hasten(r->path);
-    return NULL;
+    struct reviewing *r = context;
+    if (!preview_write(r->path, r->renders, r->photos, r->shown, r->background, err))
+        return false;
+    folder_hasten(r->path);
+    return true;
 }
 
 /* The host writes the preview while the devices score the views that it does not show. */
 static bool review_in_order(struct reviewing *r, struct error *err)
 {
-    pthread_t thread;
-    struct error ignored;
+    struct errand writing = {0};
     if (!review_views(r, 0, r->to_show, err))
         return false;
-    bool beside = r->shown && thread_start(&thread, "preview", preview_main, r, &ignored);
-    bool ok = review_views(r, r->to_show, r->count, err);
-    if (beside)
-        pthread_join(thread, NULL);
-    else if (ok && r->shown)
-        preview_main(r);
-    if (ok && r->error.code)
-        *err = r->error;
-    return ok && !r->error.code;
+    if (r->shown)
+        errand_start(&writing, "preview", write_preview, r);
+    return errand_finish(&writing, review_views(r, r->to_show, r->count, err), err);
 }
 
 bool review(struct trainer *t, const char *preview_path, struct scores *mean, struct error *err)

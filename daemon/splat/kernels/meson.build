@@ -1,8 +1,9 @@
 # One source, built once for each instruction set; choose.c picks one at run time.
 cpu_kernel_sources = files(
-  'cpu/adam.c', 'cpu/batch.c', 'cpu/bin.c', 'cpu/blend.c', 'cpu/blend_backward.c', 'cpu/exposure.c',
-  'cpu/gradients.c', 'cpu/listing.c', 'cpu/loss.c', 'cpu/project.c', 'cpu/rebuild.c', 'cpu/share.c',
-  'cpu/sort.c', 'cpu/sweep_narrow.c', 'cpu/sweep_wide.c', 'cpu/table.c', 'cpu/update.c',
+  'cpu/accumulate.c', 'cpu/adam.c', 'cpu/batch.c', 'cpu/bin.c', 'cpu/blend.c', 'cpu/blend_backward.c',
+  'cpu/deal.c', 'cpu/exposure.c', 'cpu/gradients.c', 'cpu/listing.c', 'cpu/loss.c', 'cpu/project.c',
+  'cpu/rebuild.c', 'cpu/sort.c', 'cpu/survey.c', 'cpu/sweep_narrow.c', 'cpu/sweep_wide.c', 'cpu/table.c',
+  'cpu/update.c',
 )
 # Tracking the variables of so much inlined code would double the time to compile it.
 cpu_kernel_args = ['-g1', '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']
