@@ -106,7 +106,10 @@ static bool write_and_review(struct trainer *t, struct writer *w, struct scores 
         errand_start(&writing, "export", write_model, w);
     bool ok =
         path_format(preview, err, "%s/preview.png", w->folder) && review(t, preview, scores, err);
-    return errand_finish(&writing, ok, err);
+    ok = errand_finish(&writing, ok, err);
+    if (writing.failed) /* On a full disk, the model matters more than the preview. */
+        *err = writing.error;
+    return ok;
 }
 
 static cJSON *score_json(double value)

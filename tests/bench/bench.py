@@ -87,7 +87,7 @@ def train_modelled(scene: Path, options: list[str], scratch: Path, cores: int) -
     client = Path(shutil.copy(CLIENT, scratch))  # It starts the gtraind that lies beside it.
     shutil.copy(MODELLED_DAEMON, scratch / "gtraind")
     env = os.environ | {"GTRAIN_MODEL_CORES": str(cores)}
-    return train(scene, [*PRIVATE, *options], scratch, env, client)[1]
+    return train(scene, [*PRIVATE, "--devices=cpu:0", *options], scratch, env, client)[1]
 
 
 def model_cores(scene: Path, options: list[str], scratch: Path) -> None:
@@ -149,6 +149,8 @@ def parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
         parser.error(f"--peer: {args.peer} is not a program")
 
     names = {option.partition("=")[0] for option in options}
+    if args.model_cores and names & {"--time-limit", "--devices", "--device-count"}:
+        parser.error("--model-cores needs one CPU device, and a run that no clock ends")
     if args.steps is None and not names & {"--preset", "--time-limit"}:
         args.steps = DEFAULT_STEPS
     if args.steps is not None:

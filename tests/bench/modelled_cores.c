@@ -2,7 +2,8 @@
  * these functions in front of the real ones. A team's tasks run one after the other, and each one's
  * time goes to the thread that would have taken it. All else counts as serial.
  *
- * It shows serial work and uneven tasks. It knows nothing of caches, bandwidth or clock rates. */
+ * It shows serial work and uneven tasks, for one job on one device. It knows nothing of caches,
+ * bandwidth, clock rates or threads that must wake, and so flatters short stages. */
 #include <stdatomic.h>
 #include <stdlib.h>
 

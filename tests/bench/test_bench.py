@@ -54,6 +54,13 @@ def test_train_options_pass_through_with_the_defaults(given, passed_on):
         assert options == [*passed_on.split(), "--downscale", "1"]
 
 
+@pytest.mark.parametrize("option", ["--time-limit=9s", "--device-count=2"])
+def test_cores_are_not_modelled_where_the_model_would_be_wrong(option, capsys):
+    with pytest.raises(SystemExit):
+        bench.parse_arguments(["--model-cores", option])
+    assert "--model-cores needs" in capsys.readouterr().err
+
+
 def test_percentiles_are_by_nearest_rank():
     values = list(range(1, 201))
     assert [harness.percentile(values, p) for p in (50, 99, 100)] == [100, 198, 200]

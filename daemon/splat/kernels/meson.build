@@ -3,7 +3,7 @@ cpu_kernel_sources = files(
   'cpu/accumulate.c', 'cpu/adam.c', 'cpu/batch.c', 'cpu/bin.c', 'cpu/blend.c', 'cpu/blend_backward.c',
   'cpu/deal.c', 'cpu/exposure.c', 'cpu/gradients.c', 'cpu/listing.c', 'cpu/loss.c', 'cpu/project.c',
   'cpu/rebuild.c', 'cpu/sort.c', 'cpu/survey.c', 'cpu/sweep_narrow.c', 'cpu/sweep_wide.c', 'cpu/table.c',
-  'cpu/update.c',
+  'cpu/tiling.c', 'cpu/update.c',
 )
 # Tracking the variables of so much inlined code would double the time to compile it.
 cpu_kernel_args = ['-g1', '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi']

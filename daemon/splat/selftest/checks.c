@@ -154,6 +154,11 @@ static const struct check checks[] = {
     {"accumulate", check_accumulate, {.count = 17000}},
     {"crowded_tiles", check_scene,
      {.width = 19, .height = 29, .count = 1100, .sigma_px = {0.5, 3}, .opacity = {0.02, 0.2}}},
+    {"very_crowded_tiles", check_scene,
+     {.width = 35, .height = 18, .count = 7000, .sigma_px = {0.2, 0.8}, .opacity = {0.01, 0.05}}},
+    {"crowded_by_large_gaussians", check_scene,
+     {.width = 9, .height = 31, .count = 3500, .sigma_px = {8, 20}, .thinness = {1, 1.5},
+      .opacity = {0.01, 0.02}, .min_transmittance = 0.01f}},
 };
 /* clang-format on */
 

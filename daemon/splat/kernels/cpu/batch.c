@@ -118,7 +118,7 @@ void batch_fill(struct batch *batch, const struct record *records, const struct 
         uints halves[2] = {{0}, {0}};
 #pragma GCC unroll 8
         for (int row = 0; row < TILE_SIDE_CELLS; row++) {
-            if (row % LEAST_TILE_ROWS == 0 && row == place.rows)
+            if (row % LEAST_TILE_ROWS == 0 && row == place.rows) /* Half of the tests fold away. */
                 break;
             uints met = columns_met(&e, row, columns);
             lengths[row] += lanes_append(batch->rows[row] + lengths[row], met | (uints)places,

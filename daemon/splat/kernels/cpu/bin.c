@@ -3,10 +3,10 @@
  * Gaussians however they are cut into chunks. Blend sorts it by depth and culls it exactly. */
 #include "splat/kernels/cpu/lists.h"
 
-enum { LENGTH_CLASSES = 64, CURSOR_ALIGNMENT = 8, MAX_TILES_ACROSS = 65536 / TILE_WIDTH };
+enum { CURSOR_ALIGNMENT = 8, MAX_TILES_ACROSS = 65536 / TILE_WIDTH };
 
-enum { CROWDED_RECORDS = 800 }; /* For each tile of the greatest height. */
-enum { FEW_CURSORS = 2048 };    /* One thread sums them sooner than others could start. */
+enum { PAIRS_OF_SMALL_RECORDS = 2 }; /* For each, as a job's memory is planned. */
+enum { FEW_CURSORS = 2048 };         /* One thread sums them sooner than others could start. */
 
 /* One chunk's share of a tile's list: its length at first, and then its place. */
 struct cursor {
@@ -96,7 +96,7 @@ static void count_task(void *context, size_t task, unsigned thread)
         g->pairs = (uint32_t)group_pairs;
         chunk_pairs += group_pairs;
     }
-    chunk->first_slot = chunk_pairs; /* A count, until cpu_bin sums them. */
+    chunk->first_slot = chunk_pairs; /* A count, until count_pairs sums them. */
 }
 
 /* Turns one row's counts into each chunk's place within its tile's list. */
@@ -150,62 +150,6 @@ static void fill_task(void *context, size_t task, unsigned thread)
     }
 }
 
-/* So that no thread starts a long list last. */
-static void order_longest_first(const struct tile *tiles, size_t first, size_t end,
-                                uint32_t longest, uint32_t *order)
-{
-    uint32_t starts[LENGTH_CLASSES + 1] = {(uint32_t)first};
-    unsigned shift = 0;
-    while (longest >> shift >= LENGTH_CLASSES)
-        shift++;
-    for (size_t t = first; t < end; t++)
-        starts[((longest - tiles[t].count) >> shift) + 1]++;
-    for (size_t i = 1; i < LENGTH_CLASSES; i++)
-        starts[i] += starts[i - 1];
-    for (size_t t = first; t < end; t++)
-        order[starts[(longest - tiles[t].count) >> shift]++] = (uint32_t)t;
-}
-
-/* Places the lists, and returns their postings. Each thread starts on a band of the image, as it
- * does in the loss. */
-static size_t arrange_tiles(struct workspace *w, const struct team *team, struct tile *tiles)
-{
-    size_t count = tile_count(w);
-    uint32_t first = 0, postings = 0, longest = 0;
-    for (size_t t = 0; t < count; t++) {
-        tiles[t].first = first;
-        tiles[t].first_posting = postings;
-        first += tiles[t].count;
-        postings += tiles[t].posting_count;
-        longest = MAX(longest, tiles[t].count);
-    }
-    w->longest_list = longest;
-    uint32_t *order = buffer_data(&w->order);
-    for (size_t start = 0, end, thread = 1; start < count; start = end, thread++) {
-        end = team_slice_start(team, count, (unsigned)thread);
-        order[start] = (uint32_t)start;
-        if (end - start > 1)
-            order_longest_first(tiles, start, end, longest, order);
-    }
-    return postings;
-}
-
-/* Crowded records are small, so a lower tile adds few pairs. It sorts them sooner, and makes more
- * tasks. A result depends on the tiles, so they must not depend on the threads. */
-static void cut_tiles(struct workspace *w, const struct screen *screen, struct image image)
-{
-    size_t visible = 0;
-    for (size_t g = 0; g < block_count(screen->count) * BLOCK_GROUPS; g++)
-        visible += (size_t)__builtin_popcountll(group_visibility(screen, g));
-    w->tiles_across = (unsigned)DIV_UP(image.width, TILE_WIDTH);
-    w->tile_shift = __builtin_ctz(MOST_TILE_HEIGHT);
-    for (size_t crowd = CROWDED_RECORDS;; crowd *= 2, w->tile_shift--) {
-        w->tiles_down = (unsigned)DIV_UP(image.height, 1 << w->tile_shift);
-        if (1 << w->tile_shift == LEAST_TILE_HEIGHT || visible <= crowd * tile_count(w))
-            return;
-    }
-}
-
 static void cut_chunks(struct workspace *w, size_t gaussians, const struct team *team)
 {
     w->threads = team_size(team);
@@ -214,30 +158,26 @@ static void cut_chunks(struct workspace *w, size_t gaussians, const struct team 
         w->chunks[i] = run_blocks(i, w->chunk_count, gaussians);
 }
 
-bool cpu_bin(struct stream *stream, const void *args, struct error *err)
+/* For tiles of the height 1 << tile_shift. */
+static bool count_pairs(struct binning *b, struct stream *stream, struct image image,
+                        unsigned tile_shift, struct error *err)
 {
-    const struct blend_args *a = args;
-    struct workspace *w = a->workspace;
-    struct team *team = stream_team(stream);
-    cut_tiles(w, &a->screen, a->image);
-    cut_chunks(w, a->screen.count, team);
-
+    struct workspace *w = b->workspace;
+    w->tile_shift = b->tile_shift = tile_shift;
+    w->tiles_across = (unsigned)DIV_UP(image.width, TILE_WIDTH);
+    w->tiles_down = (unsigned)DIV_UP(image.height, 1 << tile_shift);
     size_t tiles = tile_count(w);
-    struct binning b = {.workspace = w,
-                        .tile_shift = w->tile_shift,
-                        .screen = a->screen,
-                        .chunk_cursors = ROUND_UP(tiles, CURSOR_ALIGNMENT)};
+    b->chunk_cursors = ROUND_UP(tiles, CURSOR_ALIGNMENT);
     if (!buffer_reserve(&w->tiles, w->account, stream, tiles * sizeof(struct tile), err) ||
         !buffer_reserve(&w->order, w->account, stream, tiles * sizeof(uint32_t), err) ||
-        !groups_reserve(w, stream, a->screen.count, err) ||
+        !groups_reserve(w, stream, b->screen.count, err) ||
         !buffer_reserve(&w->cursors, w->account, stream,
-                        w->chunk_count * b.chunk_cursors * sizeof *b.cursors, err))
+                        w->chunk_count * b->chunk_cursors * sizeof *b->cursors, err))
         return false;
-    b.groups = buffer_data(&w->groups);
-    b.cursors = buffer_data(&w->cursors);
-    b.tiles = buffer_data(&w->tiles);
-    team_run(team, w->chunk_count, count_task, &b);
-    w->filled_groups = 0;
+    b->groups = buffer_data(&w->groups);
+    b->cursors = buffer_data(&w->cursors);
+    b->tiles = buffer_data(&w->tiles);
+    team_run(stream_team(stream), w->chunk_count, count_task, b);
 
     w->pair_count = 0;
     for (size_t i = 0; i < w->chunk_count; i++) {
@@ -245,8 +185,35 @@ bool cpu_bin(struct stream *stream, const void *args, struct error *err)
         w->chunks[i].first_slot = w->pair_count;
         w->pair_count += count;
     }
-    team_run(w->chunk_count * tiles > FEW_CURSORS ? team : NULL, w->tiles_down, place_task, &b);
-    size_t postings = arrange_tiles(w, team, b.tiles);
+    return true;
+}
+
+/* Low tiles are given up if the records turn out to be large. */
+static bool choose_tiles(struct binning *b, struct stream *stream, struct image image,
+                         struct error *err)
+{
+    size_t visible = 0;
+    for (size_t g = 0; g < block_count(b->screen.count) * BLOCK_GROUPS; g++)
+        visible += (size_t)__builtin_popcountll(group_visibility(&b->screen, g));
+    unsigned shift = tile_shift_for(visible, image), full = __builtin_ctz(MOST_TILE_HEIGHT);
+    return count_pairs(b, stream, image, shift, err) &&
+           (shift == full || b->workspace->pair_count <= PAIRS_OF_SMALL_RECORDS * visible ||
+            count_pairs(b, stream, image, full, err));
+}
+
+bool cpu_bin(struct stream *stream, const void *args, struct error *err)
+{
+    const struct blend_args *a = args;
+    struct workspace *w = a->workspace;
+    struct team *team = stream_team(stream);
+    struct binning b = {.workspace = w, .screen = a->screen};
+    cut_chunks(w, a->screen.count, team);
+    if (!choose_tiles(&b, stream, a->image, err))
+        return false;
+    w->filled_groups = 0;
+    team_run(w->chunk_count * tile_count(w) > FEW_CURSORS ? team : NULL, w->tiles_down, place_task,
+             &b);
+    size_t postings = tiles_arrange(w, team);
     if (w->pair_count > UINT32_MAX || w->longest_list > MAX_LIST_PAIRS)
         return error_set(err, ERR_MEMORY,
                          "the Gaussians cover %zu tiles in one view, and the limit is %u, or %d on "

@@ -1,6 +1,10 @@
 /* Records on their way to other devices, and gradients on their way back. */
 #include "splat/kernels/cpu/sharing.h"
 
+enum { PREFETCH_COPIES = 12 };
+
+#define ORIGIN_FIRST 0x80000000u /* The Gaussian has no gradient before this copy's. */
+
 FORMULA uint64_t members_meeting(const struct group *g, uint64_t visible, int top, int end)
 {
     return top < end ? visible & members_within(g, 16, top, end - top) : 0;

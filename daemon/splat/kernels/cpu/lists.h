@@ -48,6 +48,14 @@ FORMULA size_t tile_count(const struct workspace *w)
 
 enum { MAX_LIST_PAIRS = 1 << 28, PREFETCH_PAIRS = 6, LISTINGS_AHEAD = 32 };
 
+/* Crowded records are mostly small, so lower tiles add few pairs; their lists sort sooner, and
+ * there are more tasks. Sums round by tile, so the number of threads must have no say. */
+unsigned tile_shift_for(size_t visible, struct image image) VARIANT_SYMBOL(tile_shift_for);
+
+/* Places the lists once they are counted, and returns their postings. Each thread starts on a band
+ * of the image, as it does in the loss. */
+size_t tiles_arrange(struct workspace *w, const struct team *team) VARIANT_SYMBOL(tiles_arrange);
+
 /* For a tile with so many pairs, or with fewer. */
 size_t listing_scratch_bytes(size_t pairs) VARIANT_SYMBOL(listing_scratch_bytes);
 

@@ -51,7 +51,8 @@ static void loss_task(void *context, size_t task, unsigned thread)
         sweep_wide(s);
 }
 
-/* The count with which the threads end soonest. A strip redoes some rows of its neighbours. */
+/* The count with which the threads end soonest. A strip redoes rows of its neighbours: the first
+ * blur on 4 radii of them, and the second on 2. */
 static int quickest_strips(const struct sweep *sweep, int threads)
 {
     int redone = 3 * (sweep->args.narrow_window ? SSIM_NARROW_RADIUS : SSIM_WIDE_RADIUS);

@@ -6,9 +6,7 @@
 
 #include "splat/kernels/share.h"
 
-enum { CHUNKS_PER_THREAD = 4, PREFETCH_COPIES = 12 };
-
-#define ORIGIN_FIRST 0x80000000u /* The Gaussian has no gradient before this copy's. */
+enum { CHUNKS_PER_THREAD = 4 };
 
 struct sharing {
     const struct survey_args *survey;

@@ -159,7 +159,7 @@ static void sort_exactly(const uint32_t *depth_bits, uint32_t *order, size_t cou
  * alone, and need no branch that could be mispredicted. */
 static void break_ties(const uint32_t *depth_bits, uint32_t *order, uint32_t *ties, size_t count)
 {
-    ties[count] = 0;
+    ties[count] = 0; /* It follows no place, and so ends the last run. */
     for (size_t i = 0; i < count; i++) {
         uint32_t *run = order + ties[i];
         size_t length = 2;

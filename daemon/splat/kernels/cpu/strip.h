@@ -7,7 +7,7 @@
 #include "splat/kernels/ssim.h"
 
 enum {
-    MARGIN = 16,             /* Zeros on both sides of a row, in floats. */
+    MARGIN = 16,             /* On both sides of a row, in floats. A sweep zeroes what it reads. */
     MOMENT_MAPS = 4,         /* x, y, x^2 + y^2 and x y, with x the image and y the target */
     GRADIENT_MAPS = 3,       /* SSIM's derivative by the blurred x, x^2 and x y */
     MOST_SCRATCH_ROWS = 128, /* Of any sweep. */
