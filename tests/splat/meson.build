@@ -21,7 +21,7 @@ splat_tests = {
     'strategy_test', 'strategy_test.c', 'tagged.c', dependencies: trainer_test_deps,
   ),
 }
-foreach name : ['kernels', 'reference', 'selftest', 'sort', 'threads']
+foreach name : ['kernels', 'reference', 'selftest', 'sort', 'threads', 'tiling']
   splat_tests += {name: executable(name + '_test', name + '_test.c', dependencies: kernel_test_deps)}
 endforeach
 
