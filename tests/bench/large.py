@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import statistics
 import struct
 import subprocess
 import sys
@@ -24,6 +25,7 @@ from support.demo_files import CAMERA, IMAGE, DemoFiles, read_demo_files  # noqa
 # Every pixel of every step, and a few rebuilds, with a model that stays at its limit.
 STEADY = ["--strategy=classic", "--densify-from-iter=0", "--densify-grad-threshold=1"]
 FIRST_STEP_WORDS = "Gaussians on"  # The trainer logs them just before its loop.
+PAIRS = 3  # Of runs, one after the other, since a host's speed drifts.
 
 
 @dataclass(frozen=True)
@@ -97,17 +99,16 @@ def enlarge(demo: Path, size: Size) -> Path:
 
 
 def train(
-    demo: Path, size: Size, steps: int, sh_degree: int, rebuilds: int = 1, *more: str
+    scene: Path, size: Size, steps: int, sh_degree: int, rebuilds: int = 1, *more: str
 ) -> Result:
-    scene = enlarge(demo, size)
     interval = steps // (rebuilds + 1) + 1
     options = [*STEADY, f"--steps={steps}", f"--densification-interval={interval}"]
     options += [f"--sh-degree={sh_degree}", f"--max-gaussians={size.gaussians}"]
-    cost, report = harness.train(scene, [*PRIVATE, *options, *more], demo.parent)
+    cost, report = harness.train(scene, [*PRIVATE, *options, *more], scene.parent)
     return Result(report["train_seconds"] / steps, report["peak_bytes"], cost.peak_resident_bytes)
 
 
-def measure_growth(demo: Path, usual: Size, steps: int) -> None:
+def measure_growth(demo: Path, usual: Size) -> None:
     print(f"Ten times the work of {usual}", flush=True)
     side = math.sqrt(10)
     larger = {
@@ -115,12 +116,17 @@ def measure_growth(demo: Path, usual: Size, steps: int) -> None:
         "pixels": replace(usual, width=int(side * usual.width), height=int(side * usual.height)),
         "views": replace(usual, views=10 * usual.views),
     }
-    base = train(demo, usual, steps, 2)
+    usual_scene = enlarge(demo, usual)
     for label, size in larger.items():
-        more = train(demo, size, steps, 2)
+        scene, ratios = enlarge(demo, size), []
+        steps = size.views  # With fewer, the decoding of unused views would count as the steps'.
+        for _ in range(PAIRS):
+            base, more = train(usual_scene, usual, steps, 2), train(scene, size, steps, 2)
+            ratios.append(more.step_seconds / base.step_seconds)
         row(
             label,
-            f"{more.step_seconds / base.step_seconds:5.1f} times the step,"
+            f"{statistics.median(ratios):5.1f} times the step"
+            f" ({min(ratios):.1f} to {max(ratios):.1f}),"
             f" {more.device_bytes / base.device_bytes:4.1f} the device memory,"
             f" {more.resident_bytes / base.resident_bytes:4.1f} the resident memory",
         )
@@ -129,9 +135,10 @@ def measure_growth(demo: Path, usual: Size, steps: int) -> None:
 def measure_memory(demo: Path, size: Size) -> None:
     print(f"\nMemory for {size}", flush=True)
     photographs = 3 * size.views * size.width * size.height
+    scene = enlarge(demo, size)
     for degree in 2, 3:
         # The second rebuild finds what the first left.
-        result = train(demo, size, 10, degree, 2, "--checkpoint-every=3")
+        result = train(scene, size, 10, degree, 2, "--checkpoint-every=3")
         row(
             f"SH degree {degree}",
             f"{megabytes(result.device_bytes)} on the device;"
@@ -168,7 +175,7 @@ def main() -> None:
 
     with benchmark("large") as scratch:
         demo = demo_scene(scratch)
-        measure_growth(demo, sized(40_000, 480, 360, 64), max(64 // shrink, 4))
+        measure_growth(demo, sized(40_000, 480, 360, 64))
         measure_memory(demo, sized(1_000_000, 1600, 1060, 8))
         measure_start(demo, sized(100_000, 1224, 816, 300))
 
