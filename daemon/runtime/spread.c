@@ -1,6 +1,6 @@
 #include "runtime/spread.h"
 
-#include "runtime/team.h"
+enum { RANGES_WORTH_A_THREAD = 4 }; /* In a single loop. */
 
 struct spreading {
     size_t count, range_size;
@@ -15,13 +15,37 @@ static void run_range(void *context, size_t range, unsigned thread)
     s->task(s->context, range * s->range_size, MIN((range + 1) * s->range_size, s->count));
 }
 
+static struct team *team_of_at_most(size_t threads)
+{
+    struct team *team;
+    struct error ignored;
+    return threads > 1 && team_open((unsigned)MIN(threads, cores_allowed()), &team, &ignored)
+               ? team
+               : NULL;
+}
+
+static void run_ranges(struct team *team, size_t wanted_threads, struct spreading s)
+{
+    struct team *own = team ? NULL : team_of_at_most(wanted_threads);
+    team_run(team ? team : own, DIV_UP(s.count, s.range_size), run_range, &s);
+    team_close(own);
+}
+
 void spread_by(size_t count, size_t range_size, range_task *task, void *context)
 {
-    struct spreading s = {count, range_size, task, context};
-    size_t ranges = DIV_UP(count, range_size), cores = ranges > 1 ? cores_allowed() : 1;
-    struct team *team = NULL;
-    struct error ignored;
-    bool has_team = ranges > 1 && team_open((unsigned)MIN(ranges, cores), &team, &ignored);
-    team_run(has_team ? team : NULL, ranges, run_range, &s);
-    team_close(team);
+    run_ranges(NULL, DIV_UP(count, range_size),
+               (struct spreading){count, range_size, task, context});
+}
+
+void spread(size_t count, range_task *task, void *context)
+{
+    spread_on(NULL, count, task, context);
+}
+
+struct team *spread_team(size_t count) { return team_of_at_most(count / SPREAD_RANGE); }
+
+void spread_on(struct team *team, size_t count, range_task *task, void *context)
+{
+    run_ranges(team, DIV_UP(count / SPREAD_RANGE, RANGES_WORTH_A_THREAD),
+               (struct spreading){count, SPREAD_RANGE, task, context});
 }

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/spread.h"
-
 enum { AXIS_BITS = 11, DIGITS = 1 << AXIS_BITS, INDEX_BITS = 64 - 3 * AXIS_BITS };
 
 #define HALF_RANGE 10.0f /* Half of the grid lies within this distance of the origin. */
@@ -79,14 +77,20 @@ static void count_digits(void *context, size_t first, size_t end)
         counts[(s.from[i] >> s.shift) % DIGITS]++;
 }
 
+/* Turns the counts into places. One thread does it, so it reads them in the order of memory. */
 static void place_digits(uint32_t (*places)[DIGITS], size_t ranges)
 {
-    uint32_t place = 0;
-    for (size_t digit = 0; digit < DIGITS; digit++) {
-        for (size_t range = 0; range < ranges; range++) {
+    uint32_t next[DIGITS + 1] = {0};
+    for (size_t range = 0; range < ranges; range++)
+        for (size_t digit = 0; digit < DIGITS; digit++)
+            next[digit + 1] += places[range][digit];
+    for (size_t digit = 1; digit < DIGITS; digit++)
+        next[digit] += next[digit - 1];
+    for (size_t range = 0; range < ranges; range++) {
+        for (size_t digit = 0; digit < DIGITS; digit++) {
             uint32_t count = places[range][digit];
-            places[range][digit] = place;
-            place += count;
+            places[range][digit] = next[digit];
+            next[digit] += count;
         }
     }
 }
@@ -105,7 +109,8 @@ static void move_keys(void *context, size_t first, size_t end)
     }
 }
 
-bool morton_order(const float (*positions)[3], size_t count, uint32_t *order, struct error *err)
+bool morton_order(struct team *team, const float (*positions)[3], size_t count, uint32_t *order,
+                  struct error *err)
 {
     size_t ranges = DIV_UP(count, SPREAD_RANGE);
     uint64_t *memory = malloc(2 * count * sizeof *memory + (ranges + 1) * sizeof(uint32_t[DIGITS]));
@@ -116,11 +121,11 @@ bool morton_order(const float (*positions)[3], size_t count, uint32_t *order, st
                         .to = memory + count,
                         .places = (void *)(memory + 2 * count),
                         .order = order};
-    spread(count, make_keys, &s);
+    spread_on(team, count, make_keys, &s);
     for (s.shift = INDEX_BITS; s.shift < 64; s.shift += AXIS_BITS) {
-        spread(count, count_digits, &s);
+        spread_on(team, count, count_digits, &s);
         place_digits(s.places, ranges);
-        spread(count, move_keys, &s);
+        spread_on(team, count, move_keys, &s);
         uint64_t *sorted = s.to;
         s.to = s.from;
         s.from = sorted;
@@ -152,12 +157,12 @@ static void count_candidates(void *context, size_t first, size_t end)
             atomic_fetch_add(&s->counts[digit], counts[digit]);
 }
 
-float nth_largest_positive(const float *values, size_t count, size_t n)
+float nth_largest_positive(struct team *team, const float *values, size_t count, size_t n)
 {
     uint32_t bits = 0;
     for (int shift = 2 * AXIS_BITS; shift >= 0; shift -= AXIS_BITS) {
         struct selecting s = {.values = values, .prefix = bits, .shift = shift};
-        spread(count, count_candidates, &s);
+        spread_on(team, count, count_candidates, &s);
         int digit = DIGITS - 1;
         for (; digit >= 0 && s.counts[digit] <= n; digit--)
             n -= s.counts[digit];

@@ -239,7 +239,7 @@ static bool copy_in_order(struct seeds *to, const struct seeds *from, struct err
     if (!order)
         return error_set(err, ERR_MEMORY, "no host memory to order %zu seeds", from->count);
     bool ok = seeds_allocate(to, from->count, err) &&
-              morton_order((const float(*)[3])from->positions, from->count, order, err);
+              morton_order(NULL, (const float(*)[3])from->positions, from->count, order, err);
     to->count = ok ? from->count : 0;
     spread(to->count, copy_range, &(struct ordering){to, from, order});
     free(order);

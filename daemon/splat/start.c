@@ -97,7 +97,7 @@ static bool arrange_cloud(struct start *start, size_t most, struct error *err)
         thin_cloud(cloud, most, (float *)positions, (float *)positions + cloud->count);
     for (size_t i = 0; ok && i < cloud->count; i++)
         memcpy(positions[i], cloud_row(cloud, i), sizeof *positions);
-    ok = ok && morton_order((const float(*)[3])positions, cloud->count, order, err) &&
+    ok = ok && morton_order(NULL, (const float(*)[3])positions, cloud->count, order, err) &&
          cloud_alloc(&ordered, cloud->count, cloud->sh_degree, err);
     for (size_t i = 0; ok && i < cloud->count; i++)
         memcpy(cloud_row(&ordered, i), cloud_row(cloud, order[i]),

@@ -78,7 +78,7 @@ TEST(a_ply_holds_only_the_coefficients_of_its_degree)
 
 TEST(a_ply_that_several_threads_write_has_each_gaussian_in_its_place)
 {
-    enum { COUNT = 2 * SPREAD_RANGE + 1500 };
+    enum { COUNT = 8 * SPREAD_RANGE + 1500 };
     struct path path = fixture_path(t, "a.ply");
     struct cloud cloud;
     struct error err;

@@ -79,7 +79,7 @@ TEST(morton_order_lists_each_point_once_even_if_it_is_not_finite)
         struct error err;
         draw_cloud(&t->random, cloud, MAX_POINTS, points);
         points[3][0] = NAN, points[4][1] = INFINITY, points[5][2] = -3e38f;
-        REQUIRE(t, morton_order((const float(*)[3])points, MAX_POINTS, order, &err));
+        REQUIRE(t, morton_order(NULL, (const float(*)[3])points, MAX_POINTS, order, &err));
         for (size_t i = 0; i < MAX_POINTS; i++) {
             REQUIRE(t, order[i] < MAX_POINTS && !seen[order[i]]);
             seen[order[i]] = true;
@@ -96,7 +96,7 @@ TEST(morton_order_finishes_each_octant_before_the_next_and_keeps_neighbours_near
         points[i / 3][i % 3] =
             (float)random_between(&t->random, 0.05, 4) * (random_below(&t->random, 2) ? 1 : -1);
     points[0][0] = 1e7f; /* It must not flatten the rest. */
-    REQUIRE(t, morton_order((const float(*)[3])points, MAX_POINTS, order, &err));
+    REQUIRE(t, morton_order(NULL, (const float(*)[3])points, MAX_POINTS, order, &err));
     int crossings = 0, near = 0;
     for (size_t i = 1; i < MAX_POINTS; i++) {
         const float *a = points[order[i - 1]], *b = points[order[i]];

@@ -1,5 +1,7 @@
 /* The host's loops, on enough Gaussians to be spread over threads. */
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "runtime/spread.h"
 #include "splat/frame.h"
@@ -8,7 +10,7 @@
 #include "splat/strategy/census.h"
 #include "tests/support/harness.h"
 
-enum { COUNT = 2 * SPREAD_RANGE + 4321, SLOTS = ROUND_UP(COUNT, BLOCK_GAUSSIANS) };
+enum { COUNT = 9 * SPREAD_RANGE + 321, SLOTS = ROUND_UP(COUNT, BLOCK_GAUSSIANS) };
 
 static float points[COUNT][3], values[COUNT], geometry[SLOTS * GEOMETRY_FIELDS];
 
@@ -22,6 +24,32 @@ static void draw_points(struct random *random)
 static int compare_floats(const void *a, const void *b)
 {
     return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+static void mark_range(void *context, size_t first, size_t end)
+{
+    static _Thread_local bool counted;
+    atomic_fetch_add((atomic_uint *)context, !counted);
+    counted = true;
+    for (size_t i = first; i < end; i++)
+        values[i]++;
+    usleep(1000); /* So that the other threads get ranges too. */
+}
+
+TEST(loops_on_a_team_visit_each_item_once_and_start_no_threads)
+{
+    enum { LOOPS = 10, THREADS = 3 };
+    struct team *team;
+    struct error err;
+    REQUIRE(t, team_open(THREADS, &team, &err));
+    atomic_uint threads = 0;
+    memset(values, 0, sizeof values);
+    for (int i = 0; i < LOOPS; i++)
+        spread_on(team, COUNT, mark_range, &threads);
+    team_close(team);
+    CHECK(t, threads <= THREADS);
+    for (size_t i = 0; i < COUNT; i++)
+        REQUIRE(t, values[i] == LOOPS);
 }
 
 TEST(spacing_matches_brute_force)
@@ -48,7 +76,7 @@ TEST(morton_order_is_that_of_each_pair_alone)
     static uint32_t order[COUNT];
     struct error err;
     draw_points(&t->random);
-    REQUIRE(t, morton_order((const float(*)[3])points, COUNT, order, &err));
+    REQUIRE(t, morton_order(NULL, (const float(*)[3])points, COUNT, order, &err));
     uint64_t sum = 0;
     for (size_t i = 0; i < COUNT; i++)
         sum += order[i];
@@ -58,7 +86,7 @@ TEST(morton_order_is_that_of_each_pair_alone)
         uint32_t pair_order[2];
         memcpy(pair[0], points[order[i]], sizeof *pair);
         memcpy(pair[1], points[order[i + 1]], sizeof *pair);
-        REQUIRE(t, morton_order((const float(*)[3])pair, 2, pair_order, &err));
+        REQUIRE(t, morton_order(NULL, (const float(*)[3])pair, 2, pair_order, &err));
         CHECK(t, pair_order[0] == 0);
     }
 }
@@ -70,8 +98,8 @@ TEST(nth_largest_positive_agrees_with_a_sort)
         sorted[i] = values[i] = i % 7 ? (float)pow(random_normal(&t->random), 9) : (float)(i % 3);
     qsort(sorted, COUNT, sizeof *sorted, compare_floats);
     for (size_t n = 0; n < COUNT; n += 1 + n / 2)
-        CHECK(t, nth_largest_positive(values, COUNT, n) == fmaxf(sorted[COUNT - 1 - n], 0));
-    CHECK(t, nth_largest_positive(values, COUNT, COUNT) == 0);
+        CHECK(t, nth_largest_positive(NULL, values, COUNT, n) == fmaxf(sorted[COUNT - 1 - n], 0));
+    CHECK(t, nth_largest_positive(NULL, values, COUNT, COUNT) == 0);
 }
 
 static void multiply(struct census *c, size_t gaussian, const void *context)

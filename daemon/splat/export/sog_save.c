@@ -37,7 +37,7 @@ static bool sort_by_place(struct encoder *e, struct error *err)
         for (int j = 0; j < 3; j++)
             positions[i][j] =
                 (cloud_row(e->cloud, i)[ROW_POSITION + j] - e->survey.centre[j]) / e->survey.radius;
-    ok = ok && morton_order((const float(*)[3])positions, count, e->order, err);
+    ok = ok && morton_order(NULL, (const float(*)[3])positions, count, e->order, err);
     free(positions);
     return ok;
 }

@@ -40,7 +40,8 @@ bool census_open(struct census *c, const struct model *model, struct error *err)
     if (!model_download(model, ARRAY_GEOMETRY, &c->geometry, err) ||
         !model_download(model, ARRAY_STATISTICS, &c->statistics, err))
         return false;
-    spread(c->count, survey_range, c);
+    c->team = spread_team(c->count);
+    spread_on(c->team, c->count, survey_range, c);
     for (size_t i = 0; i < DIV_UP(c->count, SPREAD_RANGE); i++) {
         c->broken += c->ranges[i].broken;
         c->total_weight += c->ranges[i].weight;
@@ -56,6 +57,7 @@ static void free_all_but_edits(struct census *c)
     free(c->sources);
     free(c->positions);
     free(c->ranges);
+    team_close(c->team);
     *c = (struct census){.count = c->count,
                          .broken = c->broken,
                          .next_count = c->next_count,
@@ -83,8 +85,8 @@ static void apply_bar(void *context, size_t first, size_t end)
 
 void census_keep_best_scores(struct census *c, size_t most)
 {
-    struct barring b = {c->scores, nth_largest_positive(c->scores, c->count, most)};
-    spread(c->count, apply_bar, &b);
+    struct barring b = {c->scores, nth_largest_positive(c->team, c->scores, c->count, most)};
+    spread_on(c->team, c->count, apply_bar, &b);
 }
 
 void census_keep(struct census *c, size_t gaussian)
@@ -142,14 +144,14 @@ void census_list_by_scores(struct census *c, census_splitter *split, const void 
 {
     struct listing listing = {c, split, context};
     struct census_range sum = {0};
-    spread(c->count, count_successors, &listing);
+    spread_on(c->team, c->count, count_successors, &listing);
     for (size_t i = 0; i < DIV_UP(c->count, SPREAD_RANGE); i++) {
         struct census_range found = c->ranges[i];
         c->ranges[i] = sum;
         sum.kept += found.kept;
         sum.derived += found.derived;
     }
-    spread(c->count, list_successors, &listing);
+    spread_on(c->team, c->count, list_successors, &listing);
     c->edit_count = sum.derived;
     c->next_count = sum.kept + c->edit_count;
 }
@@ -182,10 +184,10 @@ bool census_commit(struct census *c, struct model *model, struct error *err)
     uint32_t *order = malloc((c->next_count + 1) * sizeof *order);
     if (!order)
         return no_memory(c, err);
-    bool ok = morton_order((const float(*)[3])c->positions, c->next_count, order, err);
+    bool ok = morton_order(c->team, (const float(*)[3])c->positions, c->next_count, order, err);
     if (ok) {
-        spread(c->next_count, renumber_sources, &(struct renumbering){c, order});
-        spread(c->edit_count, renumber_edits, c);
+        spread_on(c->team, c->next_count, renumber_sources, &(struct renumbering){c, order});
+        spread_on(c->team, c->edit_count, renumber_edits, c);
         free_all_but_edits(c);
         model_make_room(model);
         struct model_change change = {order, c->next_count, c->edits, c->edit_count};

@@ -24,6 +24,7 @@ struct census {
     float (*positions)[3];
     struct geometry_edit *edits;
     struct census_range *ranges;
+    struct team *team; /* For spread_on. */
 };
 
 /* The next model may be twice as large. Close it also after a failure. */

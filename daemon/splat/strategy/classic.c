@@ -110,9 +110,9 @@ static void densify(const struct run *run, struct census *c)
         .run = run,
         .census = c,
         .draw = draw_for((uint64_t)run->options->seed, DRAW_GROWTH, run->schedule.step)};
-    spread(c->count, score_range, &round);
+    spread_on(c->team, c->count, score_range, &round);
     census_keep_best_scores(c, (size_t)run->options->max_gaussians - round.alive);
-    spread(c->count, prune_large, &round);
+    spread_on(c->team, c->count, prune_large, &round);
     census_list_by_scores(c, grow, &round);
 }
 

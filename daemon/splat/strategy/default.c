@@ -142,7 +142,7 @@ static void regrow(const struct run *run, const struct course *course, struct ce
         .min_logit = logit_from_opacity(MIN_OPACITY),
         .max_log_scale = course->polishing ? logf(WHOLE_SIZE * run->dataset->depth) : INFINITY,
     };
-    spread(c->count, score_range, &scoring);
+    spread_on(c->team, c->count, score_range, &scoring);
     double grown = pow(fmin(1, course->stage / GROW_UNTIL), course->polishing ? 0.7 : 1.6);
     double first = course->first_count, alive = (double)scoring.alive;
     double room = first + (course->last_count - first) * grown - alive;

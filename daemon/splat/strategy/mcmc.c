@@ -129,15 +129,15 @@ static void score_by_draws(struct resampling *r, size_t extra)
 {
     struct census *c = r->census;
     double total = 0;
-    spread(c->count, weigh_range, r);
+    spread_on(c->team, c->count, weigh_range, r);
     for (size_t range = 0; range < DIV_UP(c->count, SPREAD_RANGE); range++)
         r->range_ends[range] = total += r->range_ends[range];
     if (total == 0) { /* There is none to move onto, so the dead stay. */
         memset(c->scores, 0, c->count * sizeof *c->scores);
         return;
     }
-    spread(extra + r->dead, draw_targets, r);
-    spread(c->count, score_hits, r);
+    spread_on(c->team, extra + r->dead, draw_targets, r);
+    spread_on(c->team, c->count, score_hits, r);
 }
 
 /* With no `extra` Gaussians to add, it relocates. */
