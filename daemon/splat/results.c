@@ -154,7 +154,7 @@ bool results_write(struct trainer *t, const char *folder, cJSON *report, struct 
 {
     const struct dataset *d = &t->dataset;
     struct writer w = {.trainer = t, .folder = folder};
-    struct scores scores;
+    struct scores scores = {0};
     size_t skipped, broken;
     bool ok = trainer_count_skipped(t, &skipped, err) && model_end_training(&t->model, err) &&
               hide_invisible(t, &w.looks, &broken, err) && write_and_review(t, &w, &scores, err);
