@@ -24,8 +24,8 @@ runtime_dependencies = [base_dep, has_job_kinds ? get_variable('proto_dep') : []
 runtime_dep = declare_dependency(
   link_with: static_library(
     'runtime',
-    'backend_cpu.c', 'blocking_pool.c', 'bulk.c', 'device.c', 'device_list.c', 'engine.c', 'errand.c',
-    'machine.c', 'memory.c', 'pool.c', 'scope.c', 'spread.c', 'stream.c', 'team.c', 'thread.c', 'transfer.c',
+    'backend_cpu.c', 'blocking_pool.c', 'bulk.c', 'device.c', 'device_list.c', 'engine.c',
+    'machine.c', 'memory.c', 'pool.c', 'scope.c', 'sideline.c', 'spread.c', 'stream.c', 'team.c', 'thread.c', 'transfer.c',
     'variable.c',
     'collective/communicator.c', 'collective/mpi_transport.c', 'collective/patience.c',
     'collective/reducer.c', 'collective/shared.c', 'collective/vigil.c', 'collective/cluster.c',

@@ -15,18 +15,17 @@ static void run_range(void *context, size_t range, unsigned thread)
     s->task(s->context, range * s->range_size, MIN((range + 1) * s->range_size, s->count));
 }
 
-static struct team *team_of_at_most(size_t threads)
+static struct team *team_of(size_t threads)
 {
     struct team *team;
     struct error ignored;
-    return threads > 1 && team_open((unsigned)MIN(threads, cores_allowed()), &team, &ignored)
-               ? team
-               : NULL;
+    return threads > 1 && team_open((unsigned)threads, &team, &ignored) ? team : NULL;
 }
 
 static void run_ranges(struct team *team, size_t wanted_threads, struct spreading s)
 {
-    struct team *own = team ? NULL : team_of_at_most(wanted_threads);
+    struct team *own =
+        team || wanted_threads < 2 ? NULL : team_of(MIN(wanted_threads, cores_allowed()));
     team_run(team ? team : own, DIV_UP(s.count, s.range_size), run_range, &s);
     team_close(own);
 }
@@ -42,7 +41,12 @@ void spread(size_t count, range_task *task, void *context)
     spread_on(NULL, count, task, context);
 }
 
-struct team *spread_team(size_t count) { return team_of_at_most(count / SPREAD_RANGE); }
+/* Its threads spin between the loops, so it keeps within a cgroup's quota too. */
+struct team *spread_team(size_t count)
+{
+    size_t ranges = count / SPREAD_RANGE;
+    return ranges < 2 ? NULL : team_of(MIN(ranges, cores_available()));
+}
 
 void spread_on(struct team *team, size_t count, range_task *task, void *context)
 {

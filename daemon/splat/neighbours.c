@@ -8,6 +8,7 @@
 #include "splat/ranking.h"
 
 enum { SEARCHES_PER_RANGE = 512, LEAF_POINTS = 16, NEAREST = 3 };
+enum { SUBTREE_POINTS = 16384 }; /* One thread builds so many to their leaves. */
 
 struct point {
     float position[3];
@@ -76,21 +77,21 @@ static void build(const struct tree *t, size_t node, struct point *points, size_
     build(t, 2 * node + 1, points + count / 2, count - count / 2);
 }
 
-static bool level_is_last(const struct tree *t) { return t->count >> t->depth <= SPREAD_RANGE; }
+static bool level_is_last(const struct tree *t) { return t->count >> t->depth <= SUBTREE_POINTS; }
 
-/* Takes the level's nodes that begin in the range. The last level's are built to their leaves. */
+/* For a range of the level's nodes. */
 static void build_level(void *context, size_t first, size_t end)
 {
     const struct tree *t = context;
-    for (size_t node = (size_t)1 << t->depth; node < (size_t)2 << t->depth; node++) {
+    size_t level = (size_t)1 << t->depth;
+    for (size_t node = level + first; node < level + end; node++) {
         size_t start = 0, count = t->count;
         for (int bit = t->depth - 1; bit >= 0; bit--) {
             size_t side = node >> bit & 1;
             start += side * (count / 2);
             count = side ? count - count / 2 : count / 2;
         }
-        if (start >= first && start < end)
-            (level_is_last(t) ? build : divide)(t, node, t->points + start, count);
+        (level_is_last(t) ? build : divide)(t, node, t->points + start, count);
     }
 }
 
@@ -141,7 +142,7 @@ bool neighbour_spacing(const float (*positions)[3], size_t count, float *spacing
             t.points[i].index = (uint32_t)i;
         }
         for (bool built = false; !built; t.depth++) {
-            spread(count, build_level, &t);
+            spread_by((size_t)1 << t.depth, 1, build_level, &t);
             built = level_is_last(&t);
         }
         spread_by(count, SEARCHES_PER_RANGE, measure_range, &t);

@@ -5,7 +5,7 @@
 
 #include "base/folders.h"
 #include "proto/json.h"
-#include "runtime/errand.h"
+#include "runtime/sideline.h"
 #include "runtime/spread.h"
 #include "splat/frame.h"
 #include "splat/model_export.h"
@@ -101,12 +101,12 @@ static bool write_and_review(struct trainer *t, struct writer *w, struct scores 
                              struct error *err)
 {
     char preview[PATH_MAX];
-    struct errand writing = {0};
+    struct sideline writing = {0};
     if (trainer_leads(t))
-        errand_start(&writing, "export", write_model, w);
+        sideline_start(&writing, "export", write_model, w);
     bool ok =
         path_format(preview, err, "%s/preview.png", w->folder) && review(t, preview, scores, err);
-    ok = errand_finish(&writing, ok, err);
+    ok = sideline_finish(&writing, ok, err);
     if (writing.failed) /* On a full disk, the model matters more than the preview. */
         *err = writing.error;
     return ok;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/folders.h"
-#include "runtime/errand.h"
+#include "runtime/sideline.h"
 #include "splat/export/preview.h"
 
 struct reviewing {
@@ -87,12 +87,12 @@ static bool write_preview(void *context, struct error *err)
 /* The host writes the preview while the devices score the views that it does not show. */
 static bool review_in_order(struct reviewing *r, struct error *err)
 {
-    struct errand writing = {0};
+    struct sideline writing = {0};
     if (!review_views(r, 0, r->to_show, err))
         return false;
     if (r->shown)
-        errand_start(&writing, "preview", write_preview, r);
-    return errand_finish(&writing, review_views(r, r->to_show, r->count, err), err);
+        sideline_start(&writing, "preview", write_preview, r);
+    return sideline_finish(&writing, review_views(r, r->to_show, r->count, err), err);
 }
 
 bool review(struct trainer *t, const char *preview_path, struct scores *mean, struct error *err)

@@ -1,6 +1,6 @@
 lagging_device = static_library('lagging_device', 'lagging_device.c', dependencies: runtime_dep)
 
-runtime_tests = ['collective', 'device', 'engine', 'engine_blocking', 'engine_graph', 'errand', 'machine', 'memory', 'reducer', 'team']
+runtime_tests = ['collective', 'device', 'engine', 'engine_blocking', 'engine_graph', 'machine', 'memory', 'reducer', 'sideline', 'team']
 if have_cuda and cc.has_header('nccl.h', dependencies: cudart_dep)
   runtime_tests += 'nccl_header'
 endif

@@ -1,13 +1,13 @@
 /* The host's loops, on enough Gaussians to be spread over threads. */
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "runtime/spread.h"
 #include "splat/frame.h"
 #include "splat/neighbours.h"
 #include "splat/ranking.h"
 #include "splat/strategy/census.h"
+#include "tests/runtime/latch.h"
 #include "tests/support/harness.h"
 
 enum { COUNT = 9 * SPREAD_RANGE + 321, SLOTS = ROUND_UP(COUNT, BLOCK_GAUSSIANS) };
@@ -26,30 +26,34 @@ static int compare_floats(const void *a, const void *b)
     return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
 
-static void mark_range(void *context, size_t first, size_t end)
+enum { THREADS = 3 };
+
+struct meeting {
+    struct latch all;
+    atomic_uint newcomers, let_down;
+};
+
+static void meet_the_others(void *context, size_t first, size_t end)
 {
-    static _Thread_local bool counted;
-    atomic_fetch_add((atomic_uint *)context, !counted);
-    counted = true;
-    for (size_t i = first; i < end; i++)
-        values[i]++;
-    usleep(1000); /* So that the other threads get ranges too. */
+    (void)first, (void)end;
+    static _Thread_local bool known;
+    struct meeting *m = context;
+    m->newcomers += !known;
+    known = true;
+    m->let_down += !latch_meet(&m->all);
 }
 
-TEST(loops_on_a_team_visit_each_item_once_and_start_no_threads)
+TEST(loops_on_a_team_use_its_threads_and_start_none)
 {
-    enum { LOOPS = 10, THREADS = 3 };
     struct team *team;
     struct error err;
     REQUIRE(t, team_open(THREADS, &team, &err));
-    atomic_uint threads = 0;
-    memset(values, 0, sizeof values);
-    for (int i = 0; i < LOOPS; i++)
-        spread_on(team, COUNT, mark_range, &threads);
+    for (int loop = 0; loop < 2; loop++) {
+        struct meeting m = {.all.remaining = THREADS};
+        spread_on(team, (size_t)THREADS * SPREAD_RANGE, meet_the_others, &m);
+        CHECK(t, m.let_down == 0 && m.newcomers == (loop ? 0 : THREADS));
+    }
     team_close(team);
-    CHECK(t, threads <= THREADS);
-    for (size_t i = 0; i < COUNT; i++)
-        REQUIRE(t, values[i] == LOOPS);
 }
 
 TEST(spacing_matches_brute_force)

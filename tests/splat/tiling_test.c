@@ -34,8 +34,10 @@ TEST(tiles_get_lower_for_a_crowd_unless_it_is_of_large_records)
 {
     const struct kernels *variants[MAX_CPU_VARIANTS];
     enum { FEW = 500, CROWD = 4000 };
-    /* The baseline's tiles are at their lowest already. */
-    for (size_t v = 0, end = kernels_cpu_variants(variants) - 1; v < end; v++) {
+    size_t end = kernels_cpu_variants(variants) - 1;
+    if (!end)
+        SKIP(t, "the baseline's tiles are at their lowest already");
+    for (size_t v = 0; v < end; v++) {
         const struct kernels *k = variants[v];
         CHECK(t, pairs_for_each(t, k, CROWD, 2) > pairs_for_each(t, k, FEW, 2) + 0.1);
         CHECK(t, pairs_for_each(t, k, CROWD, 40) == pairs_for_each(t, k, FEW, 40));
