@@ -26,7 +26,7 @@ struct encoder {
 };
 
 /* Neighbours in space are alike, so this order shrinks the images. */
-static bool sort_by_place(struct encoder *e, struct error *err)
+static bool sort_by_place(struct encoder *e, struct team *team, struct error *err)
 {
     size_t count = e->cloud->count;
     float(*positions)[3] = calloc(count + 1, sizeof *positions);
@@ -37,7 +37,7 @@ static bool sort_by_place(struct encoder *e, struct error *err)
         for (int j = 0; j < 3; j++)
             positions[i][j] =
                 (cloud_row(e->cloud, i)[ROW_POSITION + j] - e->survey.centre[j]) / e->survey.radius;
-    ok = ok && morton_order(NULL, (const float(*)[3])positions, count, e->order, err);
+    ok = ok && morton_order(team, (const float(*)[3])positions, count, e->order, err);
     free(positions);
     return ok;
 }
@@ -249,7 +249,7 @@ bool sog_save(const struct cloud *cloud, const char *path, struct cloud_writing 
     find_bounds(&e, writing);
     struct team *team = NULL;
     bool ok = team_open(writing->threads ? writing->threads : cores_available(), &team, err) &&
-              sort_by_place(&e, err) && writing_may_go_on(writing, err) &&
+              sort_by_place(&e, team, err) && writing_may_go_on(writing, err) &&
               fit_tables(&e, team, err);
     if (ok)
         team_run(team, (size_t)e.image_count, encode_image, &e);
