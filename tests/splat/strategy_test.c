@@ -282,25 +282,26 @@ MODEL_TEST(mcmc_grows_by_a_twentieth_in_its_rounds_up_to_the_limit)
     }
 }
 
-enum { SEVERAL_RANGES = 2 * SPREAD_RANGE + 3000 };
+/* A part is whole ranges, and large enough for the counts of its draws to be sharp. */
+enum { PART = 4 * SPREAD_RANGE, SEVERAL_RANGES = 2 * PART + 3000 };
 
 MODEL_TEST(mcmc_draws_by_opacity_across_the_ranges_of_its_threads)
 {
-    /* Every other one is dead, and the live ones of the second range are three times as opaque. */
+    /* Every other one is dead, and the live ones of the second part are three times as opaque. */
     while (m->count < SEVERAL_RANGES)
-        tagged_add(m, 0.3f, m->count % 2 ? 0.001f : m->count / SPREAD_RANGE == 1 ? 0.6f : 0.2f, 0);
+        tagged_add(m, 0.3f, m->count % 2 ? 0.001f : m->count / PART == 1 ? 0.6f : 0.2f, 0);
     m->options.max_gaussians = SEVERAL_RANGES;
     REQUIRE(t, tagged_refine(t, m, &strategy_mcmc, 600) && m->count == SEVERAL_RANGES);
-    const double live[] = {SPREAD_RANGE / 2.0, SPREAD_RANGE / 2.0, 1500};
+    const double live[] = {PART / 2.0, PART / 2.0, 1500};
     double found[3] = {0}, share = SEVERAL_RANGES / 2.0 / (live[0] + 3 * live[1] + live[2]);
     for (EACH(g, m)) {
         REQUIRE(t, g->origin % 2 == 0);
-        found[g->origin / SPREAD_RANGE]++;
+        found[g->origin / PART]++;
     }
-    for (int range = 0; range < 3; range++) {
-        double expected = live[range] * (range == 1 ? 3 : 1) * share;
-        CHECK_THAT(t, fabs(found[range] - live[range] - expected) < 6 * sqrt(expected),
-                   "range %d has %g", range, found[range]);
+    for (int part = 0; part < 3; part++) {
+        double expected = live[part] * (part == 1 ? 3 : 1) * share;
+        CHECK_THAT(t, fabs(found[part] - live[part] - expected) < 6 * sqrt(expected),
+                   "part %d has %g", part, found[part]);
     }
 }
 
